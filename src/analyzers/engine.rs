@@ -88,6 +88,7 @@ fn coverage(program: &Program, sources: &Sources) -> ProgramCoverage {
         files: program.files,
         lines: program.lines,
         features: program.features.clone(),
+        libraries: program.libraries.clone(),
         handlers: instructions
             .map(|item| handler(&item.name, item.span, item.gap_names()))
             .collect(),

@@ -63,6 +63,8 @@ pub(crate) struct ProgramCoverage {
     pub lines: usize,
     /// The Cargo features that the source was read with.
     pub features: Vec<String>,
+    /// The registry and git dependencies whose source was read.
+    pub libraries: Vec<String>,
     /// One for each instruction.
     pub handlers: Vec<Handler>,
     /// Handlers and account structs that no entry point leads to.

@@ -14,6 +14,7 @@ mod syntax;
 use rayon::prelude::*;
 
 use self::facts::Facts;
+pub(crate) use self::models::has_model;
 use crate::source::Sources;
 
 /// Enough for the deepest nesting that the limits let through. Only what is touched is committed.
@@ -50,7 +51,7 @@ pub(crate) fn analyze(
         let matters = |id: usize| {
             crates[id].package.is_none_or(|package| {
                 is_audited(package) && (ids.is_empty() || may_hold_program(sources, package))
-            }) || ids.iter().any(|program| index.sees(*program, id))
+            }) || !index.is_library(id) && ids.iter().any(|program| index.sees(*program, id))
         };
         let mut losses = runner.into_losses();
         losses.extend(

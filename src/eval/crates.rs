@@ -13,11 +13,15 @@ use sha2::{Digest, Sha256};
 
 use super::checkout::Contents;
 use super::tree;
+use crate::workspace::in_cargo_home;
 
 /// Crates side by side, each in a folder of its name.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Published {
     pub crates: Vec<Pin>,
+    /// Their dependencies, which go into `vendor/` as `cargo vendor` would put them.
+    #[serde(default)]
+    pub vendored: Vec<Pin>,
     /// A manifest above them, for what publishing drops: the release profile, and paths.
     pub workspace: Option<String>,
     #[serde(skip_deserializing)]
@@ -45,7 +49,12 @@ impl Published {
     pub(super) fn read(&self) -> Result<Contents> {
         let mut files = Vec::new();
         for pin in &self.crates {
-            files.extend(pin.unpack().with_context(|| format!("cannot get the crate {pin}"))?);
+            files.extend(pin.unpack(&pin.name)?);
+        }
+        for pin in &self.vendored {
+            let folder = format!("vendor/{}", pin.name);
+            files.extend(pin.unpack(&folder)?);
+            files.push((format!("{folder}/.cargo-checksum.json"), b"{}".to_vec()));
         }
         files.extend(self.workspace.clone().map(|text| ("Cargo.toml".to_owned(), text.into())));
         if let Some(Insertion { file, after_line, text }) = &self.insertion {
@@ -67,14 +76,14 @@ impl Published {
 }
 
 impl Pin {
-    fn unpack(&self) -> Result<Vec<(String, Vec<u8>)>> {
-        let archive = self.archive()?;
+    fn unpack(&self, folder: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        let archive = self.archive().with_context(|| format!("cannot get the crate {self}"))?;
         let mut files = Vec::new();
         for entry in tar::Archive::new(GzDecoder::new(archive.as_slice())).entries()? {
             let mut entry = entry?;
             let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
             let Some((_, path)) = path.split_once('/') else { continue };
-            let path = format!("{}/{path}", self.name);
+            let path = format!("{folder}/{path}");
             if entry.header().entry_type().is_file() && tree::is_source(&path) {
                 let mut bytes = Vec::new();
                 entry.read_to_end(&mut bytes)?;
@@ -101,16 +110,8 @@ impl Pin {
         }
     }
 
-    /// Cargo's cache has a folder for each registry and mirror.
     fn downloads(&self) -> Vec<PathBuf> {
-        let home = env::var_os("CARGO_HOME").map(PathBuf::from);
-        let home = home.or_else(|| Some(dirs::home_dir()?.join(".cargo"))).unwrap_or_default();
-        let registries = fs::read_dir(home.join("registry/cache")).into_iter().flatten().flatten();
-        let file = format!("{}-{}.crate", self.name, self.version);
-        registries
-            .map(|registry| registry.path().join(&file))
-            .filter(|path| path.is_file())
-            .collect()
+        in_cargo_home("registry/cache", &format!("{}-{}.crate", self.name, self.version))
     }
 
     /// `cargo info` downloads one crate without resolving its dependencies.

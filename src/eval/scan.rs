@@ -102,8 +102,9 @@ fn audit(root: &Path, subtree: &str) -> Result<JsonReport> {
     let mut child = Command::new(std::env::current_exe()?)
         .args(["audit", "--format=json", "--fail-on=never", "--offline", "--ephemeral"])
         .args([Path::new("--source"), &root.join(subtree), Path::new("--root"), root])
-        // The user's own settings must not move a score.
+        // The user's own settings and downloads must not move a score.
         .env("ARES_HOME", scratch.path())
+        .env("CARGO_HOME", scratch.path())
         .stdin(Stdio::null())
         .stdout(fs::File::create(&report)?)
         .stderr(fs::File::create(&log)?)

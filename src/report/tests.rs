@@ -40,6 +40,7 @@ fn report() -> Report {
         files: 1,
         lines: 5,
         features: vec!["mainnet".into()],
+        libraries: vec!["guards 1.2.0".into()],
         handlers: vec![handler("withdraw", vec!["guard::check".into()])],
         unreached: vec![handler("migrate", Vec::new())],
     };

@@ -112,6 +112,7 @@ fn coverage_lines(program: &ProgramCoverage) -> Vec<String> {
     let name = |handler: &Handler| handler.name.clone();
     let lists = [
         ("features", program.features.clone()),
+        ("libraries read", program.libraries.clone()),
         ("followed only in part", with_gaps.map(name).collect()),
         ("reached by no entry point", program.unreached.iter().map(name).collect()),
     ];

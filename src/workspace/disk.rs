@@ -9,17 +9,26 @@ use walkdir::WalkDir;
 
 use super::manifest::MANIFEST;
 use super::target::Target;
-use crate::source::Loss;
+use crate::source::{Loss, join_path};
 
 const MAX_FILE_MIB: u64 = 8;
 const MAX_TOTAL_MIB: usize = 256;
 const MAX_FILES: usize = 100_000;
+
+/// Where `cargo vendor` puts its copies, and the file that it marks each with.
+pub(super) const VENDOR: &str = "vendor";
+const VENDOR_MARK: &str = ".cargo-checksum.json";
+
+/// What paths in Cargo's cache start with, so that they do not depend on where that lies.
+const CACHE_NAME: &str = "(cargo)";
 
 pub(super) struct Disk {
     base: PathBuf,
     /// The border; without one, the target and each package that it depends on.
     readable: Vec<PathBuf>,
     has_border: bool,
+    /// The folders of third-party libraries, each with its name.
+    libraries: Vec<(PathBuf, String)>,
     bytes_read: usize,
     files_read: usize,
     losses: BTreeSet<Loss>,
@@ -38,6 +47,7 @@ impl Disk {
             base: target.folder.clone(),
             readable: vec![target.extent().to_owned()],
             has_border: target.border.is_some(),
+            libraries: Vec::new(),
             bytes_read: 0,
             files_read: 0,
             losses: BTreeSet::new(),
@@ -68,6 +78,28 @@ impl Disk {
         self.resolve(&real)?;
         ensure!(manifest.exists(), "the folder has no {MANIFEST}");
         Ok(real)
+    }
+
+    /// Takes a folder for a library's, if `cargo vendor` made it.
+    pub(super) fn admit_vendored(&mut self, folder: &Path) -> Option<PathBuf> {
+        let real = self.resolve(folder).ok().filter(|real| is_vendored(real))?;
+        self.libraries.push((real.clone(), self.name(&real)));
+        Some(real)
+    }
+
+    /// Makes a folder of Cargo's cache readable.
+    pub(super) fn admit_download(&mut self, folder: &Path, name: &str) -> Option<PathBuf> {
+        let real = folder.canonicalize().ok()?;
+        // The target itself may have been opened in the cache.
+        if !self.allows(&real) {
+            self.libraries.push((real.clone(), format!("{CACHE_NAME}/{name}")));
+            self.readable.push(real.clone());
+        }
+        Some(real)
+    }
+
+    pub(super) fn is_in_library(&self, real: &Path) -> bool {
+        self.libraries.iter().any(|(folder, _)| real.starts_with(folder))
     }
 
     pub(super) fn read(&mut self, path: &Path) -> Result<String> {
@@ -130,12 +162,28 @@ impl Disk {
 
     /// `path` in the form of [`crate::source::SourceFile::path`].
     pub(super) fn name(&self, path: &Path) -> String {
+        for (folder, name) in &self.libraries {
+            if let Ok(inner) = path.strip_prefix(folder) {
+                return join_path(name, &slashed(inner));
+            }
+        }
         let relative = slashed(&pathdiff::diff_paths(path, &self.base).unwrap_or(path.to_owned()));
         if relative.is_empty() { ".".to_owned() } else { relative }
     }
 
+    /// The reverse of [`Self::name`].
+    pub(super) fn path(&self, name: &str) -> PathBuf {
+        let mut libraries = self.libraries.iter();
+        let inner = libraries
+            .find_map(|(folder, own)| Some(folder.join(Path::new(name).strip_prefix(own).ok()?)));
+        inner.unwrap_or_else(|| self.base.join(name))
+    }
+
+    /// What is missing from a library is no loss: calls into it stay gaps.
     pub(super) fn lose(&mut self, path: &Path, line: Option<u32>, reason: String) {
-        self.losses.insert(Loss { path: self.name(path), line, reason });
+        if !self.is_in_library(path) {
+            self.losses.insert(Loss { path: self.name(path), line, reason });
+        }
     }
 
     pub(super) fn into_losses(self) -> Vec<Loss> {
@@ -169,6 +217,11 @@ pub(super) fn slashed(path: &Path) -> String {
     path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
 }
 
+fn is_vendored(folder: &Path) -> bool {
+    folder.parent().is_some_and(|parent| parent.ends_with(VENDOR))
+        && folder.join(VENDOR_MARK).exists()
+}
+
 fn is_rust(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "rs")
 }
@@ -186,5 +239,6 @@ fn is_skipped(root: &Path, path: &Path) -> bool {
     };
     name.as_encoded_bytes().starts_with(b".")
         || name == "node_modules"
+        || is_vendored(path)
         || (name == "target" && !is_among_sources())
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::disk::{Disk, Listing};
+use super::libraries::Search;
 use super::manifest::{Declared, MANIFEST, Manifest, Manifests, Workspace};
 use super::references;
 use super::target::Target;
@@ -101,6 +102,7 @@ impl<'a> Loader<'a> {
             path: self.disk.name(folder),
             features: manifest.features.clone(),
             overflow_checks: built_by.overflow_checks(name),
+            is_library: self.disk.is_in_library(folder),
             ..Package::default()
         };
         let root = root_file(&manifest, folder);
@@ -168,7 +170,7 @@ impl<'a> Loader<'a> {
             });
             let candidates = references::candidates(&file.path, &file.text);
             for name in candidates.difference(&self.drafts[package].files) {
-                let path = self.target.folder.join(name);
+                let path = self.disk.path(name);
                 if self.disk.resolve(&path).is_ok_and(|real| may_be_source(&real)) {
                     pending.push((name.clone(), path));
                 }
@@ -207,14 +209,19 @@ impl<'a> Loader<'a> {
             self.disk.lose(&folder.join(MANIFEST), None, reason);
             None
         });
+        let lockfile = self.manifests.lockfile(&mut self.disk, &built_by);
+        let locked = lockfile.entry_for(&self.drafts[dependent].package.name, declared);
+        let local = local.or_else(|| {
+            let (disk, manifests) = (&mut self.disk, &mut self.manifests);
+            Search { disk, manifests, wanted: declared, locked }.run(&built_by)
+        });
         let source = local.as_ref().map(|folder| {
             let known = self.drafts.iter().position(|draft| draft.folder.as_ref() == Some(folder));
             known.unwrap_or_else(|| self.add_package(folder, &built_by))
         });
         let built = match source {
             Some(source) => self.drafts[source].package.version.clone(),
-            None => (self.manifests.lockfile(&mut self.disk, &built_by))
-                .version_of(&self.drafts[dependent].package.name, declared),
+            None => locked.map(|locked| locked.version.clone()),
         };
         let manifest = local.and_then(|folder| self.manifests.at(&mut self.disk, &folder));
         let library = manifest.and_then(|manifest| manifest.lib.as_ref()?.name.clone());

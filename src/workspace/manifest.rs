@@ -45,9 +45,10 @@ pub(super) struct Lockfile {
 }
 
 #[derive(Deserialize)]
-struct Locked {
+pub(super) struct Locked {
     name: String,
-    version: Version,
+    pub version: Version,
+    source: Option<String>,
     /// Each is `name`, or `name version` where the name alone is ambiguous.
     #[serde(default)]
     dependencies: Vec<String>,
@@ -154,7 +155,7 @@ impl Declared {
 
 impl Lockfile {
     /// `None` if the lockfile is absent, or too stale to satisfy the requirement.
-    pub(super) fn version_of(&self, dependent: &str, wanted: &Declared) -> Option<Version> {
+    pub(super) fn entry_for(&self, dependent: &str, wanted: &Declared) -> Option<&Locked> {
         let is_chosen = |locked: &Locked| {
             let version = locked.version.to_string();
             let dependents = self.package.iter().filter(|entry| entry.name == dependent);
@@ -164,7 +165,14 @@ impl Lockfile {
         (self.package.iter())
             .filter(|locked| locked.name == wanted.package && wanted.accepts(&locked.version))
             .max_by_key(|locked| (is_chosen(locked), &locked.version))
-            .map(|locked| locked.version.clone())
+    }
+}
+
+impl Locked {
+    /// The commit of a git dependency.
+    pub(super) fn commit(&self) -> Option<&str> {
+        let (_, commit) = self.source.as_ref()?.strip_prefix("git+")?.rsplit_once('#')?;
+        commit.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(commit)
     }
 }
 

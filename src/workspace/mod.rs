@@ -3,6 +3,7 @@
 //! The target is hostile. Every read goes through [`disk::Disk`], which keeps to the border.
 
 mod disk;
+mod libraries;
 mod loader;
 mod manifest;
 mod references;
@@ -11,6 +12,7 @@ mod target;
 mod tests;
 
 pub(crate) use self::disk::read_text;
+pub(crate) use self::libraries::in_cargo_home;
 pub(crate) use self::target::Target;
 #[cfg(test)]
 pub(crate) use self::tests::from_texts;

@@ -66,6 +66,7 @@ pub(crate) fn ares(folder: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ares"));
     command.current_dir(folder).args(arguments).timeout(Duration::from_secs(120));
     command.env("ARES_HOME", folder.join("no-such-home"));
+    command.env("CARGO_HOME", folder.join("no-such-home"));
     for setting in ["ARES_FAIL_ON", "ARES_LOG_LEVEL", "CLICOLOR_FORCE"] {
         command.env_remove(setting);
     }

@@ -83,12 +83,25 @@ impl<'a> Runner<'a> {
             package: package_id,
             framework,
             features: krate.features.clone(),
+            libraries: self.libraries(id),
             files: files.len(),
             lines: files.iter().map(|file| index.sources.file(*file).text.lines().count()).sum(),
             unreached: self.unreached(id, &runs),
             layouts: runs.iter_mut().flat_map(|run| std::mem::take(&mut run.layouts)).collect(),
             instructions: runs.into_iter().map(|run| run.instruction).collect(),
         })
+    }
+
+    fn libraries(&self, program: CrateId) -> Vec<String> {
+        let index = self.index;
+        let used = (0..index.crates.len())
+            .filter(|krate| index.is_library(*krate) && index.sees(program, *krate))
+            .filter_map(|krate| Some(&index.sources.packages[index.crates[krate].package?]));
+        let names = used.map(|package| match &package.version {
+            Some(version) => format!("{} {version}", package.name),
+            None => package.name.clone(),
+        });
+        names.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     fn resolver<T>(&self, ask: impl FnOnce(&mut Resolver<'a>) -> T) -> T {

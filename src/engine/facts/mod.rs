@@ -30,6 +30,8 @@ pub(crate) struct Program {
     pub package: usize,
     pub framework: Framework,
     pub features: Vec<String>,
+    /// The registry and git dependencies whose source was read, each with its version.
+    pub libraries: Vec<String>,
     pub files: usize,
     pub lines: usize,
     pub instructions: Vec<Instruction>,

@@ -194,7 +194,7 @@ impl Machine<'_, '_> {
             .accounts
             .only()
             .filter(|account| is_first_holder && self.accounts.unnamed.has(*account))
-            && !self.frame().is_model
+            && !self.frame().is_library
             && self.bytes_owner(value).is_none()
         {
             self.accounts.unnamed = self.accounts.unnamed - account;

@@ -36,7 +36,8 @@ pub(super) struct Frame {
     /// Where its locals start in `State::slots`.
     pub base: u32,
     pub scope: ScopeId,
-    pub is_model: bool,
+    /// What happens in a model or a library is placed where the target calls it.
+    pub is_library: bool,
     pub serial: u32,
     pub output: Ty,
     pub loops: Vec<OpenLoop>,
@@ -139,8 +140,8 @@ impl<'a> Machine<'_, 'a> {
                 else {
                     return self.call_external("a closure", &args, &Hints::default());
                 };
-                let (base, scope, is_model) = (home.base, home.scope, home.is_model);
-                self.in_frame(base, scope, is_model, None, Ty::UNKNOWN, |this| {
+                let (base, scope, is_library) = (home.base, home.scope, home.is_library);
+                self.in_frame(base, scope, is_library, None, Ty::UNKNOWN, |this| {
                     this.bind(&closure.params, args);
                     this.eval(&closure.body)
                 })
@@ -270,10 +271,11 @@ impl<'a> Machine<'_, 'a> {
 
     fn run(&mut self, function: FunctionId, scope: ScopeId, args: Vec<Term>) -> Option<Term> {
         let info = &self.index.functions[function];
-        let (ir, is_model) = (info.ir, self.index.is_model(info.module));
+        let (ir, krate) = (info.ir, self.index.modules[info.module].krate);
+        let is_library = self.index.is_model(info.module) || self.index.is_library(krate);
         let output = self.resolver.ty(&ir.output, scope);
         let base = self.state.slots.len() as u32;
-        self.in_frame(base, scope, is_model, Some(function), output, |this| {
+        self.in_frame(base, scope, is_library, Some(function), output, |this| {
             this.state.slots.resize((base + ir.slots) as usize, Term::OPAQUE);
             this.bind(&ir.params, args);
             this.eval_as(&ir.body, output)
@@ -313,7 +315,7 @@ impl<'a> Machine<'_, 'a> {
         &mut self,
         base: u32,
         scope: ScopeId,
-        is_model: bool,
+        is_library: bool,
         function: Option<FunctionId>,
         output: Ty,
         body: impl FnOnce(&mut Self) -> Option<Term>,
@@ -323,7 +325,7 @@ impl<'a> Machine<'_, 'a> {
         self.frames.push(Frame {
             base,
             scope,
-            is_model,
+            is_library,
             serial: self.frames_opened,
             output,
             loops: Vec::new(),

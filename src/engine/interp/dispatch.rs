@@ -86,7 +86,7 @@ impl<'a> Machine<'_, 'a> {
             && is_undecided
             && node.traits.has(Traits::ARG)
             && node.accounts.is_empty()
-            && !self.frame().is_model
+            && !self.frame().is_library
     }
 
     /// Whether the value lies in a named field of the decoded instruction, as an argument does.

@@ -225,7 +225,10 @@ impl Machine<'_, '_> {
     pub(super) fn is_programs_type(&self, ty: Ty) -> bool {
         let crate::engine::resolve::Head::Adt(adt) = self.resolver.head(ty) else { return false };
         let krate = self.index.modules[self.index.adts[*adt].1].krate;
-        krate == self.program || self.resolver.is_own(ty) && !self.index.is_program(krate)
+        krate == self.program
+            || self.resolver.is_own(ty)
+                && !self.index.is_program(krate)
+                && !self.index.is_library(krate)
     }
 
     /// Whether the program is built with a release of the package from before `version`.

@@ -62,7 +62,7 @@ pub(super) struct Machine<'r, 'a> {
     noted: FxHashSet<(Action, Span)>,
     steps: Vec<Step>,
     step: Option<u32>,
-    /// The target's code that is running, or that called the model that is.
+    /// The target's code that is running, or that called the library that is.
     pub site: Span,
 }
 
@@ -130,7 +130,7 @@ impl<'r, 'a> Machine<'r, 'a> {
     }
 
     fn at(&mut self, span: Span) {
-        if !self.frame().is_model {
+        if !self.frame().is_library {
             self.site = span;
         }
     }

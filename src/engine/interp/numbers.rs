@@ -36,7 +36,7 @@ impl Machine<'_, '_> {
     }
 
     fn computed(&mut self, result: Term, overflow: Overflow) {
-        if !self.arena.is_constant(result) && !self.frame().is_model {
+        if !self.arena.is_constant(result) && !self.frame().is_library {
             self.note(Action::Compute {
                 result,
                 ty: self.resolver.name(self.arena.ty(result)),

@@ -27,6 +27,23 @@ pub(super) fn replaces(package: &str) -> bool {
     MODELLED_PACKAGES.contains(&package)
 }
 
+/// Whether a registry or git package is left to the models.
+pub(crate) fn has_model(package: &str) -> bool {
+    replaces(package) || MODELLED_FAMILIES.iter().any(|family| package.starts_with(family))
+}
+
+/// A project's own package may well have such a name, so these serve only for libraries.
+const MODELLED_FAMILIES: [&str; 8] = [
+    "anchor-",
+    "pinocchio-",
+    "pyth-",
+    "solana-",
+    "spl-associated-token-account-",
+    "spl-token-",
+    "switchboard-",
+    "vipers",
+];
+
 const MODELLED_PACKAGES: [&str; 14] = [
     "anchor-lang",
     "anchor-spl",

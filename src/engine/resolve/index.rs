@@ -109,6 +109,10 @@ impl<'a> Index<'a> {
         self.crates[self.modules[module].krate].package.is_none()
     }
 
+    pub(crate) fn is_library(&self, krate: CrateId) -> bool {
+        self.crates[krate].package.is_some_and(|package| self.sources.packages[package].is_library)
+    }
+
     /// A crate's modules follow its root.
     pub(crate) fn modules_of(&self, krate: CrateId) -> std::ops::Range<ModuleId> {
         self.crates[krate].root
