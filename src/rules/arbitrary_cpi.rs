@@ -24,8 +24,7 @@ fn check(context: &Context) -> Vec<Claim> {
 
 fn judge(context: &Context, effect: &Effect, call: &Cpi, program: Term) -> Option<Claim> {
     let terms = context.terms;
-    let built_for = builders_program(context, program);
-    let program = built_for.unwrap_or(program);
+    let program = builders_program(context, program).unwrap_or(program);
     let account = terms.key_owner(program);
     if account.is_none() && !terms.is_argument(program) {
         return None;
@@ -34,6 +33,7 @@ fn judge(context: &Context, effect: &Effect, call: &Cpi, program: Term) -> Optio
         world
             .equals(|term| term == program)
             .any(|other| terms.key_owner(other).is_none() && !terms.is_argument(other))
+            || is_owner_of_checked(context, world, program)
             || is_owner_of_pinned(context, world, program)
     };
     let proof = Some(context.prover.prove(effect.event.path, is_fixed))
@@ -50,8 +50,16 @@ fn judge(context: &Context, effect: &Effect, call: &Cpi, program: Term) -> Optio
     } else {
         ("this program's own signature", Level::High)
     };
-    let is_from_list =
-        account.is_some_and(|account| context.instruction.account(account).is_repeated);
+    let is_from_list = account.is_some_and(|account| {
+        let is_checked = |other| context.is_named(context.possible(), other);
+        context.instruction.account(account).is_repeated
+            || context.instruction.account(account).is_remaining
+                && context.accounts().any(|other| {
+                    context.instruction.account(other).is_repeated && is_checked(other)
+                })
+    });
+    let is_callback = !call.signers.is_empty()
+        && call.signers.iter().all(|address| terms.contains(*address, |seed| seed == program));
     let claim = claim
         .explain(
             format!("`{name}` is called and never compared with a known program. The caller's own program can take its place: it gets {rights}, and can report success without doing the work."),
@@ -61,11 +69,12 @@ fn judge(context: &Context, effect: &Effect, call: &Cpi, program: Term) -> Optio
         .through(context, effect.event, "the call is made here".to_owned())
         .proof(proof)
         .doubt_if(is_from_list, "it comes from a list, whose entries may be checked elsewhere")
-        .doubt_if(built_for.is_some(), "the instruction's builder was not followed, and may check the program");
+        .doubt_if(is_callback, "each program gets a signature of its own, as a callback does");
     Some(claim)
 }
 
 /// By convention a builder's first argument is the program, if it takes one.
+/// Only the token programs' builders are known to check it, and those have models.
 fn builders_program(context: &Context, program: Term) -> Option<Term> {
     let terms = context.terms;
     let mut built = program;
@@ -86,4 +95,18 @@ fn is_owner_of_pinned(context: &Context, world: &World, program: Term) -> bool {
         let is_pinned_owner = |side: &Term| matches!(context.terms[*side].kind, Kind::Owner(account) if context.is_pinned(world, account) && !context.possible().typed.has(account));
         context.terms[*term].kind == Kind::Eq && sides.contains(&program) && sides.iter().any(is_pinned_owner) && context.effects.iter().filter_map(Effect::call).all(|call| call.operation.is_empty())
     })
+}
+
+/// It equals the owner of an account, and that owner is compared with known programs.
+fn is_owner_of_checked(context: &Context, world: &World, program: Term) -> bool {
+    let terms = context.terms;
+    let others = |of: Term| {
+        let equalities = world.literals.iter().filter(|(_, holds)| *holds);
+        equalities.filter_map(move |(test, _)| match terms.parts(*test) {
+            (Kind::Eq, &[one, other] | &[other, one]) if one == of => Some(other),
+            _ => None,
+        })
+    };
+    let mut owners = others(program).filter(|other| matches!(terms[*other].kind, Kind::Owner(_)));
+    owners.any(|owner| others(owner).any(|known| terms.is_constant(known)))
 }

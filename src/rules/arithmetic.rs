@@ -1,7 +1,7 @@
 //! What the arithmetic rules share: how large a value can get, and who chooses it.
 
 use super::Context;
-use crate::engine::derive::Origin;
+use crate::engine::derive::{FieldRef, Origin};
 use crate::engine::facts::{Action, Event, Kind, Operator, Overflow, Term, Terms};
 
 /// How far into an expression these questions look.
@@ -155,4 +155,14 @@ fn is_stored_argument(context: &Context, term: Term) -> bool {
         };
         values.any(|(.., value)| writer.terms.is_argument(value) && !is_examined(value))
     })
+}
+
+/// Whether it is a balance or a running total, which other callers change.
+pub(super) fn is_balance(context: &Context, term: Term) -> bool {
+    let is_running = |field: FieldRef| {
+        matches!(field.id.1.as_str(), "amount" | "supply") && !context.tables.is_own(&field.id.0)
+            || context.tables.field(&field.id).comes_from(Origin::Running)
+    };
+    matches!(context.terms[term].kind, Kind::Lamports(_))
+        || context.terms.stored_field(term).is_some_and(is_running)
 }

@@ -116,6 +116,12 @@ impl<'c, 'f> Context<'c, 'f> {
             .any(|other| self.terms[other].kind == Kind::Pda || self.terms.is_constant(other))
     }
 
+    /// The accounts that some checked address is derived from.
+    pub(super) fn seeds(&self, world: &World) -> AccountSet {
+        let addresses = world.classes.iter().flatten().map(|term| &self.terms[*term]);
+        addresses.filter(|node| node.kind == Kind::Pda).map(|node| node.accounts).collect()
+    }
+
     /// The stored fields that the account's address must equal.
     pub(super) fn fields_naming(
         &self,
@@ -164,6 +170,16 @@ impl<'c, 'f> Context<'c, 'f> {
     pub(super) fn is_forwarded(&self, account: AccountId) -> bool {
         self.effects.iter().filter_map(Effect::call).any(|call| call.operation.is_empty())
             && self.passed_on.has(account)
+    }
+
+    /// Whether it inspects another instruction of the transaction.
+    pub(super) fn is_introspective(&self) -> bool {
+        self.notes("introspection").next().is_some()
+    }
+
+    /// Whether only one account of its type can exist.
+    pub(super) fn is_singleton(&self, account: AccountId) -> bool {
+        self.tables.is_single(self, account)
     }
 
     /// How far something holds wherever the account's data is decoded. `None` if it never is.

@@ -1,5 +1,7 @@
+use super::arithmetic::computations;
 use super::{Claim, Context, Rule};
-use crate::engine::facts::{AccountId, Kind, Term};
+use crate::engine::derive::Effect;
+use crate::engine::facts::{AccountId, AccountSet, Event, Kind, Operator, Overflow, Term, Traits};
 use crate::finding::{Class, Level};
 
 pub(super) const RULE: Rule = Rule {
@@ -10,9 +12,9 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(context: &Context) -> Vec<Claim> {
-    [bare_creations(context), associated_creations(context), balance_tests(context)]
+    [bare_creations, associated_creations, balance_tests, top_ups, closings]
         .into_iter()
-        .flatten()
+        .flat_map(|faults| faults(context))
         .map(|claim| claim.graded(Level::Low, Level::Medium))
         .collect()
 }
@@ -23,44 +25,159 @@ fn looks_at_lamports(context: &Context, account: AccountId) -> bool {
     })
 }
 
+/// The new accounts whose address nobody knows before the transaction.
+fn unforeseeable(context: &Context) -> AccountSet {
+    let world = context.possible();
+    // Anchor's `init` demands the signature of an account that has no seeds.
+    let is_keypair = |account: &AccountId| {
+        world.signers.has(*account)
+            || context.instruction.account(*account).wrapper.is_some()
+                && !context.is_named(world, *account)
+    };
+    let keypairs: AccountSet = world.fresh.iter().filter(is_keypair).collect();
+    let derived = context.accounts().filter(|account| {
+        let mut addresses = world.key_equals(context.terms, *account);
+        addresses.any(|address| context.terms[address].accounts.meets(keypairs))
+    });
+    keypairs | derived.collect::<AccountSet>()
+}
+
 fn bare_creations(context: &Context) -> Vec<Claim> {
-    let creations = context.effects.iter().filter_map(|effect| {
-        Some((
-            effect,
-            effect
-                .call()
-                .filter(|call| call.operation == "system.create" && !call.signers.is_empty())?,
-        ))
+    context.effects.iter().filter_map(|effect| bare_creation(context, effect)).collect()
+}
+
+fn bare_creation(context: &Context, effect: &Effect) -> Option<Claim> {
+    let (terms, world) = (context.terms, context.possible());
+    let call = effect
+        .call()
+        .filter(|call| call.operation == "system.create" && !call.signers.is_empty())?;
+    let created = call.role("created")?;
+    let mut keys = [created].into_iter().chain(world.equals(|term| term == created));
+    let account = keys.find_map(|key| terms.key_owner(key))?;
+    let is_unforeseeable =
+        call.signers.iter().all(|address| terms[*address].accounts.meets(unforeseeable(context)));
+    let copes = context.effects.iter().filter_map(Effect::call).any(|other| {
+        matches!(other.operation.as_str(), "system.allocate" | "system.assign")
+            || other.operation == "system.transfer" && other.role("from") == Some(created)
     });
-    let claims = creations.filter_map(|(effect, call)| {
-        let created = call.role("created")?;
-        let account = context.terms.key_owner(created).or_else(|| context.possible().equals(|term| term == created).find_map(|key| context.terms.key_owner(key)))?;
-        let name = context.name(account);
-        let is_unforeseeable = call.signers.iter().all(|address| context.terms[*address].accounts.meets(context.possible().fresh & context.possible().signers));
-        let claim = Claim::in_code(context, effect.event, format!("A gift of lamports stops `{name}` from being created")).explain(
-            format!("`create_account` fails on an address that holds lamports. Anyone can work out the address of `{name}` and fund it first, and it can then never be made."),
-            "Top the address up to the rent minimum, then `allocate` and `assign` it.".to_owned(),
-        );
-        let handles_gift = looks_at_lamports(context, account) && context.effects.iter().filter_map(|other| other.call()).any(|other| matches!(other.operation.as_str(), "system.allocate" | "system.assign"));
-        (!handles_gift && !is_unforeseeable).then_some(claim)
-    });
-    claims.collect()
+    if is_unforeseeable || copes && looks_at_lamports(context, account) {
+        return None;
+    }
+    let name = context.name(account);
+    let title = format!("A gift of lamports stops `{name}` from being created");
+    let description = format!(
+        "`create_account` fails on an address that holds lamports. Anyone can work out the address of `{name}` and fund it first, and it can then never be made."
+    );
+    let fix = "Top the address up to the rent minimum, then `allocate` and `assign` it.";
+    Some(Claim::in_code(context, effect.event, title).explain(description, fix.to_owned()))
 }
 
 fn associated_creations(context: &Context) -> Vec<Claim> {
     let (terms, world) = (context.terms, context.certain());
-    let claims = world.fresh.iter().filter(|account| context.is_a(*account, "TokenAccount") && context.instruction.account(*account).wrapper.is_some()).filter_map(|account| {
-        let address = world.key_equals(terms, account).find(|address| matches!(terms.parts(*address), (Kind::Pda, [.., program]) if *program != Term::PROGRAM_ID))?;
+    let by_constraint = world.fresh.iter().filter_map(|account| {
+        context.instruction.account(account).wrapper.as_ref()?;
+        let mut addresses = world.key_equals(terms, account);
+        let (owner, mint) = addresses.find_map(|address| terms.associated_parts(address))?;
+        Some((account, owner, mint, None))
+    });
+    let by_call = context.effects.iter().filter_map(|effect| {
+        let call = effect.call().filter(|call| call.role("only_once").is_some())?;
+        let address = call.role("account")?;
+        let mut keys = [address].into_iter().chain(context.possible().equals(|term| term == address));
+        let account = keys.find_map(|key| terms.key_owner(key))?;
+        let is_looked_at = |(test, _): &(Term, bool)| {
+            let is_state = |part: Term| matches!(terms[part].kind,
+                Kind::Fresh(seen) | Kind::Owner(seen) | Kind::Lamports(seen) | Kind::Data(seen) if seen == account);
+            terms.contains(*test, is_state)
+        };
+        let is_conditional = context.prover.at(effect.event.path)?.certain().literals.iter()
+            .any(|literal| !world.literals.contains(literal) && is_looked_at(literal));
+        (!is_conditional).then_some((account, call.role("owner")?, call.role("mint")?, Some(effect.event)))
+    });
+    let claims = by_constraint.chain(by_call).filter_map(|(account, owner, mint, event)| {
         // Nobody can open an account for a mint that does not exist yet.
-        let has_new_mint = terms[address].accounts.iter().any(|seed| world.fresh.has(seed) && context.is_a(seed, "Mint"));
-        let name = context.name(account);
-        let claim = Claim::on(context, account, format!("Anyone can create `{name}` first, and `init` then fails")).explain(
-            format!("`{name}` is an associated token account, which anyone may open for any owner. Once it exists, `{}` can never succeed for that owner.", context.instruction.name),
-            "Use `init_if_needed`, or a token account at an address of this program's own.".to_owned(),
-        );
-        (!has_new_mint).then_some(claim)
+        let is_out_of_reach = terms[mint].accounts.meets(context.possible().fresh)
+            || terms[owner].accounts.meets(unforeseeable(context));
+        (!is_out_of_reach).then(|| taken_first(context, account, event))
     });
     claims.collect()
+}
+
+fn taken_first(context: &Context, account: AccountId, call: Option<&Event>) -> Claim {
+    let (name, instruction) = (context.name(account), &context.instruction.name);
+    let title = format!("Anyone can create `{name}` first, and creating it then fails");
+    let description = format!(
+        "`{name}` is an associated token account, which anyone may open for any owner. Once it exists, `{instruction}` can never succeed for that owner."
+    );
+    let (claim, fix) = match call {
+        Some(event) => {
+            (Claim::in_code(context, event, title), "Use the idempotent form of the call.")
+        }
+        None => (
+            Claim::on(context, account, title),
+            "Use `init_if_needed`, or a token account at an address of this program's own.",
+        ),
+    };
+    claim.explain(description, fix.to_owned())
+}
+
+/// The rent minimum less the balance, which a gift makes negative.
+fn top_ups(context: &Context) -> Vec<Claim> {
+    let terms = context.terms;
+    let claims = computations(context).filter_map(|(event, (result, _, overflow))| {
+        let (Kind::Op(Operator::Sub), &[minimum, balance]) = terms.parts(result) else {
+            return None;
+        };
+        let Kind::Lamports(account) = terms[balance].kind else { return None };
+        let is_compared = context.tests().any(|(_, test)| {
+            terms[test].kind == Kind::Lt
+                && [minimum, balance].iter().all(|side| terms[test].args.contains(side))
+        });
+        // A fallback for the failed subtraction makes the amount a choice.
+        let is_paid = context.payments().any(|(_, payment)| payment.amount == result);
+        let is_exposed =
+            terms[minimum].traits.has(Traits::SYSVAR) && overflow != Overflow::Saturates;
+        (is_exposed && is_paid && !is_compared).then(|| overfunded(context, event, account))
+    });
+    claims.collect()
+}
+
+fn overfunded(context: &Context, event: &Event, account: AccountId) -> Claim {
+    let name = context.name(account);
+    let title = format!("A gift of lamports to `{name}` makes its top-up fail");
+    let description = format!(
+        "The balance of `{name}` is taken from the rent minimum, and anyone can raise it above that."
+    );
+    Claim::in_code(context, event, title).explain(description, "Use `saturating_sub`.".to_owned())
+}
+
+/// A token account is closed once a recorded amount has left it, whatever else it holds.
+fn closings(context: &Context) -> Vec<Claim> {
+    let closings = context
+        .payments()
+        .filter(|(_, payment)| payment.is_by_program && payment.is("token.close"));
+    let claims = closings.filter_map(|(effect, closing)| {
+        let account = closing.from.only().filter(|account| !context.reads(*account, "amount"))?;
+        // One of a kind leaves nothing to give.
+        let (_, payment) = context.payments().find(|(_, payment)| {
+            payment.from.has(account) && !context.terms.is_constant(payment.amount)
+        })?;
+        let is_measured = context.terms[payment.amount].accounts.has(account);
+        (!is_measured && !context.possible().fresh.has(account))
+            .then(|| never_empty(context, effect.event, account))
+    });
+    claims.collect()
+}
+
+fn never_empty(context: &Context, event: &Event, account: AccountId) -> Claim {
+    let name = context.name(account);
+    let title = format!("A gift of tokens stops `{name}` from being closed");
+    let description = format!(
+        "A recorded amount leaves `{name}`, and it is then closed. Only an empty account can be, so anyone who sends it one unit blocks `{}` for good.",
+        context.instruction.name
+    );
+    let fix = "Move out the whole balance before closing it.";
+    Claim::in_code(context, event, title).explain(description, fix.to_owned())
 }
 
 /// A balance that must be exact, or must be zero before an account is created.

@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use super::{Claim, Context, Rule};
 use crate::engine::facts::{Event, Kind, Term};
 use crate::finding::{Class, Level};
@@ -9,8 +11,9 @@ pub(super) const RULE: Rule = Rule {
     check,
 };
 
-/// An Ed25519 instruction starts with this many bytes that say where the key and message lie.
-const ED25519_HEADER: i128 = 16;
+/// The bytes of each verifier's instruction that say where the key and the message lie.
+const HEADERS: [(&str, Range<i128>); 3] =
+    [("ed25519", 2..16), ("secp256r1", 2..16), ("secp256k1", 1..12)];
 
 fn check(context: &Context) -> Vec<Claim> {
     context
@@ -34,9 +37,10 @@ fn judge(context: &Context, event: &Event, other: Term) -> Option<Claim> {
     let program = comparisons()
         .find(|(side, _)| is_part(*side, "program_id"))
         .map(|(_, program)| context.text(program).to_lowercase());
-    let is_verifier = program
-        .as_ref()
-        .is_some_and(|program| program.contains("ed25519") || program.contains("secp256"));
+    let header = HEADERS.into_iter().find_map(|(verifier, header)| {
+        program.as_ref().is_some_and(|program| program.contains(verifier)).then_some(header)
+    });
+    let (is_verifier, header) = (header.is_some(), header.unwrap_or_default());
     let data_tests: Vec<_> = comparisons()
         .filter(|(side, _)| terms.contains(*side, |part| is_part(part, "data")))
         .collect();
@@ -52,7 +56,6 @@ fn judge(context: &Context, event: &Event, other: Term) -> Option<Claim> {
         .filter(|(side, _)| !matches!(&terms[*side].kind, Kind::Call(name) if name == "len"))
         .map(|(side, _)| range(*side))
         .collect();
-    let is_ed25519 = program.as_ref().is_some_and(|program| program.contains("ed25519"));
     let (title, cause, fix) = match ranges {
         _ if matches!(&terms[super::arithmetic::bare(terms, terms[other].args[1])].kind, Kind::Call(name) if name == "current_index") =>
         {
@@ -79,20 +82,22 @@ fn judge(context: &Context, event: &Event, other: Term) -> Option<Claim> {
             "Compare the public key and the message in its data, and the offsets that point to them.",
         ),
         Some(ranges)
-            if is_ed25519
+            if is_verifier
                 && !ranges.is_empty()
-                && !ranges.iter().any(|(start, end)| *start < ED25519_HEADER && *end > 2) =>
+                && !ranges
+                    .iter()
+                    .any(|(start, end)| *start < header.end && *end > header.start) =>
         {
             (
                 "The offsets of a signature check are not compared",
                 "The key and message are read at fixed places, while the header can point the verifier at other bytes, or at another instruction",
-                "Require the expected offsets, and `u16::MAX` for each instruction index.",
+                "Require the expected offsets, and that each instruction index names the verifier's own instruction.",
             )
         }
         Some(ranges)
-            if is_ed25519
+            if is_verifier
                 && !ranges.is_empty()
-                && ranges.iter().filter(|(start, _)| *start >= ED25519_HEADER).count() < 2 =>
+                && ranges.iter().filter(|(start, _)| *start >= header.end).count() < 2 =>
         {
             (
                 "Only one of a signature's key and message is compared",

@@ -1,11 +1,11 @@
-use super::arithmetic::{bare, bits, computations, is_paid_in, unbounded_arguments};
+use super::arithmetic::{bare, bits, computations, is_balance, is_paid_in, unbounded_arguments};
 use super::{Claim, Context, Rule};
 use crate::engine::facts::{Event, Kind, Operator, Overflow, Shape, Term, Traits};
 use crate::finding::{Class, Level};
 
 pub(super) const RULE: Rule = Rule {
     class: Class::IntegerOverflow,
-    summary: "Arithmetic on a number that the caller chooses can wrap",
+    summary: "Arithmetic on a number that the caller chooses can wrap, or outgrows its type",
     page: include_str!("../../rules/integer-overflow.md"),
     check,
 };
@@ -25,10 +25,38 @@ fn check(context: &Context) -> Vec<Claim> {
             && (context.terms[*result].traits.has(Traits::ARG)
                 || context.fed_by(*result).is_some_and(|effect| effect.payment().is_some()))
     });
-    wrapping
+    let wrapped = wrapping
         .take(MAX_CANDIDATES)
-        .filter_map(|(event, (result, ty, _))| judge(context, event, result, ty))
-        .collect()
+        .filter_map(|(event, (result, ty, _))| judge(context, event, result, ty));
+    let narrow =
+        computations(context).filter_map(|(_, (result, ..))| narrow_share(context, result));
+    wrapped.chain(narrow).collect()
+}
+
+/// `amount * total / other_total` in 64 bits, which a few thousand tokens of nine decimals exceed.
+fn narrow_share(context: &Context, quotient: Term) -> Option<Claim> {
+    let terms = context.terms;
+    let (Kind::Op(Operator::Div), &[product, divisor]) = terms.parts(quotient) else { return None };
+    let (Kind::Op(Operator::Mul), &[left, right]) = terms.parts(product) else { return None };
+    let is_amount = |factor: Term| {
+        bits(terms, factor) == 64 && (is_balance(context, factor) || is_paid_in(context, factor))
+    };
+    let is_share = terms[product].shape == Shape::Unsigned(64)
+        && is_amount(left)
+        && is_amount(right)
+        && is_balance(context, divisor);
+    let effect = context.fed_by(quotient).filter(|_| is_share)?;
+    let (event, _) = computations(context).find(|(_, (result, ..))| *result == product)?;
+    let text = context.text(product);
+    let title = format!("`{text}` overflows 64 bits for ordinary balances");
+    let description = format!(
+        "Two token amounts are multiplied in `u64` before the division. With nine decimals, five tokens on each side exceed it, so the call fails or wraps before {}.",
+        context.effect_text(effect)
+    );
+    let fix = "Widen both factors to `u128`, and convert the quotient back with `try_from`.";
+    let claim =
+        Claim::in_code(context, event, title).field(&text).explain(description, fix.to_owned());
+    Some(claim.graded(Level::Medium, Level::Medium).exposing(context, effect))
 }
 
 fn judge(context: &Context, event: &Event, result: Term, ty: &str) -> Option<Claim> {
@@ -44,10 +72,16 @@ fn judge(context: &Context, event: &Event, result: Term, ty: &str) -> Option<Cla
         Operator::Sub => (matches!(terms[result].shape, Shape::Unsigned(_)), right),
         _ => return None,
     };
+    // A narrow number wraps a sum, or an index, only if the rest is at the edge already.
+    let is_wide_enough = |operand: Term| {
+        let is_index = matches!(terms[result].shape, Shape::Signed(..=32));
+        bits(terms, operand) >= width || *operator != Operator::Add && !is_index
+    };
     let mut arguments = if can_wrap {
         [left, right]
             .into_iter()
             .filter(|operand| chosen == result || *operand == chosen)
+            .filter(|operand| is_wide_enough(*operand))
             .flat_map(|operand| unbounded_arguments(context, operand))
             .collect()
     } else {

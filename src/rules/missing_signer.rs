@@ -15,6 +15,7 @@ fn check(context: &Context) -> Vec<Claim> {
         let claim = match exposure.cause {
             Cause::Unsigned(authority) => unsigned(context, exposure, authority),
             Cause::NoSigner => open_to_all(context, exposure),
+            Cause::Overwritten if is_anonymous(context) => open_to_all(context, exposure),
             _ => return None,
         };
         let claim = claim
@@ -24,6 +25,11 @@ fn check(context: &Context) -> Vec<Claim> {
         Some(claim.doubt_if(exposure.doubt.is_some(), exposure.doubt.unwrap_or_default()))
     });
     claims.collect()
+}
+
+/// Nobody signs, so even the first set-up of an account is anyone's to make.
+fn is_anonymous(context: &Context) -> bool {
+    context.possible().signers.is_empty() && context.noted("created if needed").is_empty()
 }
 
 fn unsigned(context: &Context, exposure: &Exposure, authority: AccountId) -> Claim {
@@ -67,7 +73,7 @@ fn open_to_all(context: &Context, exposure: &Exposure) -> Claim {
     Claim::on(context, exposure.subject, format!("Anyone can call `{instruction}` on `{name}`"))
         .unless_checked_in_gaps(context, context.accounts().collect())
         .doubt_if(
-            context.notes("introspection").next().is_some(),
+            context.is_introspective(),
             "another instruction of the transaction is inspected, and may carry the consent",
         )
         .explain(description, fix)

@@ -1,6 +1,6 @@
-use super::arithmetic::{bare, computations};
+use super::arithmetic::{bare, computations, is_balance};
 use super::{Claim, Context, Rule};
-use crate::engine::derive::{Change, Effect, Origin};
+use crate::engine::derive::{Change, Effect};
 use crate::engine::facts::{Kind, Operator, Term, Traits};
 use crate::finding::{Class, Level};
 
@@ -38,27 +38,54 @@ fn check(context: &Context) -> Vec<Claim> {
         .first()
         .filter(|_| !is_limited)
         .and_then(|(effect, amount, price)| unlimited(context, effect, *amount, *price));
-    altered.or(unlimited).into_iter().collect()
+    let waived = || context.effects.iter().find_map(|effect| waived(context, effect));
+    altered.or(unlimited).or_else(waived).into_iter().collect()
+}
+
+/// The program trades its own funds through another, and sets that one's minimum to zero.
+fn waived(context: &Context, effect: &Effect) -> Option<Claim> {
+    let terms = context.terms;
+    let call =
+        effect.call().filter(|call| call.operation.is_empty() && !call.signers.is_empty())?;
+    // The field is a part of the other program's interface.
+    let is_minimum =
+        |name: &str| name.starts_with("min") && name.split('_').any(|word| word == "out");
+    let mut minimum = None;
+    terms.walk([call.inputs], |term| {
+        if let (Kind::Entry(name), [value]) = terms.parts(term)
+            && is_minimum(name)
+            && matches!(terms.int(*value), Some(0 | 1))
+        {
+            minimum = Some(name);
+        }
+        !matches!(terms[term].kind, Kind::Op(_))
+    });
+    let minimum = minimum?;
+    let is_measured = context.tests().any(|(event, test)| {
+        terms[test].kind == Kind::Lt
+            && std::ptr::from_ref(event) > std::ptr::from_ref(effect.event)
+            && terms[test].traits.has(Traits::ARG)
+    });
+    let title = format!("The program trades with `{minimum}` set to nothing");
+    let description = "It signs for a trade in another program and accepts any return. Whoever moves the price just before, and back just after, keeps the difference.";
+    let fix = "Work the minimum out from a price that the caller cannot move.";
+    let claim = Claim::in_code(context, effect.event, title)
+        .explain(description.to_owned(), fix.to_owned());
+    (!is_measured).then(|| claim.graded(Level::Medium, Level::High))
 }
 
 /// A division by a balance that other callers can change, in an amount that an argument scales.
 fn moving_price(context: &Context, amount: Term) -> Option<Term> {
     let terms = context.terms;
-    let is_balance = |term: Term| {
-        let is_running = |field: crate::engine::derive::FieldRef| {
-            matches!(field.id.1.as_str(), "amount" | "supply")
-                && !context.tables.is_own(&field.id.0)
-                || context.tables.field(&field.id).comes_from(Origin::Running)
-        };
-        matches!(terms[term].kind, Kind::Lamports(_))
-            || terms.stored_field(term).is_some_and(is_running)
+    let is_moving = |term: Term| {
+        is_balance(context, term)
             || terms.stored_field(term).is_some_and(|field| {
                 context.writes(field.account).any(|(_, name, _)| *name == field.id.1)
             })
     };
     let mut price = None;
     terms.walk(terms[amount].traits.has(Traits::ARG).then_some(amount), |term| {
-        let is_price = matches!(terms.parts(term), (Kind::Op(Operator::Div), [_, divisor]) if !terms[*divisor].accounts.is_empty() && terms.contains(*divisor, is_balance));
+        let is_price = matches!(terms.parts(term), (Kind::Op(Operator::Div), [_, divisor]) if !terms[*divisor].accounts.is_empty() && terms.contains(*divisor, is_moving));
         price = price.or(is_price.then_some(term));
         price.is_none()
     });
@@ -71,14 +98,20 @@ fn is_limited(context: &Context, amount: Term, price: Term) -> bool {
     context.tests().filter(|(_, test)| terms[*test].kind == Kind::Lt).any(|(_, test)| {
         let (first, second) = (terms[test].args[0], terms[test].args[1]);
         let is_limit = |limit: Term, value: Term| {
-            terms[limit].traits.has(Traits::ARG)
-                && terms[limit].accounts.is_empty()
-                && terms.contains(value, |part| {
-                    part == price
-                        || part == amount
-                        || terms[part].kind == Kind::Op(Operator::Div)
-                            && !terms[terms[part].args[1]].accounts.is_empty()
-                })
+            // An argument that only stands beside a computed result is there to limit it.
+            let is_threshold = terms.is_argument(limit)
+                && context.fed_by(limit).is_none()
+                && terms[value].traits.has(Traits::ARG)
+                && !terms[value].accounts.is_empty();
+            is_threshold
+                || terms[limit].traits.has(Traits::ARG)
+                    && terms[limit].accounts.is_empty()
+                    && terms.contains(value, |part| {
+                        part == price
+                            || part == amount
+                            || terms[part].kind == Kind::Op(Operator::Div)
+                                && !terms[terms[part].args[1]].accounts.is_empty()
+                    })
         };
         is_limit(first, second) || is_limit(second, first)
     })

@@ -36,6 +36,12 @@ fn judge(context: &Context, event: &Event, address: Term) -> Option<Claim> {
     if chosen.is_none() && stored.is_none() {
         return None;
     }
+    // An account that must exist can only be one that the program created.
+    let must_exist = (case.certain().typed | case.certain().owned).has(account)
+        && !(case.possible().fresh | context.noted("created if needed")).has(account);
+    if must_exist && context.tables.is_created_canonically(&context.seed_pattern(address)) {
+        return None;
+    }
     let is_only_one = |world: &World| {
         let is_canonical = |other: Term| {
             other != address && !terms.is_argument(other) && terms.key_owner(other).is_none()
@@ -51,8 +57,9 @@ fn judge(context: &Context, event: &Event, address: Term) -> Option<Claim> {
         context.own_type(seed).is_some() && context.written.has(seed)
             || stored.as_ref().is_some_and(|field| field.account == seed)
     });
+    let is_set_once = context.written.iter().any(|state| context.is_singleton(state));
     if is_recorded
-        && is_per_instance
+        && (is_per_instance || is_set_once)
         && context.own_type(account).is_none()
         && !case.possible().fresh.has(account)
     {

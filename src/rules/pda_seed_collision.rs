@@ -134,7 +134,7 @@ fn shared_authorities(context: &Context) -> Vec<Claim> {
         let facts = context.tables.field(&field.id);
         // A state at the address of those very seeds exists once for them.
         let is_unique = context.possible().key_equals(terms, field.account).next().is_some() || context.all.iter().any(|other| creations(other).iter().any(|(created, _)| other.is_a(*created, &field.id.0)));
-        let is_copyable = context.tables.is_open(&field.id.0) && context.tables.is_key(&field.id) && !facts.is_authority() && !is_unique && authority != field.account;
+        let is_copyable = context.tables.is_open(&field.id.0) && context.tables.is_key(&field.id) && !facts.is_authority() && !facts.points_to.contains(&field.id.0) && !is_unique && authority != field.account;
         let (name, holder) = (context.name(authority), context.name(field.account));
         let claim = Claim::on(context, authority, format!("`{name}` is shared by every `{holder}` with the same `{}`", field.id.1)).explain(
             format!("Anyone can create a `{holder}` with the same `{}`, and the program then signs for it with the same address, so that {}.", field.id.1, context.effect_text(effect)),

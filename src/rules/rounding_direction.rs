@@ -21,6 +21,13 @@ fn check(context: &Context) -> Vec<Claim> {
         .chain(by_hand)
         .filter(|(_, term)| terms[*term].traits.has(Traits::ARG))
         .collect();
+    // Where the direction of a trade is chosen, one value is the charge on one side only.
+    let charges = context.payments().filter(|(_, payment)| !payment.is_by_program);
+    let charged: Vec<_> = charges
+        .filter(|_| !roundings.is_empty())
+        .map(|(_, payment)| raising_parts(terms, payment.amount))
+        .collect();
+    let is_charged = |term: &Term| charged.iter().any(|parts| parts.contains(term));
     let mut claims = Vec::new();
     for effect in
         context.effects.iter().filter(|effect| !roundings.is_empty() && is_payout(context, effect))
@@ -29,7 +36,7 @@ fn check(context: &Context) -> Vec<Claim> {
         claims.extend(
             roundings
                 .iter()
-                .filter(|(_, term)| raising.contains(term))
+                .filter(|(_, term)| raising.contains(term) && !is_charged(term))
                 .map(|(event, term)| overpaid(context, event, *term, effect)),
         );
     }

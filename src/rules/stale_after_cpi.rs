@@ -75,10 +75,12 @@ fn judge(context: &Context, event: &Event, account: AccountId, value: Term) -> O
     let is_deliberate = terms.0.iter().any(|node| {
         matches!(node.kind, Kind::Op(Operator::Add | Operator::Sub))
             && node.args.contains(&value)
-            && node
-                .args
-                .iter()
-                .any(|other| *other != value && (is_newer(*other) || is_moved_amount(*other)))
+            && node.args.iter().any(|other| {
+                *other != value
+                    && (is_newer(*other)
+                        || is_moved_amount(*other)
+                        || context.is_forwarded(account) && terms.is_argument(*other))
+            })
     });
     let was_sent = is_moved_amount(value);
     let (name, text) = (context.name(account), context.text(value));

@@ -10,8 +10,16 @@ pub(super) const RULE: Rule = Rule {
     check,
 };
 
-const SYSVARS: [&str; 7] =
-    ["Clock", "Rent", "EpochSchedule", "Fees", "SlotHashes", "StakeHistory", "RecentBlockhashes"];
+const SYSVARS: [&str; 8] = [
+    "Clock",
+    "Rent",
+    "EpochSchedule",
+    "EpochRewards",
+    "Fees",
+    "SlotHashes",
+    "StakeHistory",
+    "RecentBlockhashes",
+];
 
 fn check(context: &Context) -> Vec<Claim> {
     context.accounts().filter_map(|account| judge(context, account)).collect()

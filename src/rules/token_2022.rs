@@ -1,5 +1,5 @@
 use super::{Claim, Context, Rule};
-use crate::engine::derive::{Change, Effect, Payment};
+use crate::engine::derive::{Change, Effect, Payment, Reading};
 use crate::engine::facts::{Kind, Operator, Term};
 use crate::finding::{Class, Level};
 
@@ -23,7 +23,23 @@ fn check(context: &Context) -> Vec<Claim> {
     let is_program = |term: &Term| matches!(&context.terms[*term].kind, Kind::Constant(name) if PROGRAMS.contains(&name.as_str()));
     let is_accepted = context.possible().classes.iter().flatten().any(is_program)
         || context.effects.iter().filter_map(Effect::call).any(|call| is_program(&call.program));
-    if !is_accepted || context.all.iter().any(|other| other.notes("extensions").next().is_some()) {
+    if !is_accepted || reads_transfer_fee(context) {
+        return Vec::new();
+    }
+    // A program that allows for the fee in one payment admits such mints, however it screens them.
+    let allows_for_fee =
+        |other: &&Reading| reads_transfer_fee(other) && other.payments().next().is_some();
+    if let Some(sibling) = context.all.iter().find(allows_for_fee) {
+        return context
+            .payments()
+            .find_map(|(effect, payment)| forgotten_fee(context, effect, payment, sibling))
+            .into_iter()
+            .collect();
+    }
+    let screens_mints = |other: &Reading| {
+        other.notes("extension").any(|(_, kind)| kind == Term::UNIT || is_transfer_fee(other, kind))
+    };
+    if context.all.iter().any(screens_mints) {
         return Vec::new();
     }
     context
@@ -63,10 +79,6 @@ fn credited_in_full(context: &Context, effect: &Effect, payment: &Payment) -> Op
         }
         Change::Call(_) => false,
     })?;
-    let is_measured = terms
-        .0
-        .iter()
-        .any(|node| matches!(node.kind, Kind::Stored(account, _, 1..) if payment.to.has(account)));
     let origins: Vec<_> = context.possible().equals(|term| term == mint).collect();
     let is_vetted = origins.iter().any(|origin| {
         terms.stored_field(*origin).is_some_and(|field| context.tables.is_vetted(&field.id.0))
@@ -79,9 +91,48 @@ fn credited_in_full(context: &Context, effect: &Effect, payment: &Payment) -> Op
         .graded(Level::Medium, Level::Medium)
         .exposing(context, credit)
         .doubt_if(is_vetted, "only a privileged key chooses the mint");
-    (!is_measured
+    (!is_measured(context, payment)
         && !origins
             .iter()
             .any(|origin| terms.is_constant(*origin) || terms[*origin].kind == Kind::Pda))
     .then_some(claim)
+}
+
+fn is_transfer_fee(reading: &Reading, kind: Term) -> bool {
+    matches!(&reading.terms[kind].kind, Kind::Constant(name) if name.starts_with("TransferFee"))
+}
+
+fn reads_transfer_fee(reading: &Reading) -> bool {
+    reading.notes("extension").any(|(_, kind)| is_transfer_fee(reading, kind))
+}
+
+/// Whether the recipient's balance is read again after the payment.
+fn is_measured(context: &Context, payment: &Payment) -> bool {
+    let mut nodes = context.terms.0.iter();
+    nodes.any(|node| matches!(node.kind, Kind::Stored(account, _, 1..) if payment.to.has(account)))
+}
+
+fn forgotten_fee(
+    context: &Context,
+    effect: &Effect,
+    payment: &Payment,
+    sibling: &Reading,
+) -> Option<Claim> {
+    let is_deposit = payment.is("token.transfer_checked")
+        && !payment.is_by_program
+        && !context.terms.is_constant(payment.amount)
+        && !payment.to.iter().any(|vault| context.is_forwarded(vault))
+        && payment.to.iter().any(|vault| context.is_named(context.possible(), vault));
+    let credit = context.effects.iter().find(|other| other.call().is_none())?;
+    let title = "This deposit ignores the transfer fee, which others allow for".to_owned();
+    let description = format!(
+        "`{}` allows for a mint's transfer fee, so such mints are in use. Here less than `{}` arrives, and {} as if all of it had.",
+        sibling.instruction.name,
+        context.text(payment.amount),
+        context.effect_text(credit)
+    );
+    let fix = "Add the fee to the amount that is sent, or credit only what arrives.".to_owned();
+    let claim = Claim::in_code(context, effect.event, title).explain(description, fix);
+    (is_deposit && !is_measured(context, payment))
+        .then(|| claim.graded(Level::Medium, Level::Medium).exposing(context, credit))
 }

@@ -1,4 +1,6 @@
-use super::arithmetic::{bare, bits, computations, has_upper_bound, unbounded_arguments};
+use super::arithmetic::{
+    bare, bits, computations, has_upper_bound, is_balance, unbounded_arguments,
+};
 use super::{Claim, Context, Rule};
 use crate::engine::facts::{Event, Kind, Operator, Shape, Term, Traits};
 use crate::finding::{Class, Level};
@@ -37,9 +39,23 @@ fn judge(context: &Context, event: &Event, result: Term) -> Option<Claim> {
         (Kind::Op(Operator::Div), [dividend, _]) => (*dividend, true),
         _ => (value, false),
     };
-    let argument = *(is_lossy && !has_upper_bound(context, value))
-        .then(|| unbounded_arguments(context, dividend))?
-        .first()?;
+    if !is_lossy || has_upper_bound(context, value) {
+        return None;
+    }
+    // A price in a ratio of balances can be of any size, and what is cut from a charge is not paid.
+    let is_charge = context.payments().any(|(_, payment)| {
+        !payment.is_by_program
+            && terms.alternatives(payment.amount).iter().any(|(_, arm)| *arm == result)
+    });
+    let (mut scaled_argument, mut is_by_balance) = (None, false);
+    terms.contains(value, |part| {
+        scaled_argument = scaled_argument.or(terms.is_argument(part).then_some(part));
+        is_by_balance |= matches!(terms.parts(part), (Kind::Op(Operator::Div), [_, divisor])
+            if is_balance(context, bare(terms, *divisor)));
+        false
+    });
+    let priced = scaled_argument.filter(|_| is_charge && is_by_balance);
+    let argument = priced.or_else(|| unbounded_arguments(context, dividend).first().copied())?;
     context.prover.at(event.path)?;
     let text = context.text(value);
     let claim = Claim::in_code(context, event, format!("`{text}` may not fit in `{target}`")).field(&text).explain(
@@ -47,8 +63,12 @@ fn judge(context: &Context, event: &Event, result: Term) -> Option<Claim> {
         format!("Use `{target}::try_from`, and return an error if it fails."),
     );
     let claim = claim.graded(Level::Medium, Level::Medium).exposing(context, effect);
-    Some(claim.doubt_if(is_scaled, "the division may bring it back into range").doubt_if(
-        context.tables.has_privileged_signer(context),
-        "only a privileged key can choose the number",
-    ))
+    Some(
+        claim
+            .doubt_if(is_scaled && priced.is_none(), "the division may bring it back into range")
+            .doubt_if(
+                context.tables.has_privileged_signer(context),
+                "only a privileged key can choose the number",
+            ),
+    )
 }

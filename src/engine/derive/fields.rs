@@ -50,6 +50,20 @@ impl Terms {
         }
     }
 
+    /// Whether the term reads this field of this account.
+    pub(crate) fn is_field(&self, term: Term, account: AccountId, name: &str) -> bool {
+        self.stored_field(term).is_some_and(|field| field.account == account && field.id.1 == name)
+    }
+
+    /// The owner and the mint, if this is the address of an associated token account.
+    pub(crate) fn associated_parts(&self, address: Term) -> Option<(Term, Term)> {
+        let (Kind::Pda, &[seeds, _, program]) = self.parts(address) else { return None };
+        let is_associated = matches!(&self[program].kind, Kind::Constant(name)
+            if name.to_lowercase().replace('_', "").contains("associatedtoken") || name.starts_with("AToken"));
+        let seeds = &self[seeds].args;
+        is_associated.then(|| Some((*seeds.first()?, *seeds.last()?)))?
+    }
+
     /// The account whose address this is.
     pub(crate) fn key_owner(&self, term: Term) -> Option<AccountId> {
         match self[term].kind {

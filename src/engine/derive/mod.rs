@@ -13,6 +13,6 @@ pub(crate) use self::effects::{Change, Effect, Payment};
 pub(crate) use self::fields::{FieldId, FieldRef};
 pub(crate) use self::proof::Proof;
 pub(crate) use self::reading::Reading;
-pub(crate) use self::tables::{Origin, Tables};
+pub(crate) use self::tables::{FieldFacts, Origin, Tables};
 pub(crate) use self::trust::Trust;
 pub(crate) use self::world::World;

@@ -98,7 +98,8 @@ impl<'f> Reading<'f> {
             }
         }
         for effect in &self.effects {
-            self.fields_read.extend(terms.stored_field(effect.value()));
+            let used = [effect.value()].into_iter().chain(effect.call().map(|call| call.program));
+            self.fields_read.extend(used.filter_map(|term| terms.stored_field(term)));
             match &effect.change {
                 Change::Write { account, value, .. } => {
                     self.written |= *account;
@@ -158,6 +159,24 @@ impl<'f> Reading<'f> {
 
     pub(crate) fn is_a(&self, account: AccountId, ty: &str) -> bool {
         self.types(account).contains(ty)
+    }
+
+    /// The constant seeds of a derived address, with `_` for each of the others.
+    pub(crate) fn seed_pattern(&self, address: Term) -> String {
+        let seeds = self.terms[address].args.first().into_iter();
+        let parts = seeds.flat_map(|seeds| self.terms[*seeds].values()).map(|seed| {
+            if self.terms.is_constant(seed) {
+                self.instruction.describe(seed, 2)
+            } else {
+                "_".to_owned()
+            }
+        });
+        parts.collect::<Vec<_>>().join(",")
+    }
+
+    /// Whether the field bears on what the call does.
+    pub(crate) fn reads(&self, account: AccountId, name: &str) -> bool {
+        self.fields_read.iter().any(|field| field.account == account && field.id.1 == name)
     }
 
     pub(crate) fn matters(&self, term: Term) -> bool {
@@ -302,6 +321,12 @@ fn overlaps(written: &str, read: &str) -> bool {
 fn what_matters(instruction: &Instruction, effects: &[Effect]) -> Vec<bool> {
     let mut matters = vec![false; instruction.terms.0.len()];
     matters[instruction.success.index()] = true;
+    // Where branches meet, conditions on numbers are dropped from the path.
+    for event in &instruction.events {
+        if let Action::Test { condition } = event.action {
+            matters[condition.index()] |= instruction.terms[condition].kind == Kind::Lt;
+        }
+    }
     for effect in effects {
         let call = effect.call().into_iter().flat_map(|call| {
             call.roles.iter().map(|(_, term)| term).chain(&call.signers).chain([&call.program])

@@ -18,6 +18,8 @@ pub(crate) struct Tables<'f> {
     parents: BTreeMap<Name, BTreeSet<Name>>,
     /// Types that some instruction creates.
     created: BTreeSet<Name>,
+    /// For each pattern of seeds, whether all of its accounts are created with the canonical bump.
+    canonical: BTreeMap<String, bool>,
 }
 
 #[derive(Default)]
@@ -30,12 +32,20 @@ pub(crate) struct FieldFacts {
     pub compared_in: BTreeSet<usize>,
     /// The instructions in which it must equal a signer's address.
     pub signed_in: BTreeSet<usize>,
+    /// What those instructions call the account.
+    pub compared_with: BTreeSet<Name>,
     /// Whether some instruction pays the account that it names.
     pub is_payee: bool,
+    /// Whether callers pay into the account that it names.
+    pub takes_deposits: bool,
+    /// The patterns of the seeds that sign for tokens to leave the account that it names.
+    pub spent_under: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Origin {
+    /// Zero, `false` or `None`.
+    Blank,
     Constant,
     Argument,
     SignerKey,
@@ -66,11 +76,13 @@ impl<'f> Tables<'f> {
             vetted: BTreeSet::new(),
             parents: BTreeMap::new(),
             created: BTreeSet::new(),
+            canonical: BTreeMap::new(),
         };
         for (at, reading) in readings.iter().enumerate() {
             tables.add_writes(at, reading);
             tables.add_comparisons(at, reading);
             tables.add_parents(reading);
+            tables.add_bumps(reading);
         }
         tables.classify_types(readings);
         tables
@@ -82,7 +94,10 @@ impl<'f> Tables<'f> {
             points_to: BTreeSet::new(),
             compared_in: BTreeSet::new(),
             signed_in: BTreeSet::new(),
+            compared_with: BTreeSet::new(),
             is_payee: false,
+            takes_deposits: false,
+            spent_under: BTreeSet::new(),
         };
         self.fields.get(id).unwrap_or(&UNUSED)
     }
@@ -98,6 +113,16 @@ impl<'f> Tables<'f> {
 
     pub(crate) fn is_singleton(&self, ty: &Name) -> bool {
         self.singletons.contains(ty)
+    }
+
+    /// Whether only one account of this one's type can exist.
+    pub(crate) fn is_single(&self, reading: &Reading, account: AccountId) -> bool {
+        reading.types(account).iter().any(|ty| self.is_singleton(ty))
+    }
+
+    /// Whether the program creates accounts with such seeds, and never with another bump.
+    pub(crate) fn is_created_canonically(&self, pattern: &str) -> bool {
+        self.canonical.get(pattern).copied().unwrap_or_default()
     }
 
     pub(crate) fn is_vetted(&self, ty: &Name) -> bool {
@@ -176,6 +201,7 @@ impl<'f> Tables<'f> {
                 }
                 Some(_) => Origin::OtherKey,
                 None if terms.alternatives(value).iter().any(is_running) => Origin::Running,
+                None if terms.is_blank(value) => Origin::Blank,
                 None if terms.is_constant(value) => Origin::Constant,
                 None if !inputs.is_empty() => Origin::Argument,
                 None => Origin::Computed,
@@ -194,9 +220,21 @@ impl<'f> Tables<'f> {
                 let facts = self.fields.entry(field.id).or_default();
                 if let Some(account) = terms.key_owner(other) {
                     facts.compared_in.insert(at);
-                    facts.is_payee |= reading
-                        .payments()
-                        .any(|(_, payment)| payment.is_by_program && payment.to.has(account));
+                    for (_, payment) in
+                        reading.payments().filter(|(_, payment)| payment.to.has(account))
+                    {
+                        facts.is_payee |= payment.is_by_program;
+                        facts.takes_deposits |= !payment.is_by_program;
+                    }
+                    let is_certain = reading.certain().literals.contains(&(*term, true));
+                    facts.compared_with.extend(is_certain.then(|| reading.name(account).clone()));
+                    let payouts = reading.payments().filter_map(|(_, payment)| {
+                        payment
+                            .call
+                            .filter(|_| payment.is("token.transfer") && payment.from.has(account))
+                    });
+                    let signers = payouts.flat_map(|call| &call.signers);
+                    facts.spent_under.extend(signers.map(|address| reading.seed_pattern(*address)));
                     facts.points_to.extend(reading.types(account).iter().cloned());
                     facts.signed_in.extend(
                         (world.signers.has(account) && reading.types(account).is_empty())
@@ -208,6 +246,20 @@ impl<'f> Tables<'f> {
                 {
                     facts.points_to.insert("Mint".into());
                 }
+            }
+        }
+    }
+
+    fn add_bumps(&mut self, reading: &Reading) {
+        let (terms, world) = (reading.terms, reading.possible());
+        for account in (world.fresh | reading.noted("created if needed")).iter() {
+            let addresses: Vec<_> = world.key_equals(terms, account).collect();
+            let is_canonical = addresses.iter().any(|address| {
+                matches!(terms.parts(*address), (Kind::Pda, [_, bump, _]) if terms[*bump].kind == Kind::Bump)
+            });
+            for address in addresses.iter().filter(|address| terms[**address].kind == Kind::Pda) {
+                *self.canonical.entry(reading.seed_pattern(*address)).or_insert(true) &=
+                    is_canonical;
             }
         }
     }

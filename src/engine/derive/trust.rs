@@ -31,8 +31,7 @@ impl<'t, 'f> Trust<'t, 'f> {
         roots: AccountSet,
         is_strict: bool,
     ) -> Self {
-        let is_single =
-            |account: &AccountId| reading.types(*account).iter().any(|ty| tables.is_singleton(ty));
+        let is_single = |account: &AccountId| tables.is_single(reading, *account);
         let roots =
             roots | reading.instruction.account_ids().filter(is_single).collect::<AccountSet>();
         let mut trust = Self {
@@ -84,14 +83,18 @@ impl<'t, 'f> Trust<'t, 'f> {
         match terms.parts(term) {
             _ if is_fixed_address(self.reading, term) || self.vouched.contains(&term) => true,
             (Kind::Key(account), _) => self.anchored.has(*account),
+            // Anyone has an associated account for any mint.
+            _ if let Some((owner, _)) = terms.associated_parts(term) => self.trusts(owner),
             // An argument among the seeds only chooses among the program's own accounts.
             (Kind::Pda, [seeds, ..]) => {
-                terms[*seeds].accounts.is_empty()
-                    || terms[*seeds].values().any(|seed| {
-                        !terms[seed].accounts.is_empty()
-                            && (!self.is_strict || self.is_address(seed))
-                            && self.trusts(seed)
-                    })
+                let mut varying = terms[*seeds]
+                    .values()
+                    .filter(|seed| !terms[*seed].accounts.is_empty())
+                    .collect::<Vec<_>>()
+                    .into_iter();
+                // A stored number is an index under some parent, and does not say which.
+                varying.clone().all(|seed| !self.is_strict && self.trusts(seed))
+                    || varying.any(|seed| self.is_address(seed) && self.trusts(seed))
             }
             _ => match terms.stored_field(term) {
                 // Anyone can open a token account with any mint and any owner.
@@ -131,11 +134,7 @@ impl<'t, 'f> Trust<'t, 'f> {
                 .for_each(|part| self.admit(part, is_common)),
             // The right mint does not say whose a token account is, but a balance of it is a credential.
             (_, Some(field)) if self.is_token_state(field.account) && field.id.1 == "mint" => {
-                let is_counted = self
-                    .reading
-                    .fields_read
-                    .iter()
-                    .any(|read| read.account == field.account && read.id.1 == "amount");
+                let is_counted = self.reading.reads(field.account, "amount");
                 if is_counted
                     && self.reading.payments().all(|(_, payment)| !payment.to.has(field.account))
                 {

@@ -8,7 +8,7 @@ use crate::engine::facts::{Framework, Term};
 use crate::engine::interp::Machine;
 use crate::engine::interp::{Dispatch, Run};
 use crate::engine::ir::{Entry, Function, Type};
-use crate::engine::resolve::{CrateId, FunctionId, Scope, Ty, Value};
+use crate::engine::resolve::{CrateId, FunctionId, Index, Scope, Ty, Value};
 
 /// Runs of one entry point. Real programs have a few hundred instructions at most.
 const MAX_RUNS: usize = 20_000;
@@ -29,9 +29,17 @@ pub(super) fn entry(runner: &Runner, krate: CrateId, has_framework: bool) -> Opt
             }
         })
     });
-    if declared.is_some() || has_framework {
-        return declared;
+    // A lazy entry point may gather the accounts into raw memory, and hand that on as a list.
+    let is_lazy = declared.is_some_and(|entry| index.functions[entry].ir.params.len() == 1);
+    match declared {
+        _ if is_lazy => outermost(index, krate, true).or(declared),
+        None if !has_framework => outermost(index, krate, false),
+        _ => declared,
     }
+}
+
+/// The function that takes the accounts and the data, and that no other such function calls.
+fn outermost(index: &Index, krate: CrateId, is_lazy: bool) -> Option<FunctionId> {
     let own: Vec<_> = index
         .modules_of(krate)
         .flat_map(|module| {
@@ -45,9 +53,9 @@ pub(super) fn entry(runner: &Runner, krate: CrateId, has_framework: bool) -> Opt
     let raw_module =
         own.iter().find(|function| ir(function).name == "entrypoint").and_then(function_module);
     let is_candidate = |function: &Function| match &function.params[..] {
-        [_, accounts, data] => is_account_list(&accounts.ty) && is_bytes(&data.ty),
-        [accounts, data] => {
-            raw_module.is_some() && is_account_list(&accounts.ty) && is_bytes(&data.ty)
+        [_, accounts, data] if is_account_list(&accounts.ty) => is_bytes(&data.ty),
+        [accounts, .., data] => {
+            (is_lazy || raw_module.is_some()) && is_account_list(&accounts.ty) && is_bytes(&data.ty)
         }
         _ => false,
     };
@@ -57,10 +65,13 @@ pub(super) fn entry(runner: &Runner, krate: CrateId, has_framework: bool) -> Opt
         .filter(|caller| ir(caller).params.iter().any(|param| is_account_list(&param.ty)))
         .flat_map(|caller| ir(caller).mentions.iter().filter(|name| **name != ir(caller).name))
         .collect();
-    let outermost = candidates.iter().filter(|function| !called.contains(&ir(function).name));
-    outermost
+    let outermost: Vec<_> =
+        candidates.into_iter().filter(|function| !called.contains(&ir(function).name)).collect();
+    // Several of them are handlers, among which the lazy entry point chooses itself.
+    let is_dispatcher = !is_lazy || outermost.len() == 1;
+    (outermost.into_iter().filter(|_| is_dispatcher))
         .max_by_key(|function| (function_module(function) == raw_module, ir(function).size))
-        .map(|function| **function)
+        .copied()
 }
 
 pub(super) fn is_account_list(ty: &Type) -> bool {
@@ -80,6 +91,10 @@ pub(super) fn arguments(machine: &mut Machine, entry: FunctionId) -> Vec<Term> {
             Term::OPAQUE,
             vec![("accounts".into(), accounts), ("data".into(), data)],
         )],
+        [first, others @ .., _] if is_account_list(&first.ty) => {
+            let unknown = others.iter().map(|_| machine.arena.unknown());
+            [accounts].into_iter().chain(unknown).chain([data]).collect()
+        }
         [_, _] => vec![accounts, data],
         _ => vec![Term::PROGRAM_ID, accounts, data],
     }

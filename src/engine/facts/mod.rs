@@ -78,7 +78,7 @@ pub(crate) struct Instruction {
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Account {
-    /// A label for people. No verdict depends on it.
+    /// What the code calls it. No verdict rests on this alone.
     pub name: Name,
     /// The declaration, or the place where the code takes it from the list.
     pub span: Span,

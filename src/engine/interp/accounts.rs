@@ -197,7 +197,16 @@ impl Machine<'_, '_> {
             && !self.frame().is_library
             && self.bytes_owner(value).is_none()
         {
-            self.accounts.unnamed = self.accounts.unnamed - account;
+            // A place that names several accounts lies in a macro or a helper, and names none well.
+            let known = self.accounts.list.iter().zip(0..);
+            let namesakes: AccountSet = known
+                .filter(|(other, _)| other.name == *name && other.span == span)
+                .map(|(_, id)| AccountId(id))
+                .collect();
+            self.accounts.unnamed = match (namesakes - account).is_empty() {
+                true => self.accounts.unnamed - account,
+                false => self.accounts.unnamed | namesakes,
+            };
             let entry = &mut self.accounts.list[account.index()];
             (entry.name, entry.span) = (name.clone(), span);
         }
@@ -257,7 +266,7 @@ impl Machine<'_, '_> {
             .filter(|(_, module)| self.index.modules[*module].krate == self.program);
         let listed = &own
             .flat_map(|(adt, _)| &adt.variants)
-            .find(|it| it.name == base && !it.listed_accounts.is_empty())?
+            .find(|it| (it.name == base || it.name == *variant) && !it.listed_accounts.is_empty())?
             .listed_accounts;
         let mut fields = Vec::new();
         for (position, account) in listed.iter().enumerate() {

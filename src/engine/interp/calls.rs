@@ -473,9 +473,10 @@ impl<'a> Machine<'_, 'a> {
                     )),
                     self.arena.make(Kind::List, rest),
                 );
+                let is_generated = parent.ends_with("cpi") && !path.starts_with("anchor_spl");
                 return self.call_model(
                     "CpiContext",
-                    "call_generated",
+                    if is_generated { "call_generated" } else { "call_fixed" },
                     Ty::UNKNOWN,
                     vec![*context, id, rest],
                 );

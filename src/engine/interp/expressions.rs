@@ -250,7 +250,8 @@ impl<'a> Machine<'_, 'a> {
             let declared = self.resolver.field(ty, name).unwrap_or_default();
             let value = self.eval_as(expr, declared)?;
             let value = self.coerce(value, declared);
-            if !matches!(expr.kind, ExprKind::Local(_)) {
+            // A wrapper's only field is no name for what it wraps.
+            if fields.len() > 2 || !matches!(expr.kind, ExprKind::Local(_)) {
                 self.label(value, name, expr.span);
             }
             entries.push((name.clone(), value));

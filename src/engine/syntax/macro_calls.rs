@@ -42,6 +42,7 @@ impl Lowerer<'_> {
                 "entrypoint"
                 | "entrypoint_no_alloc"
                 | "program_entrypoint"
+                | "lazy_entrypoint"
                 | "lazy_program_entrypoint"
                 | "entrypoint_deprecated",
             ) => {

@@ -18,13 +18,10 @@ pub(super) fn check(context: &Context) -> Vec<Claim> {
             && !context.is_named(world, *account)
             && (world.owned | context.written).has(*account)
     };
-    let is_single = |account: &AccountId| {
-        context.types(*account).iter().any(|ty| context.tables.is_singleton(ty))
-    };
     context
         .read
         .iter()
-        .filter(|account| is_state(account) && !is_single(account))
+        .filter(|account| is_state(account) && !context.is_singleton(*account))
         .filter_map(|account| {
             underived(context, account)
                 .or_else(|| unowned(context, account))
@@ -92,12 +89,17 @@ fn underived(context: &Context, account: AccountId) -> Option<Claim> {
 /// Its data sets an amount that is paid or booked to accounts that it has no tie with.
 fn unconnected(context: &Context, account: AccountId) -> Option<Claim> {
     let reached = connected(context, context.possible(), account);
-    let is_global =
-        |other: AccountId| context.types(other).iter().any(|ty| context.tables.is_singleton(ty));
+    let is_global = |other: AccountId| context.is_singleton(other);
+    let is_charged = |effect: &Effect| {
+        effect.payment().is_some()
+            && context.writes(account).any(|(.., value)| {
+                matches!(context.terms.parts(value), (Kind::Op(Operator::Sub), [_, taken]) if *taken == effect.value())
+            })
+    };
     let (effect, target) = context
         .effects
         .iter()
-        .filter(|effect| context.terms[effect.value()].accounts.has(account))
+        .filter(|effect| context.terms[effect.value()].accounts.has(account) || is_charged(effect))
         .find_map(|effect| {
             let target = match &effect.change {
                 Change::Pay(payment) if payment.is_by_program => payment.from.only()?,
@@ -114,8 +116,23 @@ fn unconnected(context: &Context, account: AccountId) -> Option<Claim> {
                     context.terms.is_constant(address)
                         || context.terms[address].accounts.iter().any(is_global)
                 });
-            (!reached.has(target) && !is_shared && context.types(target) != context.types(account))
-                .then_some((effect, target))
+            // The seeds that sign may tie the source down as well as its address does.
+            let signers = effect.call().into_iter().flat_map(|call| &call.signers);
+            let is_signed_for =
+                signers.filter_map(|address| context.terms[*address].args.first()).any(|seeds| {
+                    let is_reached = |seed: Term| {
+                        let mut equals =
+                            context.possible().equals(|term| term == seed).chain([seed]);
+                        equals.any(|other| context.terms[other].accounts.meets(reached))
+                    };
+                    context.terms.is_constant(*seeds)
+                        || context.terms[*seeds].values().any(is_reached)
+                });
+            (!reached.has(target)
+                && !is_shared
+                && !(is_signed_for && is_charged(effect))
+                && context.types(target) != context.types(account))
+            .then_some((effect, target))
         })?;
     let (name, target_name) = (context.name(account), context.name(target));
     let claim = Claim::on(context, account, format!("Nothing ties `{name}` to `{target_name}`, whose amount it sets")).explain(

@@ -1,4 +1,5 @@
 mod loose;
+mod namesakes;
 mod relations;
 mod siblings;
 mod tokens;
@@ -20,11 +21,11 @@ pub(super) const RULE: Rule = Rule {
 fn check(context: &Context) -> Vec<Claim> {
     let mut claims = untied_signers(context);
     claims.extend(vaults::check(context));
-    if claims.iter().all(Claim::is_lead) {
-        claims.extend(relations::check(context));
-    }
-    if claims.iter().all(Claim::is_lead) {
-        claims.extend(loose::check(context));
+    // These see one missing tie from different sides, so the first to be sure speaks for all.
+    for check in [relations::check, loose::check, namesakes::check] {
+        if claims.iter().all(Claim::is_lead) {
+            claims.extend(check(context));
+        }
     }
     claims.extend(tokens::check(context));
     claims.extend(siblings::check(context));
@@ -39,7 +40,7 @@ fn untied_signers(context: &Context) -> Vec<Claim> {
                 let name = context.name(signer);
                 Claim::on(context, exposure.subject, format!("Any signer can call `{}` on `{subject}`", context.instruction.name))
                     .unless_checked_in_gaps(context, context.possible().signers)
-                    .doubt_if(context.notes("introspection").next().is_some(), "another instruction of the transaction is inspected, and may carry the consent")
+                    .doubt_if(context.is_introspective(), "another instruction of the transaction is inspected, and may carry the consent")
                     .explain(
                         format!("`{name}` signs, but nothing ties it to `{subject}`. Anyone can sign with a key of their own, and then {effect}."),
                         tie(context, exposure.subject, name),

@@ -5,10 +5,12 @@ use crate::engine::facts::{AccountId, AccountSet, Kind};
 use crate::finding::Level;
 use crate::rules::{Claim, Context};
 
+/// A comparison that this many instructions make is the program's habit.
+const MIN_HABIT: usize = 3;
+
 pub(super) fn check(context: &Context) -> Vec<Claim> {
     let used = context.read | context.written | context.moved;
     let is_existing = |account: &AccountId| !context.is_new(context.possible(), *account);
-    let is_listed = |account: AccountId| context.instruction.account(account).is_remaining;
     let mut claims = Vec::new();
     let mut reported = AccountSet::default();
     for holder in used.iter().filter(is_existing) {
@@ -18,8 +20,8 @@ pub(super) fn check(context: &Context) -> Vec<Claim> {
             .filter(|(_, facts)| !facts.points_to.is_empty() && facts.signed_in.is_empty())
         {
             let is_kind = |other: &AccountId| {
-                let is_peer =
-                    context.is_a(*other, &field.0) || is_listed(holder) && is_listed(*other);
+                let is_peer = context.is_a(*other, &field.0)
+                    || is_listed(context, holder) && is_listed(context, *other);
                 !is_peer && !context.types(*other).is_disjoint(&facts.points_to)
             };
             // An entry of a list names one account among many.
@@ -50,11 +52,13 @@ pub(super) fn check(context: &Context) -> Vec<Claim> {
     claims
 }
 
+fn is_listed(context: &Context, account: AccountId) -> bool {
+    context.instruction.account(account).is_remaining
+}
+
 /// A token account is the program's only by its role, which `vaults` looks at.
 fn is_relied_on(context: &Context, account: AccountId) -> bool {
-    let reads = |name: &str| {
-        context.fields_read.iter().any(|field| field.account == account && field.id.1 == name)
-    };
+    let reads = |name: &str| context.reads(account, name);
     // Fields that only derive the account's own address say nothing to anyone else.
     let own_seeds: Vec<_> = context
         .possible()
@@ -167,7 +171,12 @@ fn judge<'c>(
             .take(usize::from(where_used != Proof::Holds)),
     );
     let (effect, proof) = context.weakest(effects, is_tied)?;
-    let proof = proof.min(where_used);
+    // A tie that one branch happens to make is no stand-in for a comparison that others always make.
+    let is_forgotten = context.tables.field(field).compared_in.len() >= MIN_HABIT
+        && !is_compared(context, context.possible(), holder, field)
+        && !is_listed(context, holder)
+        && !is_listed(context, target);
+    let proof = if is_forgotten { Proof::Lacking } else { proof.min(where_used) };
     let (holder_name, name, stored) = (context.name(holder), context.name(target), &field.1);
     // The account that is loose is the one that fewer of the others hang on.
     let reach = |account: AccountId| {
@@ -177,7 +186,7 @@ fn judge<'c>(
         && !context.written.has(holder)
         && context.moved.has(target)
         || context.own_type(target).is_some()
-            && (reach(holder) < reach(target) || context.instruction.account(holder).is_remaining);
+            && (reach(holder) < reach(target) || is_listed(context, holder));
     let is_checked_in_list = context.may_be_checked_in_list(holder, |other| {
         is_compared(context, context.possible(), other, field)
             || context.is_pinned(context.possible(), other)
@@ -195,7 +204,7 @@ fn judge<'c>(
         )
         .graded(Level::High, Level::Medium)
         .exposing(context, effect)
-        .doubt_if(context.notes("introspection").next().is_some(), "it relies on another instruction of the transaction, which may compare them")
+        .doubt_if(context.is_introspective(), "it relies on another instruction of the transaction, which may compare them")
     .doubt_if(context.recorded.has(target), "it is being appointed, so it need not be the stored one")
     .doubt_if(is_checked_in_list, "a loop checks accounts of the same list, and may cover this one")
         .doubt_if(is_forwarded(context, both), "both are passed to another program, which may compare them");

@@ -1,9 +1,10 @@
 //! The accounts on the program's side of a payment must be the program's, and the right ones.
 
 use super::relations::is_compared;
-use crate::engine::derive::{Change, Effect, FieldId, Origin, Payment, Proof, World};
-use crate::engine::facts::{AccountId, AccountSet, Name, Term};
+use crate::engine::derive::{Change, Effect, FieldFacts, FieldId, Origin, Payment, Proof, World};
+use crate::engine::facts::{AccountId, AccountSet, Name, Term, Traits};
 use crate::finding::Level;
+use crate::rules::authority::idle_signers;
 use crate::rules::{Claim, Context};
 
 pub(super) fn check(context: &Context) -> Vec<Claim> {
@@ -38,21 +39,23 @@ pub(super) fn check(context: &Context) -> Vec<Claim> {
     }
     claims.extend(diverted_fee(context));
     claims
+        .extend(context.payments().find_map(|(effect, payment)| pulled(context, effect, payment)));
+    claims
 }
 
 /// A stored address of this kind of account that the instruction compares with nothing.
 fn idle_pointer(
     context: &Context,
     world: &World,
-    kind: &str,
     holders: AccountSet,
+    fits: impl Fn(&FieldFacts) -> bool,
 ) -> Option<(AccountId, Name)> {
     holders.iter().filter(|holder| !context.is_new(context.possible(), *holder)).find_map(
         |holder| {
             let mut pointers = context
                 .tables
                 .fields_of(context.own_type(holder)?)
-                .filter(|(_, facts)| facts.points_to.contains(kind));
+                .filter(|(_, facts)| fits(facts));
             pointers
                 .find(|(id, _)| !is_compared(context, world, holder, id))
                 .map(|(id, _)| (holder, id.1.clone()))
@@ -99,9 +102,7 @@ fn handed_over(context: &Context, inputs: Term) -> AccountSet {
     let mut accounts = AccountSet::default();
     context.terms.walk([inputs], |term| {
         let node = &context.terms[term];
-        let is_handle = node
-            .traits
-            .has(crate::engine::facts::Traits::HANDLE | crate::engine::facts::Traits::IDENTITY);
+        let is_handle = node.traits.has(Traits::HANDLE | Traits::IDENTITY);
         accounts |= node.kind.account().filter(|_| is_handle).into_iter().collect::<AccountSet>();
         is_handle
     });
@@ -109,12 +110,7 @@ fn handed_over(context: &Context, inputs: Term) -> AccountSet {
 }
 
 fn token_field(context: &Context, account: AccountId, name: &str) -> impl Fn(Term) -> bool {
-    move |term| {
-        context
-            .terms
-            .stored_field(term)
-            .is_some_and(|field| field.account == account && field.id.1 == name)
-    }
+    move |term| context.terms.is_field(term, account, name)
 }
 
 /// The caller pays into `vault` and gets something for it.
@@ -133,7 +129,12 @@ fn deposit(
         .filter(|(effect, _)| !is_paid_out || !matches!(effect.change, Change::Write { .. }))
         .map(|(_, roots)| *roots)
         .collect::<AccountSet>();
-    if roots.has(vault) || (context.recorded | context.possible().fresh).has(vault) {
+    let world = context.possible();
+    let is_from_vault = payment.from.iter().any(|source| {
+        let mut fields = context.fields_naming(world, source).into_iter();
+        fields.any(|(_, id)| !context.tables.field(&id).spent_under.is_empty())
+    });
+    if (roots | context.recorded | world.fresh | world.signers).has(vault) || is_from_vault {
         return None;
     }
     let holders = roots | (context.written & own_accounts(context));
@@ -157,7 +158,10 @@ fn deposit(
     let (name, gain) = (context.name(vault), context.effect_text(reward));
     let kind = if payment.is("token.burn") { "Mint" } else { "TokenAccount" };
     let is_custodian = is_paid_out
-        || idle_pointer(context, context.possible(), kind, own_accounts(context)).is_some()
+        || idle_pointer(context, world, own_accounts(context), |facts| {
+            facts.points_to.contains(kind)
+        })
+        .is_some()
         || context.all.iter().any(|other| {
             other
                 .payments()
@@ -183,6 +187,12 @@ fn deposit(
             (claim, proof)
         }
     };
+    // A tie that one branch happens to make is no stand-in for a comparison that others always make.
+    let is_habit =
+        |facts: &FieldFacts| facts.points_to.contains(kind) && facts.compared_in.len() > 1;
+    let is_forgotten = idle_pointer(context, world, own_accounts(context), is_habit).is_some()
+        && !context.is_named(world, vault);
+    let proof = if is_forgotten { Proof::Lacking } else { proof };
     let claim = claim
         .through(context, effect.event, "the caller pays here".to_owned())
         .exposing(context, reward)
@@ -200,7 +210,8 @@ fn is_vetted_field(context: &Context, term: Term) -> bool {
 /// Every owner has an associated account for every mint, so that address fixes neither.
 fn is_associated(context: &Context, world: &World, account: AccountId) -> bool {
     let mut addresses = world.key_equals(context.terms, account).peekable();
-    addresses.peek().is_some() && addresses.all(|address| matches!(context.terms.parts(address), (crate::engine::facts::Kind::Pda, [.., program]) if *program != Term::PROGRAM_ID))
+    addresses.peek().is_some()
+        && addresses.all(|address| context.terms.associated_parts(address).is_some())
 }
 
 /// The program signs for a transfer out of `source`, which it may hold more than one of.
@@ -210,7 +221,18 @@ fn payout(
     payment: &Payment,
     source: AccountId,
 ) -> Option<Claim> {
-    let holders = own_accounts(context);
+    let (holders, call) = (own_accounts(context), payment.call?);
+    // An account that is its own authority is the one that the seeds give.
+    if call.role("authority") == call.role("from") {
+        return None;
+    }
+    // Seeds of another pattern cannot spend from the vault, so it is not what is meant.
+    let is_vault = |facts: &FieldFacts| {
+        let mut patterns = call.signers.iter().map(|address| context.seed_pattern(*address));
+        facts.points_to.contains("TokenAccount")
+            && (facts.spent_under.is_empty()
+                || patterns.any(|own| facts.spent_under.contains(&own)))
+    };
     let is_chosen_by_state = |world: &World| {
         let trust = context.trust(world, holders);
         let is_signers = world
@@ -223,7 +245,11 @@ fn payout(
         trust.pinned.has(source)
             || context.is_named(world, source)
             || is_signers
-            || has_known_mint && idle_pointer(context, world, "TokenAccount", holders).is_none()
+            || has_known_mint
+                && idle_pointer(context, world, holders, is_vault).is_none_or(|(holder, field)| {
+                    // An address that is being replaced says nothing of this call's source.
+                    context.writes(holder).any(|(_, name, _)| *name == field)
+                })
     };
     let proof = Some(context.prover.prove(effect.event.path, is_chosen_by_state))
         .filter(|proof| *proof != Proof::Holds)?;
@@ -236,7 +262,7 @@ fn payout(
                 .iter()
                 .all(|(_, id)| id.0 != "TokenAccount")
     });
-    let pointer = idle_pointer(context, case.certain(), "TokenAccount", holders);
+    let pointer = idle_pointer(context, case.certain(), holders, is_vault);
     // A rescue of stray funds must take from any account but the vault.
     let is_excluded = case.certain().literals.iter().any(|(test, holds)| {
         !holds
@@ -333,4 +359,35 @@ fn diverted_fee(context: &Context) -> Option<Claim> {
         format!("Require that the recipient of the fee is `{holder}.{field}`."),
     );
     Some(claim.graded(Level::Medium, Level::High).exposing(context, effect))
+}
+
+/// The program spends as everyone's delegate, and the signer need not own what it spends.
+fn pulled(context: &Context, effect: &Effect, payment: &Payment) -> Option<Claim> {
+    let (terms, world) = (context.terms, context.possible());
+    let source = payment.from.only().filter(|_| payment.is_by_program)?;
+    let is_spent = payment.is("token.burn") || payment.is("token.transfer");
+    let is_shared =
+        payment.call?.signers.iter().all(|address| {
+            terms[*address].args.first().is_some_and(|seeds| terms.is_constant(*seeds))
+        });
+    let is_kept =
+        payment.to.iter().all(|to| context.is_pinned(world, to) || payment.is("token.burn"));
+    if !is_spent
+        || !is_shared
+        || !is_kept
+        || context.is_named(world, source)
+        || context.reads(source, "owner")
+    {
+        return None;
+    }
+    let signer = idle_signers(context).iter().next()?;
+    let (name, signer) = (context.name(source), context.name(signer));
+    let title = format!("`{signer}` need not own `{name}`, which the program spends from");
+    let description = format!(
+        "The program signs with an address that all users approve, and `{signer}` is tied to nothing. A caller can name the account of anyone with an open approval, and then {}.",
+        context.effect_text(effect)
+    );
+    let fix = format!("Require that the owner of `{name}` is `{signer}`.");
+    let claim = Claim::on(context, source, title).field("owner").explain(description, fix);
+    Some(claim.graded(Level::High, Level::Medium).exposing(context, effect))
 }

@@ -3,11 +3,15 @@
 mod roles;
 mod stakes;
 
+pub(super) use self::roles::idle_signers;
 use self::roles::{claim_to_authority, ignores_a_payee, is_set_up, lost_authority};
 use self::stakes::{Stakes, stakes};
 use super::context::Context;
 use crate::engine::derive::{Change, Effect, Proof, World};
 use crate::engine::facts::{AccountId, AccountSet, Cpi, Kind, Operator, Term};
+
+/// An instruction that sets more fields than this at once is no mere setter.
+const SETTER_WRITES: usize = 4;
 
 pub(super) struct Exposure<'c, 'f> {
     pub effect: &'c Effect<'f>,
@@ -240,15 +244,14 @@ fn explain<'c, 'f>(
     let signer = possible.signers.iter().next();
     match (named, signer, recipient) {
         _ if is_set_up(context, effect, possible)
-            && (signer.is_some() || context.noted("created if needed").has(subject)) =>
+            && (signer.is_some()
+                || context.noted("created if needed").has(subject)
+                || context.writes(subject).count() > SETTER_WRITES) =>
         {
             exposure(Cause::Overwritten, None)
         }
         (Some((signer, holder)), ..) => {
-            let is_forgeable = context
-                .types(holder)
-                .iter()
-                .any(|ty| context.tables.is_open(ty) || !context.tables.is_own(ty));
+            let is_forgeable = context.own_type(holder).is_none_or(|ty| context.tables.is_open(ty));
             let is_listed = context.instruction.account(subject).is_remaining;
             exposure(
                 Cause::Unrelated(signer, holder),

@@ -2,7 +2,7 @@
 
 use super::stakes::{Stakes, caller_pays};
 use crate::engine::derive::{Change, Effect, FieldId, Origin, Reading, World};
-use crate::engine::facts::{AccountId, AccountSet, Kind, Name};
+use crate::engine::facts::{AccountId, AccountSet, Kind, Name, Term, Traits};
 use crate::rules::Context;
 
 /// Why a missing signature may be intended. `None` if nothing suggests that it is.
@@ -18,12 +18,17 @@ pub(super) fn claim_to_authority(
     let (terms, declared) = (context.terms, context.instruction.account(account));
     let is_bare =
         context.types(account).is_empty() && !(context.read | context.written).has(account);
-    if !is_bare
-        || declared.is_repeated
-        || declared.wrapper.as_deref() == Some("Program")
-        || world.key_equals(terms, account).any(|other| terms[other].kind == Kind::Pda)
-    {
+    if !is_bare || declared.is_repeated || declared.wrapper.as_deref() == Some("Program") {
         return None;
+    }
+    let is_used = (context.moved | context.passed_on | context.recorded | context.noted("payer"))
+        .has(account);
+    if let Some(address) =
+        world.key_equals(terms, account).find(|other| terms[*other].kind == Kind::Pda)
+    {
+        // An address of a program that the caller or the state names stands for that program.
+        let is_foreign = !terms.is_constant(terms[address].args[2]);
+        return (is_foreign && !is_used && world.signers.is_empty()).then_some(None);
     }
     let mut fields: Vec<FieldId> =
         context.fields_naming(world, account).into_iter().map(|(_, id)| id).collect();
@@ -38,8 +43,7 @@ pub(super) fn claim_to_authority(
         .unwrap_or_default();
     let is_seed = world.classes.iter().flatten().any(|term| matches!(terms.parts(*term), (Kind::Pda, [seeds, ..]) if terms[*seeds].values().any(|seed| terms.key_owner(seed) == Some(account))));
     let is_named = !fields.is_empty() || wallet == Some(true);
-    let is_used = (context.moved | context.passed_on | context.recorded | context.noted("payer"))
-        .has(account);
+    let is_paid = is_paid(context, world, account);
     let is_paid_for = stakes == Stakes::None && caller_pays(context, world, false);
     // Paying for a new account is no role, but paying to grow someone else's is the whole of one.
     let funders =
@@ -64,12 +68,21 @@ pub(super) fn claim_to_authority(
         {
             Some(None)
         }
+        () if stakes == Stakes::None && is_refresh(context) && (is_named || is_seed) => {
+            Some(Some("it only brings figures up to date, so anyone may be meant to call it"))
+        }
+        () if stakes == Stakes::None
+            && !signs_elsewhere
+            && is_looked_up(context, world, account) =>
+        {
+            None
+        }
         () if signing_siblings > 0 && is_paid_for && world.fresh.is_empty() => {
             Some(Some("the caller pays, so anyone may be meant to do this for that key"))
         }
         () if is_paid_for && signing_siblings == 0 => None,
-        () if signing_siblings > 1 && !(has_other_signer && context.moved.has(account))
-            || signing_siblings > 0 && !has_other_signer && !context.moved.has(account) =>
+        () if signing_siblings > 1 && !(has_other_signer && is_paid)
+            || signing_siblings > 0 && !has_other_signer && !is_paid =>
         {
             Some(None)
         }
@@ -82,8 +95,11 @@ pub(super) fn claim_to_authority(
                 "another key pays, and the program lets strangers act for this one elsewhere too",
             ))
         }
+        () if is_named && is_paid && !context.moved.has(account) => {
+            Some(Some("the payment goes to that key's tokens, so anyone may be meant to send it"))
+        }
         () if is_named && !is_used => Some(
-            has_other_signer
+            (has_other_signer && !(signs_elsewhere && is_decided_alone(context, world)))
                 .then_some("another key signs, so anyone may be meant to do this for that key"),
         ),
         () if is_named && signs_elsewhere && context.moved.has(account) => {
@@ -92,6 +108,49 @@ pub(super) fn claim_to_authority(
         () if wallet.is_some() && !is_used => Some(Some("the fixed address may be a program's")),
         () => None,
     }
+}
+
+/// Whether a switch is thrown, and the keys that do sign have no part in it.
+fn is_decided_alone(context: &Context, world: &World) -> bool {
+    let is_set = |value| context.terms.contains(value, |part| part == Term::TRUE);
+    (world.signers - idle_signers(context)).is_empty()
+        && context.effects.iter().any(|effect| effect.call().is_none() && is_set(effect.value()))
+}
+
+/// Whether the program pays the account, or a token account of its own.
+fn is_paid(context: &Context, world: &World, account: AccountId) -> bool {
+    let payouts = context.payments().filter(|(_, payment)| payment.is_by_program);
+    let mut recipients = payouts.flat_map(|(_, payment)| payment.to.iter());
+    context.moved.has(account)
+        || recipients.any(|recipient| {
+            let mut equals = world.key_equals(context.terms, account);
+            equals.any(|other| context.terms.is_field(other, recipient, "owner"))
+        })
+}
+
+/// Whether its address serves to find other accounts, as a mint's, a program's or a list entry's does.
+fn is_looked_up(context: &Context, world: &World, account: AccountId) -> bool {
+    let mut fields = context.fields_naming(world, account).into_iter();
+    let mut calls = context.effects.iter().filter_map(Effect::call);
+    fields.any(|(_, id)| !context.tables.is_single_key(&id) || id.0 == "TokenAccount" && id.1 == "mint")
+        || calls.any(|call| context.terms[call.program].accounts.has(account))
+        || world.classes.iter().flatten().any(|term| {
+            matches!(context.terms.parts(*term), (Kind::Pda, [.., program]) if context.terms[*program].accounts.has(account))
+        })
+}
+
+/// Whether all that happens is that stored figures are worked out anew from the clock.
+fn is_refresh(context: &Context) -> bool {
+    let terms = context.terms;
+    let is_computed = |effect: &Effect| {
+        matches!(effect.change, Change::Write { value, .. }
+            if !terms.is_constant(value) && !terms[value].traits.has(Traits::ARG))
+    };
+    let is_timed = |effect: &Effect| {
+        terms[effect.value()].traits.has(Traits::SYSVAR)
+            && !terms[effect.value()].accounts.is_empty()
+    };
+    context.effects.iter().all(is_computed) && context.effects.iter().any(is_timed)
 }
 
 /// If the account is a key that the source spells out and never calls: whether it signs elsewhere.
@@ -120,7 +179,7 @@ fn fixed_wallet(context: &Context, world: &World, account: AccountId) -> Option<
 }
 
 /// Signers that pay for nothing and whose key is never looked at.
-fn idle_signers(reading: &Reading) -> AccountSet {
+pub(in crate::rules) fn idle_signers(reading: &Reading) -> AccountSet {
     let mentioned: AccountSet = reading
         .tests()
         .filter(|(_, test)| reading.terms[*test].kind == Kind::Eq)
