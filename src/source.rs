@@ -91,6 +91,19 @@ pub(crate) struct Span {
     pub end_column: u32,
 }
 
+impl Package {
+    /// Whether it is built with a release of the dependency from before `limit`, if that is known.
+    pub(crate) fn uses_older(&self, package: &str, limit: &str) -> Option<bool> {
+        let dependency = self.dependencies.iter().find(|known| known.package == package)?;
+        let (used, limit) = (dependency.version.as_ref()?, Version::parse(limit).ok()?);
+        // A requirement alone resolves to the newest release that is compatible with it.
+        let can_reach_limit = !dependency.is_pinned
+            && used.major == limit.major
+            && (used.major > 0 || used.minor == limit.minor);
+        Some(*used < limit && !can_reach_limit)
+    }
+}
+
 impl Sources {
     pub(crate) fn file(&self, id: FileId) -> &SourceFile {
         &self.files[id.0 as usize]

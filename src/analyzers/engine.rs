@@ -40,7 +40,7 @@ impl Analyzer for EngineAnalyzer {
 fn run(sources: &Sources, options: &engine::Options, progress: &(dyn Fn(&str) + Sync)) -> Analysis {
     let facts = engine::analyze(sources, options, progress);
     progress("applying the rules");
-    let findings = rules::check(&facts, sources);
+    let (findings, unchecked) = rules::check(&facts, sources);
     let programs: Vec<_> = facts.programs.iter().map(|found| coverage(found, sources)).collect();
     let empty = programs.iter().filter(|program| program.instructions == 0).map(|program| Loss {
         path: program.path.clone(),
@@ -48,7 +48,7 @@ fn run(sources: &Sources, options: &engine::Options, progress: &(dyn Fn(&str) + 
         reason: format!("no instruction was found in the program `{}`", program.name),
     });
     let losses: BTreeSet<_> =
-        sources.losses.iter().chain(&facts.losses).cloned().chain(empty).collect();
+        sources.losses.iter().chain(&facts.losses).cloned().chain(empty).chain(unchecked).collect();
     Analysis { status: status(&programs, losses.into_iter().collect()), programs, findings }
 }
 

@@ -125,13 +125,7 @@ pub(crate) struct Variant {
     pub fields: Vec<Field>,
     pub discriminant: Option<i128>,
     /// From Shank-style `#[account(0, name = "..")]` attributes, which prove nothing.
-    pub listed_accounts: Vec<ListedAccount>,
-}
-
-#[derive(Debug)]
-pub(crate) struct ListedAccount {
-    pub name: Name,
-    pub span: Span,
+    pub listed_accounts: Vec<Name>,
 }
 
 #[derive(Debug)]

@@ -35,6 +35,20 @@ fn search(tokens: TokenStream, name: &str, container: &str, found: &mut Vec<Defi
             let lines = pair[0].span().start().line as u32..=last.span().end().line as u32;
             found.push(Definition { container: container.to_owned(), lines });
         }
+        // A macro may define a struct with no keyword, as in `accounts! { Name { .. } }`.
+        if let [.., TokenTree::Punct(bang), TokenTree::Group(body)] = item
+            && bang.as_char() == '!'
+            && let [.., own, TokenTree::Group(fields)] = &Vec::from_iter(body.stream())[..]
+            && word(own).is_some_and(|own| own == name)
+            && !body
+                .stream()
+                .into_iter()
+                .filter_map(|token| word(&token))
+                .any(|word| DEFINERS.contains(&word.as_str()))
+        {
+            let lines = own.span().start().line as u32..=fields.span().end().line as u32;
+            found.push(Definition { container: container.to_owned(), lines });
+        }
         let header: Vec<_> = words().skip_while(|word| word != "impl" && word != "mod").collect();
         for token in item {
             if let TokenTree::Group(group) = token {
@@ -63,10 +77,10 @@ mod tests {
     #[test]
     fn namesakes_differ_by_container_and_calls_are_not_definitions() {
         let text = "impl A {\n#[inline]\nfn check() {\n}\n}\nimpl B {\nfn check() { check(); }\n}\n\
-            wrap! { struct check; }";
+            wrap! { struct check; }\nlist! { check { a } }";
         let found = definitions(text, "check");
         let found: Vec<_> =
             found.iter().map(|own| (own.container.trim(), own.lines.clone())).collect();
-        assert_eq!(found, [("impl A", 3..=4), ("impl B", 7..=7), ("", 9..=9)]);
+        assert_eq!(found, [("impl A", 3..=4), ("impl B", 7..=7), ("", 9..=9), ("", 10..=10)]);
     }
 }

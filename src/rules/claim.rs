@@ -63,6 +63,19 @@ impl Claim {
         Self::at(span, format!("fn {function}"), title)
     }
 
+    /// A step that the handler leaves out, placed at its call that leads to the event.
+    pub(super) fn in_handler(context: &Context, event: &Event, role: &str, title: String) -> Self {
+        let calls = context.instruction.calls_to(event);
+        // The handler is the innermost function that all of the instruction's effects lie under.
+        let own = context.effects.iter().filter(|effect| effect.event.step.is_some());
+        let shared = own.map(|effect| {
+            let pairs = calls.iter().zip(context.instruction.calls_to(effect.event));
+            pairs.take_while(|(one, other)| std::ptr::eq(**one, *other)).count()
+        });
+        let site = calls.get(shared.min().unwrap_or_default()).map(|step| step.site);
+        Self::at(site.unwrap_or(event.span), role, title)
+    }
+
     pub(super) fn in_file(file: String, line: u32, role: impl ToString, title: String) -> Self {
         Self { file: Some(file), ..Self::at(Span { line, ..Span::default() }, role, title) }
     }

@@ -177,7 +177,7 @@ fn never_empty(context: &Context, event: &Event, account: AccountId) -> Claim {
         context.instruction.name
     );
     let fix = "Move out the whole balance before closing it.";
-    Claim::in_code(context, event, title).explain(description, fix.to_owned())
+    Claim::in_handler(context, event, name, title).explain(description, fix.to_owned())
 }
 
 /// A balance that must be exact, or must be zero before an account is created.

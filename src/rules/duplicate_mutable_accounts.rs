@@ -31,7 +31,7 @@ fn overwritten(context: &Context, first: AccountId, second: AccountId) -> Option
     let [is_first_new, is_second_new] =
         [first, second].map(|account| context.is_new(world, account));
     let is_blank = |account| {
-        context.noted("zeroed").has(account) && is_older_than(context, 0, 31)
+        context.noted("zeroed").has(account) && is_older_than(context, "0.31.0")
             || !world.fresh.has(account)
     };
     let are_both_blank = is_first_new && is_second_new && is_blank(first) && is_blank(second);
@@ -45,7 +45,7 @@ fn overwritten(context: &Context, first: AccountId, second: AccountId) -> Option
         |account| context.instruction.account(account).wrapper.as_deref() == Some("Account");
     if is_declared(first)
         && is_declared(second)
-        && !is_older_than(context, 1, 0)
+        && !is_older_than(context, "1.0.0-0")
         && !context.noted("may repeat").meets(AccountSet::from(first) | second)
     {
         return None;
@@ -77,15 +77,8 @@ fn overwritten(context: &Context, first: AccountId, second: AccountId) -> Option
 }
 
 /// With no manifest, the release is taken to be an old one.
-fn is_older_than(context: &Context, major: u64, minor: u64) -> bool {
-    let anchor = context
-        .package()
-        .dependencies
-        .iter()
-        .find(|dependency| dependency.package == "anchor-lang");
-    anchor
-        .and_then(|anchor| anchor.version.as_ref())
-        .is_none_or(|version| (version.major, version.minor) < (major, minor))
+fn is_older_than(context: &Context, version: &str) -> bool {
+    context.package().uses_older("anchor-lang", version).unwrap_or(true)
 }
 
 /// Whether both are held as copies at once, and one's new value rests on what was read.

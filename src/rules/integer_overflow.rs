@@ -1,5 +1,6 @@
 use super::arithmetic::{bare, bits, computations, is_balance, is_paid_in, unbounded_arguments};
 use super::{Claim, Context, Rule};
+use crate::engine::derive::FieldRef;
 use crate::engine::facts::{Event, Kind, Operator, Overflow, Shape, Term, Traits};
 use crate::finding::{Class, Level};
 
@@ -87,6 +88,10 @@ fn judge(context: &Context, event: &Event, result: Term, ty: &str) -> Option<Cla
     } else {
         Vec::new()
     };
+    // What the vault holds is no limit on what one holder's record can give.
+    if can_wrap && *operator == Operator::Sub && is_limited_only_by_funds(context, left, right) {
+        arguments.push(right);
+    }
     // Nobody holds enough of a token for deposits of it to wrap a total.
     arguments.retain(|argument| {
         *operator != Operator::Add
@@ -130,4 +135,17 @@ fn are_compared(context: &Context, left: Term, right: Term) -> bool {
 /// Whether the amount also changes another total, by arithmetic that fails if it is too large.
 fn is_taken_elsewhere(context: &Context, amount: Term) -> bool {
     computations(context).any(|(_, (result, _, overflow))| overflow == Overflow::Fails && matches!(context.terms.parts(result), (Kind::Op(Operator::Sub | Operator::Add), [_, taken]) if *taken == amount))
+}
+
+/// Whether an argument is taken from a holder's own figure, and compared with real balances only.
+fn is_limited_only_by_funds(context: &Context, figure: Term, taken: Term) -> bool {
+    let terms = context.terms;
+    let is_own = |field: &FieldRef| context.tables.is_own(&field.id.0);
+    let is_holders =
+        terms.stored_field(figure).is_some_and(|field| context.tables.is_open(&field.id.0));
+    let mut limits = context.tests().filter(|(_, test)| terms[*test].args.contains(&taken));
+    is_holders
+        && terms.is_argument(taken)
+        && context.payments().any(|(_, payment)| payment.is_by_program && payment.amount == taken)
+        && limits.all(|(_, test)| terms.fields_in(test).iter().all(|(_, field)| !is_own(field)))
 }

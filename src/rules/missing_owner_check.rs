@@ -107,7 +107,10 @@ pub(super) fn unauthenticated<'c, 'f>(
             context.writes(account).map(|(write, ..)| write.event.path).take(8).peekable();
         effect.payment().is_some_and(|payment| payment.is_by_program && !payment.from.has(account))
             && changes.peek().is_some()
-            && changes.all(|path| context.prover.implies(effect.event.path, path) == Proof::Lacking)
+            && changes.all(|path| {
+                context.prover.implies_despite(effect.event.path, path, account.into())
+                    == Proof::Lacking
+            })
     };
     if is_changed && !context.effects.iter().any(may_skip_change) {
         return None;

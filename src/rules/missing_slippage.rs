@@ -134,14 +134,9 @@ fn unlimited(context: &Context, effect: &Effect, amount: Term, price: Term) -> O
     let advice = idle.map_or("Take a minimum (or a maximum) from the caller".to_owned(), |idle| {
         format!("Use `{}`, or take a limit from the caller", context.text(*idle))
     });
-    // The limit belongs in the handler, however deep the price is worked out.
-    let span = context
-        .instruction
-        .calls_to(event)
-        .get(handler_depth(context, effect))
-        .map_or(event.span, |step| step.site);
-    let claim = Claim::at(
-        span,
+    let claim = Claim::in_handler(
+        context,
+        event,
         "price",
         format!("`{}` puts no limit on its price", context.instruction.name),
     );
@@ -155,18 +150,6 @@ fn unlimited(context: &Context, effect: &Effect, amount: Term, price: Term) -> O
             .exposing(context, effect)
             .doubt_if(idle.is_none() && !is_curve, "a share price may move too slowly to be gamed"),
     )
-}
-
-/// How many calls lead to the function that all of the instruction's payments lie under.
-fn handler_depth(context: &Context, effect: &Effect) -> usize {
-    let own = context.instruction.calls_to(effect.event);
-    let shared = context.effects.iter().map(|other| {
-        own.iter()
-            .zip(context.instruction.calls_to(other.event))
-            .take_while(|(one, other)| std::ptr::eq(**one, *other))
-            .count()
-    });
-    shared.min().unwrap_or_default()
 }
 
 /// The amount is capped after it has passed the caller's limit.

@@ -101,8 +101,9 @@ fn never_set(context: &Context) -> Option<Claim> {
         context.effect_text(effect)
     );
     let fix = format!("Set `{name}.{stored}` where the thing that it records takes place.");
-    let claim =
-        Claim::in_code(context, effect.event, title).field(stored).explain(description, fix);
+    let claim = Claim::in_handler(context, effect.event, name, title)
+        .field(stored)
+        .explain(description, fix);
     Some(claim.unless_checked_in_gaps(context, field.account.into()))
 }
 
@@ -131,8 +132,9 @@ fn never_settled(context: &Context, effect: &Effect, payment: &Payment) -> Optio
         context.effect_text(effect)
     );
     let fix = format!("Set `{name}.{stored}` to zero, or close `{name}`, in the same instruction.");
-    let claim =
-        Claim::in_code(context, effect.event, title).field(stored).explain(description, fix);
+    let claim = Claim::in_handler(context, effect.event, name, title)
+        .field(stored)
+        .explain(description, fix);
     Some(claim.unless_checked_in_gaps(context, record.into()))
 }
 
@@ -161,5 +163,9 @@ fn never_credited(context: &Context) -> Option<Claim> {
         "Another instruction pays out `{name}.{stored}`, which stays zero whatever is paid in here."
     );
     let fix = format!("Add the amount to `{name}.{stored}`.");
-    Some(Claim::in_code(context, deposit.event, title).field(stored).explain(description, fix))
+    Some(
+        Claim::in_handler(context, deposit.event, name, title)
+            .field(stored)
+            .explain(description, fix),
+    )
 }

@@ -34,15 +34,17 @@ mod unvalidated_remaining_accounts;
 mod vulnerable_dependency;
 mod weak_randomness;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use rayon::prelude::*;
 
 use self::claim::Claim;
 use self::context::Context;
 use crate::engine;
 use crate::engine::derive::{Reading, Tables};
-use crate::engine::facts::{Facts, Program};
+use crate::engine::facts::{Facts, Instruction, Program};
 use crate::finding::{Class, Finding};
-use crate::source::Sources;
+use crate::source::{Loss, Sources};
 
 pub(crate) struct Rule {
     pub class: Class,
@@ -83,24 +85,43 @@ pub(crate) const RULES: &[Rule] = &[
     weak_randomness::RULE,
 ];
 
-pub(crate) fn check(facts: &Facts, sources: &Sources) -> Vec<Finding> {
-    engine::on_all_cores(|| {
+/// The claims, and the instructions on which a rule failed.
+pub(crate) fn check(facts: &Facts, sources: &Sources) -> (Vec<Finding>, Vec<Loss>) {
+    let outcomes: Vec<_> = engine::on_all_cores(|| {
         facts.programs.par_iter().flat_map(|program| check_program(program, sources)).collect()
-    })
+    });
+    let (mut findings, mut losses) = (Vec::new(), Vec::new());
+    for outcome in outcomes {
+        match outcome {
+            Ok(found) => findings.extend(found),
+            Err(loss) => losses.push(loss),
+        }
+    }
+    (findings, losses)
 }
 
-fn check_program(program: &Program, sources: &Sources) -> Vec<Finding> {
+fn check_program(program: &Program, sources: &Sources) -> Vec<Result<Vec<Finding>, Loss>> {
     let readings: Vec<_> = program.instructions.par_iter().map(Reading::new).collect();
     let (tables, shared) = (Tables::new(program, &readings), context::Shared::default());
     let per_instruction = readings.par_iter().enumerate().flat_map_iter(|(position, reading)| {
         let context = Context::new(position, &readings, &tables, &shared, sources);
-        let claims = RULES
-            .iter()
-            .flat_map(|rule| (rule.check)(&context).into_iter().map(|claim| (rule.class, claim)));
-        let findings: Vec<_> =
-            claims.map(|(class, claim)| claim.into_finding(class, &context)).collect();
+        let outcomes: Vec<_> = RULES.iter().map(|rule| apply(rule, &context)).collect();
         reading.prover.forget();
-        findings
+        outcomes
     });
     per_instruction.collect()
+}
+
+/// A panic costs one rule on one instruction, and is named.
+fn apply(rule: &Rule, context: &Context) -> Result<Vec<Finding>, Loss> {
+    let findings = catch_unwind(AssertUnwindSafe(|| {
+        let claims = (rule.check)(context).into_iter();
+        claims.map(|claim| claim.into_finding(rule.class, context)).collect()
+    }));
+    let Instruction { name, span, .. } = context.instruction;
+    findings.map_err(|_| Loss {
+        path: context.sources.file(span.file).path.clone(),
+        line: Some(span.line),
+        reason: format!("ares failed while checking `{name}` for {}; please report it", rule.class),
+    })
 }

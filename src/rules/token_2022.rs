@@ -83,7 +83,7 @@ fn credited_in_full(context: &Context, effect: &Effect, payment: &Payment) -> Op
     let is_vetted = origins.iter().any(|origin| {
         terms.stored_field(*origin).is_some_and(|field| context.tables.is_vetted(&field.id.0))
     });
-    let claim = Claim::in_code(context, effect.event, "A deposit is credited in full, though a transfer fee may take part of it".to_owned()).explain(
+    let claim = Claim::in_handler(context, effect.event, "deposit", "A deposit is credited in full, though a transfer fee may take part of it".to_owned()).explain(
         format!("With a mint that charges a transfer fee, less than `{}` arrives, and {} as if all of it had. Later depositors pay the difference.", context.text(payment.amount), context.effect_text(credit)),
         "Credit the change in the vault's balance, or refuse mints with extensions that the program does not handle.".to_owned(),
     );
@@ -132,7 +132,8 @@ fn forgotten_fee(
         context.effect_text(credit)
     );
     let fix = "Add the fee to the amount that is sent, or credit only what arrives.".to_owned();
-    let claim = Claim::in_code(context, effect.event, title).explain(description, fix);
+    let claim =
+        Claim::in_handler(context, effect.event, "deposit", title).explain(description, fix);
     (is_deposit && !is_measured(context, payment))
         .then(|| claim.graded(Level::Medium, Level::Medium).exposing(context, credit))
 }

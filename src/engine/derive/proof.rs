@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::known::{Known, Literal};
 use super::world::World;
-use crate::engine::facts::{Instruction, Kind, Term, Terms, Traits};
+use crate::engine::facts::{AccountSet, Instruction, Kind, Term, Terms, Traits};
 
 /// How many alternatives may be taken apart within one another.
 const MAX_SPLIT_DEPTH: usize = 4;
@@ -89,6 +89,16 @@ impl<'f> Prover<'f> {
 
     /// Whether every successful call that passes one point also passes another.
     pub(crate) fn implies(&self, path: Term, other: Term) -> Proof {
+        self.implies_despite(path, other, AccountSet::default())
+    }
+
+    /// The same, for a caller who also writes the data of the `forged` accounts.
+    pub(crate) fn implies_despite(&self, path: Term, other: Term, forged: AccountSet) -> Proof {
+        let is_chosen = |literal: &Literal| {
+            let accounts = self.terms[literal.0].accounts;
+            self.is_callers_choice(*literal)
+                || !accounts.is_empty() && (accounts - forged).is_empty()
+        };
         let Some(case) = self.at(path) else { return Proof::Holds };
         let both = case.known.clone().and((other, true));
         let mut further = both.atoms[case.known.atoms.len()..]
@@ -97,7 +107,7 @@ impl<'f> Prover<'f> {
         match further.clone().next() {
             _ if both.is_contradictory => Proof::Lacking,
             None => Proof::Holds,
-            Some(_) if further.all(|literal| self.is_callers_choice(*literal)) => Proof::Lacking,
+            Some(_) if further.all(is_chosen) => Proof::Lacking,
             Some(_) => Proof::Partly,
         }
     }

@@ -16,7 +16,9 @@ pub(crate) struct AccountTable {
     /// By list, start and offset. No offset stands for any account from the start on.
     by_position: FxHashMap<(u32, u32, bool), AccountId>,
     /// Accounts whose name a caller may still improve on.
-    unnamed: AccountSet,
+    pub(super) unnamed: AccountSet,
+    /// Accounts that an attribute of the instruction lists.
+    pub(super) listed: AccountSet,
     /// How many calls so far may have changed each account.
     pub(super) changes: FxHashMap<AccountId, u32>,
     /// Solitaire finds an account's seeds through the whole type of its field.
@@ -212,6 +214,14 @@ impl Machine<'_, '_> {
         }
     }
 
+    /// Places a listed account at the first read of its field.
+    pub(super) fn label_field(&mut self, value: Term, name: &Name, span: Span) {
+        if matches!(self.arena.kind(value), Kind::Info(account) if self.accounts.listed.has(*account))
+        {
+            self.label(value, name, span);
+        }
+    }
+
     /// A helper that takes one account and returns it leaves the naming to its caller.
     pub(super) fn offer_label(&mut self, result: Term, known_before: usize) {
         let newest =
@@ -269,14 +279,15 @@ impl Machine<'_, '_> {
             .find(|it| (it.name == base || it.name == *variant) && !it.listed_accounts.is_empty())?
             .listed_accounts;
         let mut fields = Vec::new();
-        for (position, account) in listed.iter().enumerate() {
+        for (position, name) in listed.iter().enumerate() {
             let position = self.arena.number(position as i128);
             let info = self.element(*list, position);
-            self.label(info, &account.name, account.span);
-            fields.extend([
-                (account.name.clone(), info),
-                (format_smolstr!("{}_info", account.name), info),
-            ]);
+            // The list only names it. Its place is where a handler first takes it.
+            if let Some(id) = self.arena.kind(info).account() {
+                self.accounts.list[id.index()].name = name.clone();
+                self.accounts.listed |= id;
+            }
+            fields.extend([(name.clone(), info), (format_smolstr!("{name}_info"), info)]);
         }
         let count = self.arena.number(listed.len() as i128);
         let accounts = self.record(variant.clone(), Ty::UNKNOWN, Term::OPAQUE, fields);

@@ -41,7 +41,7 @@ pub(super) struct Frame {
     pub serial: u32,
     pub output: Ty,
     pub loops: Vec<OpenLoop>,
-    function: Option<FunctionId>,
+    pub function: Option<FunctionId>,
     /// Successful returns. A failing one is rolled back, so only the fact of it is kept.
     exits: Vec<Outcome>,
     may_fail: bool,

@@ -37,7 +37,9 @@ impl<'a> Machine<'_, 'a> {
                 let base = self.eval(base)?;
                 self.at(expr.span);
                 let base = self.holder_of(base, name, "deref")?;
-                self.member(base, name)
+                let value = self.member(base, name);
+                self.label_field(value, name, expr.span);
+                value
             }
             ExprKind::Index(list, position) => {
                 let (list, position) = (self.eval(list)?, self.eval(position)?);

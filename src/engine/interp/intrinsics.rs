@@ -233,20 +233,8 @@ impl Machine<'_, '_> {
 
     /// Whether the program is built with a release of the package from before `version`.
     pub(crate) fn is_older(&self, package: &str, version: &str) -> bool {
-        let own =
-            self.index.crates[self.program].package.map(|own| &self.index.sources.packages[own]);
-        let dependency = own.and_then(|own| {
-            own.dependencies.iter().find(|dependency| dependency.package == package)
-        });
-        let (Some(dependency), Ok(limit)) = (dependency, semver::Version::parse(version)) else {
-            return false;
-        };
-        // A requirement alone resolves to the newest release that is compatible with it.
-        let can_reach_limit = |used: &semver::Version| {
-            !dependency.is_pinned
-                && used.major == limit.major
-                && (used.major > 0 || used.minor == limit.minor)
-        };
-        dependency.version.as_ref().is_some_and(|used| *used < limit && !can_reach_limit(used))
+        let own = self.index.crates[self.program].package;
+        own.and_then(|own| self.index.sources.packages[own].uses_older(package, version))
+            == Some(true)
     }
 }

@@ -107,6 +107,9 @@ impl<'a> Machine<'_, 'a> {
                 .filter(|_| !self.resolver.is_own(outer) && matches!(name.as_str(), "eq" | "ne"));
             other.is_none_or(|other| self.last_param_fits(*function, other))
         });
+        // A trait's method that calls its own name on a library's type means the library's.
+        let own =
+            own.filter(|own| self.resolver.is_own(outer) || self.frame().function != Some(*own));
         let found = own
             .or_else(|| self.model(wrapper, name, &args))
             .or_else(|| self.own_member(inner, name, &args, hints.expected).filter(|_| is_copy))

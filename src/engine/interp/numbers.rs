@@ -82,7 +82,8 @@ impl Machine<'_, '_> {
     /// `as`, or with `Overflow::Fails` a conversion that cannot lose anything.
     pub(super) fn cast(&mut self, value: Term, ty: Ty, overflow: Overflow) -> Term {
         let name = self.resolver.name(ty);
-        if !is_number(&name) {
+        // A reference that is cast stays a pointer, whatever it points to.
+        if !is_number(&name) || matches!(self.arena.kind(value), Kind::Slot(_)) {
             return self.cast_pointer(value, ty);
         }
         let value = self.content(value);

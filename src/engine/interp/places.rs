@@ -29,7 +29,12 @@ impl<'a> Machine<'_, 'a> {
                 let base = self.referent(base)?;
                 self.at(expr.span);
                 let base = self.holder_of(base, name, "deref_mut")?;
-                Some(self.member_place(base, name))
+                let place = self.member_place(base, name);
+                if self.accounts.listed.meets(self.accounts.unnamed) {
+                    let held = self.read(place);
+                    self.label_field(held, name, expr.span);
+                }
+                Some(place)
             }
             ExprKind::Index(base, position) => {
                 let (base, position) = (self.referent(base)?, self.eval(position)?);

@@ -7,9 +7,7 @@ use syn::punctuated::Punctuated;
 use super::cfg::split_commas;
 use super::fragment::{is_punct, is_word};
 use super::lowerer::{Lowerer, cover, name};
-use crate::engine::ir::{
-    Adt, Attributes, Constraint, ConstraintScope, Expr, ExprKind, ListedAccount, Name,
-};
+use crate::engine::ir::{Adt, Attributes, Constraint, ConstraintScope, Expr, ExprKind, Name};
 
 impl Lowerer<'_> {
     pub(super) fn attributes(&self, attributes: &[syn::Attribute]) -> Attributes {
@@ -138,15 +136,11 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn listed_accounts(&self, attributes: &[syn::Attribute]) -> Vec<ListedAccount> {
+    pub(super) fn listed_accounts(&self, attributes: &[syn::Attribute]) -> Vec<Name> {
         let entries = self.arguments(attributes, "account").into_iter().map(split_commas);
         let accounts = entries.filter_map(|parts| {
             let label = parts.iter().find(|part| is_word(part.first(), "name"))?.last()?;
-            Some(ListedAccount {
-                name: label.to_string().trim_matches('"').into(),
-
-                span: self.span(label.span()),
-            })
+            Some(label.to_string().trim_matches('"').into())
         });
         accounts.collect()
     }
