@@ -13,6 +13,7 @@ use crate::finding::Class;
 use crate::workspace::read_text;
 
 const BUGS: (&str, &str) = ("bugs.jsonl", include_str!("../../eval/bugs.jsonl"));
+const MINED: (&str, &str) = ("mined.jsonl", include_str!("../../eval/mined.jsonl"));
 const TEACHING: (&str, &str) = ("teaching.jsonl", include_str!("../../eval/teaching.jsonl"));
 const AUDITED: (&str, &str) = ("audited.jsonl", include_str!("../../eval/audited.jsonl"));
 const CRATES: (&str, &str) = ("crates.toml", include_str!("../../eval/crates.toml"));
@@ -44,6 +45,7 @@ const FAMILIES: &[&[Class]] = {
 
 pub(super) struct Corpus {
     bugs: Vec<Label>,
+    mined: Vec<Label>,
     teaching: Vec<Label>,
     pub audited: Vec<Audited>,
     pub crates: Crates,
@@ -120,10 +122,10 @@ impl Corpus {
     pub(super) fn load(folder: Option<&Path>, selection: &Selection) -> Result<Self> {
         if let Some(folder) = folder {
             ensure!(
-                [BUGS, TEACHING, AUDITED, CRATES]
+                [BUGS, MINED, TEACHING, AUDITED, CRATES]
                     .iter()
                     .any(|(name, _)| folder.join(name).exists()),
-                "--labels `{}` holds none of bugs.jsonl, teaching.jsonl, audited.jsonl and crates.toml",
+                "--labels `{}` holds none of bugs.jsonl, mined.jsonl, teaching.jsonl, audited.jsonl and crates.toml",
                 folder.display()
             );
         }
@@ -142,11 +144,22 @@ impl Corpus {
         crates.bugs.retain(|label| selection.allows(label));
         let floors = text_of(FLOORS, folder)?.unwrap_or(FLOORS.1.to_owned());
         let floors = Floors::parse(&floors).context("cannot use floors.toml")?;
-        Ok(Self { bugs: labels(BUGS)?, teaching: labels(TEACHING)?, audited, crates, floors })
+        Ok(Self {
+            bugs: labels(BUGS)?,
+            mined: labels(MINED)?,
+            teaching: labels(TEACHING)?,
+            audited,
+            crates,
+            floors,
+        })
     }
 
     pub(super) fn real_bugs(&self) -> Vec<&Label> {
         self.bugs.iter().filter(|label| label.is_findable()).collect()
+    }
+
+    pub(super) fn mined_bugs(&self) -> Vec<&Label> {
+        self.mined.iter().filter(|label| label.is_findable()).collect()
     }
 
     pub(super) fn teaching_bugs(&self) -> Vec<&Label> {
@@ -240,8 +253,9 @@ mod tests {
     #[test]
     fn the_suites_hold_the_rows_that_the_method_states() {
         let corpus = Corpus::load(None, &Selection::default()).unwrap();
-        let suites = [corpus.real_bugs(), corpus.teaching_bugs(), corpus.twins()];
-        assert_eq!(suites.map(|rows| rows.len()), [60, 54, 98]);
+        let suites =
+            [corpus.real_bugs(), corpus.mined_bugs(), corpus.teaching_bugs(), corpus.twins()];
+        assert_eq!(suites.map(|rows| rows.len()), [60, 153, 54, 98]);
         assert_eq!(corpus.audited.len(), 10);
     }
 
@@ -249,7 +263,7 @@ mod tests {
     fn every_repository_set_aside_is_a_labelled_one() {
         let corpus = Corpus::load(None, &Selection::default()).unwrap();
         for repo in SET_ASIDE.1.lines().filter(|line| !line.starts_with('#')) {
-            let mut labels = corpus.bugs.iter().chain(&corpus.teaching);
+            let mut labels = corpus.bugs.iter().chain(&corpus.mined).chain(&corpus.teaching);
             assert!(labels.any(|label| label.origin.is_in(repo) && label.is_set_aside), "{repo}");
         }
     }

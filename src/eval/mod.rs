@@ -52,6 +52,8 @@ pub(crate) enum Suite {
     CrateMutants,
     /// Structural bugs that real teams shipped: found, and gone at the fix
     Real,
+    /// Further real bugs, from other repositories; run only when named
+    Mined,
     /// Vulnerable teaching programs: found
     Teaching,
     /// Their repaired twins: quiet
@@ -116,6 +118,7 @@ fn score(suite: Suite, corpus: &Corpus, bench: &Bench, plan: &Plan) -> Result<Op
         Suite::CrateNoise => noise(&crates.programs),
         Suite::CrateMutants => mutants::score(suite, &crates.programs, plan, bench)?,
         Suite::Real => labelled(corpus.real_bugs()),
+        Suite::Mined => labelled(corpus.mined_bugs()),
         Suite::Teaching => labelled(corpus.teaching_bugs()),
         Suite::Twins => labelled(corpus.twins()),
         Suite::Noise => noise(&corpus.audited),
@@ -137,6 +140,8 @@ impl Plan {
         }
         let is_implied = |suite: &Suite| match self.fixtures {
             Some(_) => *suite == Suite::Fixtures,
+            // It needs sixty more repositories.
+            None if *suite == Suite::Mined => false,
             None => {
                 suite.needs_repos() == self.repos.is_some() && !(self.disguise && suite.mutates())
             }
@@ -150,7 +155,7 @@ impl Plan {
 
 impl Suite {
     fn needs_repos(self) -> bool {
-        matches!(self, Self::Real | Self::Teaching | Self::Twins | Self::Noise | Self::Mutants)
+        !matches!(self, Self::Fixtures | Self::CrateBugs | Self::CrateNoise | Self::CrateMutants)
     }
 
     fn mutates(self) -> bool {

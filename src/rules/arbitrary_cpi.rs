@@ -69,6 +69,10 @@ fn judge(context: &Context, effect: &Effect, call: &Cpi, program: Term) -> Optio
         .through(context, effect.event, "the call is made here".to_owned())
         .proof(proof)
         .doubt_if(is_from_list, "it comes from a list, whose entries may be checked elsewhere")
+        .doubt_if(
+            context.attested().is_some_and(|signed| signed.meets(terms[program].accounts)),
+            "its address is part of a message that is matched against the state",
+        )
         .doubt_if(is_callback, "each program gets a signature of its own, as a callback does");
     Some(claim)
 }

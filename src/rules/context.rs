@@ -6,7 +6,9 @@ use std::sync::OnceLock;
 
 use super::authority::{self, Exposure};
 use crate::engine::derive::{Change, Effect, FieldId, Proof, Reading, Tables, Trust, World};
-use crate::engine::facts::{AccountId, AccountSet, Action, Event, Framework, Kind, Name, Term};
+use crate::engine::facts::{
+    AccountId, AccountSet, Action, Event, Framework, Kind, Name, Term, Traits,
+};
 use crate::source::{Package, Sources};
 
 /// What rules work out once for a whole program, rather than again for each instruction.
@@ -175,6 +177,24 @@ impl<'c, 'f> Context<'c, 'f> {
     /// Whether it inspects another instruction of the transaction.
     pub(super) fn is_introspective(&self) -> bool {
         self.notes("introspection").next().is_some()
+    }
+
+    /// If a stored value must match a hash or a recovered key: the accounts that went into that.
+    pub(super) fn attested(&self) -> Option<AccountSet> {
+        let terms = self.terms;
+        let is_digest = |part: Term| matches!(&terms[part].kind, Kind::Call(name) if name == "hash" || name.ends_with("secp256k1_recover"));
+        let equalities = self.possible().literals.iter().filter(|(_, holds)| *holds);
+        let digests = equalities.filter_map(|(test, _)| match terms.parts(*test) {
+            (Kind::Eq, &[stored, digest] | &[digest, stored])
+                if terms.stored_field(stored).is_some()
+                    && terms[digest].traits.has(Traits::ARG)
+                    && terms.contains(digest, is_digest) =>
+            {
+                Some(terms[digest].accounts)
+            }
+            _ => None,
+        });
+        digests.reduce(|all, more| all | more)
     }
 
     /// Whether only one account of its type can exist.

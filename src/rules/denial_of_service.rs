@@ -1,6 +1,6 @@
 use super::arithmetic::computations;
 use super::{Claim, Context, Rule};
-use crate::engine::derive::Effect;
+use crate::engine::derive::{Effect, Proof};
 use crate::engine::facts::{AccountId, AccountSet, Event, Kind, Operator, Overflow, Term, Traits};
 use crate::finding::{Class, Level};
 
@@ -83,16 +83,16 @@ fn associated_creations(context: &Context) -> Vec<Claim> {
     let by_call = context.effects.iter().filter_map(|effect| {
         let call = effect.call().filter(|call| call.role("only_once").is_some())?;
         let address = call.role("account")?;
-        let mut keys = [address].into_iter().chain(context.possible().equals(|term| term == address));
+        let mut keys =
+            [address].into_iter().chain(context.possible().equals(|term| term == address));
         let account = keys.find_map(|key| terms.key_owner(key))?;
-        let is_looked_at = |(test, _): &(Term, bool)| {
-            let is_state = |part: Term| matches!(terms[part].kind,
-                Kind::Fresh(seen) | Kind::Owner(seen) | Kind::Lamports(seen) | Kind::Data(seen) if seen == account);
-            terms.contains(*test, is_state)
-        };
-        let is_conditional = context.prover.at(effect.event.path)?.certain().literals.iter()
-            .any(|literal| !world.literals.contains(literal) && is_looked_at(literal));
-        (!is_conditional).then_some((account, call.role("owner")?, call.role("mint")?, Some(effect.event)))
+        let is_conditional = context.prover.implies(Term::TRUE, effect.event.path) != Proof::Holds;
+        (!is_conditional).then_some((
+            account,
+            call.role("owner")?,
+            call.role("mint")?,
+            Some(effect.event),
+        ))
     });
     let claims = by_constraint.chain(by_call).filter_map(|(account, owner, mint, event)| {
         // Nobody can open an account for a mint that does not exist yet.

@@ -39,7 +39,12 @@ fn judge(context: &Context, event: &Event, address: Term) -> Option<Claim> {
     // An account that must exist can only be one that the program created.
     let must_exist = (case.certain().typed | case.certain().owned).has(account)
         && !(case.possible().fresh | context.noted("created if needed")).has(account);
-    if must_exist && context.tables.is_created_canonically(&context.seed_pattern(address)) {
+    // Only the program that an address belongs to can sign with it, whatever its bump.
+    let is_voice =
+        case.certain().signers.has(account) && terms[address].args[2] != Term::PROGRAM_ID;
+    if is_voice
+        || must_exist && context.tables.is_created_canonically(&context.seed_pattern(address))
+    {
         return None;
     }
     let is_only_one = |world: &World| {

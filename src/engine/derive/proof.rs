@@ -187,6 +187,8 @@ impl<'f> Prover<'f> {
         };
         match (&node.kind, &node.args[..]) {
             (Kind::Eq, sides) if is_fixed_key(sides) => !holds,
+            // Whether a stored key is set is up to whoever keeps that state.
+            (Kind::Eq, [key, unset]) if self.terms.is_blank(*unset) && self.terms.stored_field(*key).is_some() => false,
             // Any account that exists can be passed.
             _ if node.traits.has(Traits::IDENTITY) => true,
             (Kind::Writable(_), _) => true,

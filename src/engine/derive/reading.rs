@@ -9,7 +9,7 @@ use super::fields::FieldRef;
 use super::proof::Prover;
 use super::world::World;
 use crate::engine::facts::{
-    AccountId, AccountSet, Action, Event, Instruction, Kind, Name, Term, Terms,
+    AccountId, AccountSet, Action, Cpi, Event, Instruction, Kind, Name, Term, Terms,
 };
 
 pub(crate) struct Reading<'f> {
@@ -304,11 +304,35 @@ impl<'f> Reading<'f> {
                         .any(|field| field.account == account && field.id.1 == *name)
             })
         };
-        world.fresh.has(account)
+        // Code that copes with an empty account does not create it by doing so.
+        let is_only_absent = || {
+            let is_opened = |call: &Cpi| {
+                !call.operation.starts_with("token") || call.operation.starts_with("token.open")
+            };
+            let mut calls = self.effects.iter().filter_map(Effect::call);
+            !(self.certain().fresh | self.written).has(account)
+                && !calls
+                    .any(|call| is_opened(call) && self.terms[call.inputs].accounts.has(account))
+        };
+        let is_in_use = || {
+            self.certain().typed.has(account)
+                && !self.noted("created if needed").has(account)
+                && self.writes(account).any(|(_, name, value)| {
+                    self.terms.contains(value, |old| {
+                        old != value && self.terms.is_field(old, account, name)
+                    }) && self
+                        .terms
+                        .alternatives(value)
+                        .iter()
+                        .any(|(_, arm)| matches!(self.terms[*arm].kind, Kind::Op(_)))
+                })
+        };
+        world.fresh.has(account) && !is_only_absent()
             || self.written.has(account)
                 && (tests.any(says_unset) || raises_read_flag())
                 && is_filled()
                 && !is_consulted()
+                && !is_in_use()
     }
 }
 

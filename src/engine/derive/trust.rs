@@ -134,7 +134,12 @@ impl<'t, 'f> Trust<'t, 'f> {
                 .for_each(|part| self.admit(part, is_common)),
             // The right mint does not say whose a token account is, but a balance of it is a credential.
             (_, Some(field)) if self.is_token_state(field.account) && field.id.1 == "mint" => {
-                let is_counted = self.reading.reads(field.account, "amount");
+                let is_burnt = self.reading.payments().any(|(_, payment)| {
+                    payment.is("token.burn")
+                        && payment.from.has(field.account)
+                        && terms.int(payment.amount) > Some(0)
+                });
+                let is_counted = is_burnt || self.reading.reads(field.account, "amount");
                 if is_counted
                     && self.reading.payments().all(|(_, payment)| !payment.to.has(field.account))
                 {

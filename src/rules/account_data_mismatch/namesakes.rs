@@ -3,11 +3,12 @@
 //! Types cannot pair an unchecked account or a signer with its field. The shared name proposes the
 //! pair, and the verdict comes from what the program does with both.
 
-use std::collections::BTreeSet;
+use rustc_hash::FxHashSet;
 
-use crate::engine::derive::{Change, Effect, FieldId, Proof, World};
+use crate::engine::derive::{Change, Effect, FieldId, FieldRef, Proof, World};
 use crate::engine::facts::{AccountId, AccountSet, Kind};
 use crate::finding::Level;
+use crate::rules::authority::caller_pays;
 use crate::rules::missing_owner_check::unauthenticated;
 use crate::rules::{Claim, Context};
 
@@ -28,7 +29,9 @@ pub(super) fn check(context: &Context) -> Vec<Claim> {
             .iter()
             .filter(|ty| !matches!(ty.as_str(), "TokenAccount" | "Mint"));
         let fields = fields.flat_map(|ty| context.tables.fields_of(ty)).map(|(id, _)| id);
-        for field in fields.filter(|field| !consulted.contains(*field)) {
+        for field in fields.filter(|field| {
+            !consulted.contains(&FieldRef { account: holder, id: (*field).clone() })
+        }) {
             let namesakes = context.accounts().filter(|other| is_namesake(context, *other, field));
             let pairs = namesakes.map(|account| Pair { holder, field, account });
             claims.extend(pairs.filter_map(|pair| judge(context, &pair)));
@@ -54,7 +57,7 @@ fn is_namesake(context: &Context, account: AccountId, field: &FieldId) -> bool {
 }
 
 /// The stored fields that are compared with something, derived from, or called.
-fn consulted(context: &Context) -> BTreeSet<FieldId> {
+fn consulted(context: &Context) -> FxHashSet<FieldRef> {
     let terms = context.terms;
     let operands = terms.0.iter().filter(|node| match node.kind {
         Kind::Eq => node.args.iter().all(|side| !terms.is_blank(*side)),
@@ -62,7 +65,7 @@ fn consulted(context: &Context) -> BTreeSet<FieldId> {
     });
     let programs = context.effects.iter().filter_map(Effect::call).map(|call| call.program);
     let used = operands.flat_map(|node| node.args.iter().copied()).chain(programs);
-    used.filter_map(|term| Some(terms.stored_field(term)?.id)).collect()
+    used.filter_map(|term| terms.stored_field(term)).collect()
 }
 
 fn judge(context: &Context, pair: &Pair) -> Option<Claim> {
@@ -77,9 +80,10 @@ fn judge(context: &Context, pair: &Pair) -> Option<Claim> {
         && context.tables.is_key(field)
         && context.tables.is_single_key(field)
         && context.writes(holder).all(|(_, name, _)| *name != field.1)
-        && !(context.certain().fresh | (world.fresh & context.written)).has(account)
-        && !declared(account).is_repeated
-        && !declared(holder).is_repeated;
+        && !context.is_new(world, account)
+        && !declared(account).is_remaining
+        && !declared(holder).is_remaining;
+
     if !is_open_to_question || are_tied(context, world, holder, account) {
         return None;
     }
@@ -89,7 +93,7 @@ fn judge(context: &Context, pair: &Pair) -> Option<Claim> {
     {
         return None;
     }
-    let effect = match world.signers.has(account) {
+    let effect = match context.certain().signers.has(account) {
         true => usurped(context, pair)?,
         false => misdirected(context, pair)?,
     };
@@ -157,14 +161,14 @@ fn usurped<'c>(context: &'c Context, pair: &Pair) -> Option<&'c Effect<'c>> {
     let (world, facts) = (context.possible(), context.tables.field(field));
     let peers: AccountSet =
         context.accounts().filter(|other| context.is_a(*other, &field.0)).collect();
-    let has_other_authority = context.strict_trust(world, peers).anchored.meets(world.signers)
-        || context.fields_naming(world, account).iter().any(|(other, _)| peers.has(*other));
+    let has_other_authority =
+        context.strict_trust(context.certain(), peers).anchored.meets(context.certain().signers)
+            || context.fields_naming(world, account).iter().any(|(other, _)| peers.has(*other));
+
     if has_other_authority || facts.signed_in.is_empty() && !facts.compared_in.is_empty() {
         return None;
     }
-    let is_paid_in = context.payments().any(|(_, payment)| {
-        payment.call.is_some() && !payment.is_by_program && !payment.is("system")
-    });
+    let is_paid_in = caller_pays(context, world, true);
     // Its own record shows that the signer is here as the holder of accounts like this one.
     let is_holder_elsewhere = context
         .fields_naming(world, account)
@@ -200,7 +204,12 @@ fn misdirected<'c>(context: &'c Context, pair: &Pair) -> Option<&'c Effect<'c>> 
         .iter()
         .filter_map(Effect::call)
         .any(|call| context.terms.key_owner(call.program) == Some(account));
-    if !is_holder_used || is_called || context.is_pinned(world, account) || facts.is_authority() {
+    // Any token account names some mint and some owner.
+    let is_named = world.key_equals(context.terms, account).any(|other| {
+        let field = context.terms.stored_field(other);
+        field.map_or(context.terms.key_owner(other).is_none(), |field| field.id.0 != "TokenAccount")
+    });
+    if !is_holder_used || is_called || is_named || facts.is_authority() {
         return None;
     }
     let involves = |effect: &&Effect| match &effect.change {

@@ -187,6 +187,9 @@ fn judge<'c>(
         && context.moved.has(target)
         || context.own_type(target).is_some()
             && (reach(holder) < reach(target) || is_listed(context, holder));
+    let is_only_scanned = context.instruction.account(holder).is_repeated
+        && !(context.written | context.moved).has(holder)
+        && context.effects.iter().all(|effect| !context.terms[effect.value()].accounts.has(holder));
     let is_checked_in_list = context.may_be_checked_in_list(holder, |other| {
         is_compared(context, context.possible(), other, field)
             || context.is_pinned(context.possible(), other)
@@ -206,6 +209,7 @@ fn judge<'c>(
         .exposing(context, effect)
         .doubt_if(context.is_introspective(), "it relies on another instruction of the transaction, which may compare them")
     .doubt_if(context.recorded.has(target), "it is being appointed, so it need not be the stored one")
+    .doubt_if(is_only_scanned, "a loop looks through the accounts, and takes nothing from this one")
     .doubt_if(is_checked_in_list, "a loop checks accounts of the same list, and may cover this one")
         .doubt_if(is_forwarded(context, both), "both are passed to another program, which may compare them");
     Some(claim.proof(proof))

@@ -12,6 +12,7 @@ pub(super) fn check(context: &Context) -> Vec<Claim> {
     tokens
         .filter_map(|account| {
             any_mint(context, account)
+                .or_else(|| any_holder(context, account))
                 .or_else(|| idle_mint(context, account))
                 .or_else(|| adopted(context, account))
                 .or_else(|| kept_by_creator(context, account))
@@ -35,6 +36,39 @@ fn any_mint(context: &Context, account: AccountId) -> Option<Claim> {
         format!("The amount in `{name}` is believed, and its mint is never compared. Anyone can mint a token of their own, and then {}.", context.effect_text(effect)),
         format!("Require that the mint of `{name}` is the one that the program expects."),
     );
+    Some(claim.graded(Level::High, Level::Medium).exposing(context, effect))
+}
+
+/// Its balance admits the signer, whoever holds it.
+fn any_holder(context: &Context, account: AccountId) -> Option<Claim> {
+    let (terms, world) = (context.terms, context.possible());
+    let is_threshold = |(_, test): (_, Term)| {
+        let sides = &terms[test].args;
+        sides.iter().any(|side| terms.is_field(*side, account, "amount"))
+            && sides.iter().any(|side| terms.is_constant(*side))
+    };
+    let is_identified = context.reads(account, "owner")
+        || context.reads(account, "delegate")
+        || world.key_equals(terms, account).next().is_some()
+        || (context.seeds(world) | context.moved | context.passed_on | context.recorded)
+            .has(account);
+    let signer = world
+        .signers
+        .iter()
+        .next()
+        .filter(|_| !is_identified && context.tests().any(is_threshold))?;
+    let effect = context.effects_after(account).first().copied()?;
+    let (name, signer) = (context.name(account), context.name(signer));
+    let title = format!("Anyone's tokens pass as `{name}`");
+    let description = format!(
+        "The balance of `{name}` admits the call, and its owner is never compared. A caller can show another holder's account, and then {}.",
+        context.effect_text(effect)
+    );
+    let fix = format!("Require that the owner of `{name}` is `{signer}`.");
+    let claim = Claim::on(context, account, title)
+        .field("owner")
+        .named_for(context, account)
+        .explain(description, fix);
     Some(claim.graded(Level::High, Level::Medium).exposing(context, effect))
 }
 

@@ -5,6 +5,7 @@ mod stakes;
 
 pub(super) use self::roles::idle_signers;
 use self::roles::{claim_to_authority, ignores_a_payee, is_set_up, lost_authority};
+pub(super) use self::stakes::caller_pays;
 use self::stakes::{Stakes, stakes};
 use super::context::Context;
 use crate::engine::derive::{Change, Effect, Proof, World};
@@ -79,6 +80,8 @@ pub(super) fn exposures<'c, 'f>(context: &Context<'c, 'f>) -> Vec<Exposure<'c, '
             _ => cleared.extend([(roots, effect.event.path)]),
         }
     }
+    let otherwise = other_consent(context);
+    found.iter_mut().for_each(|exposure| exposure.doubt = exposure.doubt.or(otherwise));
     // One missing tie is one fault, however many effects it exposes.
     found.sort_by_key(|exposure| (exposure.doubt.is_some(), exposure.proof != Proof::Lacking));
     let mut causes = Vec::new();
@@ -90,6 +93,20 @@ pub(super) fn exposures<'c, 'f>(context: &Context<'c, 'f>) -> Vec<Exposure<'c, '
             }
     });
     found
+}
+
+/// A kind of consent that the instruction asks for, and that is no single signature.
+fn other_consent(context: &Context) -> Option<&'static str> {
+    let world = context.possible();
+    let is_member =
+        |signer| context.instruction.account(signer).is_repeated && context.is_named(world, signer);
+    match () {
+        () if context.attested().is_some() => {
+            Some("a proof or a foreign signature is matched against the state")
+        }
+        () if world.signers.iter().any(is_member) => Some("a loop looks for members' signatures"),
+        () => None,
+    }
 }
 
 /// The accounts that stand to lose by the effect. `None` if it is the caller's own affair.

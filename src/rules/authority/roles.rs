@@ -77,6 +77,13 @@ pub(super) fn claim_to_authority(
         {
             None
         }
+        () if is_named
+            && is_paid
+            && (signing_siblings == 0 || !context.certain().signers.is_empty())
+            && !context.moved.has(account) =>
+        {
+            Some(Some("the payment goes to that key's tokens, so anyone may be meant to send it"))
+        }
         () if signing_siblings > 0 && is_paid_for && world.fresh.is_empty() => {
             Some(Some("the caller pays, so anyone may be meant to do this for that key"))
         }
@@ -95,9 +102,6 @@ pub(super) fn claim_to_authority(
                 "another key pays, and the program lets strangers act for this one elsewhere too",
             ))
         }
-        () if is_named && is_paid && !context.moved.has(account) => {
-            Some(Some("the payment goes to that key's tokens, so anyone may be meant to send it"))
-        }
         () if is_named && !is_used => Some(
             (has_other_signer && !(signs_elsewhere && is_decided_alone(context, world)))
                 .then_some("another key signs, so anyone may be meant to do this for that key"),
@@ -105,7 +109,9 @@ pub(super) fn claim_to_authority(
         () if is_named && signs_elsewhere && context.moved.has(account) => {
             Some(Some("the payment goes to that key, so anyone may be meant to send it"))
         }
-        () if wallet.is_some() && !is_used => Some(Some("the fixed address may be a program's")),
+        () if wallet.is_some() && !is_used => {
+            Some((!world.signers.is_empty()).then_some("the fixed address may be a program's"))
+        }
         () => None,
     }
 }

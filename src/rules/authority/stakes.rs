@@ -111,7 +111,7 @@ pub(super) fn stakes(
 }
 
 /// A flat fee does not pay for an amount that the caller chooses.
-pub(super) fn caller_pays(context: &Context, world: &World, is_chosen: bool) -> bool {
+pub(in crate::rules) fn caller_pays(context: &Context, world: &World, is_chosen: bool) -> bool {
     let is_inbound = |payment: &Payment| {
         let is_pulled = || {
             payment.from.iter().all(|from| !context.is_named(world, from))
