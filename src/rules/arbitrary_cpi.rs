@@ -1,6 +1,6 @@
 use super::{Claim, Context, Rule};
 use crate::engine::derive::{Effect, Proof, World};
-use crate::engine::facts::{Cpi, Kind, Term};
+use crate::engine::facts::{Cpi, Kind, Term, Traits};
 use crate::finding::{Class, Level};
 
 pub(super) const RULE: Rule = Rule {
@@ -73,6 +73,7 @@ fn judge(context: &Context, effect: &Effect, call: &Cpi, program: Term) -> Optio
             context.attested().is_some_and(|signed| signed.meets(terms[program].accounts)),
             "its address is part of a message that is matched against the state",
         )
+        .doubt_if(is_own_wallet(context, call), "the signer owns the address that signs, as with a wallet")
         .doubt_if(is_callback, "each program gets a signature of its own, as a callback does");
     Some(claim)
 }
@@ -113,4 +114,23 @@ fn is_owner_of_checked(context: &Context, world: &World, program: Term) -> bool 
     };
     let mut owners = others(program).filter(|other| matches!(terms[*other].kind, Kind::Owner(_)));
     owners.any(|owner| others(owner).any(|known| terms.is_constant(known)))
+}
+
+/// Whether the caller writes the whole call, and it bears only a signature that is theirs to give.
+fn is_own_wallet(context: &Context, call: &Cpi) -> bool {
+    let (terms, world) = (context.terms, context.possible());
+    let is_signers = |address: &Term| {
+        let wallets = terms[*address].accounts;
+        let mut holders = context.strict_trust(world, wallets).anchored.iter();
+        wallets
+            .iter()
+            .any(|wallet| context.own_type(wallet).is_some() && !context.is_singleton(wallet))
+            && holders.any(|holder| context.certain().signers.has(holder))
+    };
+    let inputs = &terms[call.inputs];
+    call.operation.is_empty()
+        && !call.signers.is_empty()
+        && call.signers.iter().all(is_signers)
+        && inputs.traits.has(Traits::ARG)
+        && context.effects.len() == 1
 }

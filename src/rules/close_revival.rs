@@ -1,5 +1,5 @@
 use super::{Claim, Context, Rule};
-use crate::engine::derive::Proof;
+use crate::engine::derive::{Proof, Reading};
 use crate::engine::facts::{AccountId, Action, Event, Framework, Kind, Term};
 use crate::finding::{Class, Level};
 
@@ -61,7 +61,21 @@ fn judge(context: &Context, drain: &Event, account: AccountId) -> Option<Claim> 
         return None;
     }
     let name = context.name(account);
-    let claim = Claim::on(context, account, format!("`{name}` is drained but stays usable")).explain(
+    let title = format!("`{name}` is drained but stays usable");
+    let is_shared = |other: &Reading| {
+        let mut drains =
+            other.events(|action| matches!(action, Action::SetLamports { .. }).then_some(()));
+        other.instruction.name != context.instruction.name
+            && drains.any(|(event, ())| event.span == drain.span)
+    };
+    // A helper that closes accounts for several instructions is mended once.
+    let claim = match context.all.iter().any(is_shared) {
+        true => {
+            Claim::in_code(context, drain, title).unless_checked_in_gaps(context, account.into())
+        }
+        false => Claim::on(context, account, title),
+    };
+    let claim = claim.explain(
         format!("The runtime removes an empty account only when the transaction ends. A later instruction can refund its rent, and `{name}` then lives on, though the program took it for closed."),
         format!("Give `{name}` to the system program and cut its data to nothing (in Anchor, use `close = ..`)."),
     );

@@ -183,8 +183,7 @@ impl<'c, 'f> Context<'c, 'f> {
     pub(super) fn attested(&self) -> Option<AccountSet> {
         let terms = self.terms;
         let is_digest = |part: Term| matches!(&terms[part].kind, Kind::Call(name) if name == "hash" || name.ends_with("secp256k1_recover"));
-        let equalities = self.possible().literals.iter().filter(|(_, holds)| *holds);
-        let digests = equalities.filter_map(|(test, _)| match terms.parts(*test) {
+        let digests = terms.0.iter().filter_map(|node| match (&node.kind, &node.args[..]) {
             (Kind::Eq, &[stored, digest] | &[digest, stored])
                 if terms.stored_field(stored).is_some()
                     && terms[digest].traits.has(Traits::ARG)

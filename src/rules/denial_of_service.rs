@@ -1,7 +1,9 @@
 use super::arithmetic::computations;
 use super::{Claim, Context, Rule};
 use crate::engine::derive::{Effect, Proof};
-use crate::engine::facts::{AccountId, AccountSet, Event, Kind, Operator, Overflow, Term, Traits};
+use crate::engine::facts::{
+    AccountId, AccountSet, Event, Kind, Operator, Overflow, Term, Terms, Traits,
+};
 use crate::finding::{Class, Level};
 
 pub(super) const RULE: Rule = Rule {
@@ -30,7 +32,7 @@ fn unforeseeable(context: &Context) -> AccountSet {
     let world = context.possible();
     // Anchor's `init` demands the signature of an account that has no seeds.
     let is_keypair = |account: &AccountId| {
-        world.signers.has(*account)
+        context.certain().signers.has(*account)
             || context.instruction.account(*account).wrapper.is_some()
                 && !context.is_named(world, *account)
     };
@@ -182,33 +184,52 @@ fn never_empty(context: &Context, event: &Event, account: AccountId) -> Claim {
 
 /// A balance that must be exact, or must be zero before an account is created.
 fn balance_tests(context: &Context) -> Vec<Claim> {
-    let (terms, world) = (context.terms, context.certain());
-    let holder = |term: Term| match terms.parts(term) {
+    context.tests().filter_map(|(event, test)| balance_test(context, event, test)).collect()
+}
+
+/// The account whose balance this is, and whether that is in lamports.
+fn holder(terms: &Terms, balance: Term) -> Option<(AccountId, bool)> {
+    match terms.parts(balance) {
         (Kind::Lamports(account), _) => Some((*account, true)),
-        (Kind::Field(name), [base])
-            if name == "amount"
-                && matches!(&terms[*base].kind, Kind::Stored(_, ty, 0) if ty == "TokenAccount") =>
-        {
-            Some((terms[*base].kind.account()?, false))
-        }
+        (Kind::Field(name), [base]) if name == "amount" => match &terms[*base].kind {
+            Kind::Stored(account, ty, 0) if ty == "TokenAccount" => Some((*account, false)),
+            _ => None,
+        },
         _ => None,
+    }
+}
+
+fn balance_test(context: &Context, event: &Event, test: Term) -> Option<Claim> {
+    let (terms, world) = (context.terms, context.certain());
+    let (kind, &[left, right]) = terms.parts(test) else { return None };
+    let mut sides = [(left, right), (right, left)].into_iter();
+    let ((account, is_lamports), other) =
+        sides.find_map(|(balance, other)| Some((holder(terms, balance)?, other)))?;
+    let is_exact = *kind == Kind::Eq && world.literals.contains(&(test, true));
+    let is_at_most = *kind == Kind::Lt && left == other && world.literals.contains(&(test, false));
+    let is_zero = terms.int(other) == Some(0) && (is_exact || is_at_most);
+    let blocks = match is_zero {
+        true => is_lamports && (context.possible().fresh - unforeseeable(context)).has(account),
+        false => {
+            is_exact
+                && !terms[other].accounts.has(account)
+                && terms.int(other) != Some(1)
+                && !terms.is_argument(other)
+                && context.is_pinned(world, account)
+                && (context.moved.has(account) || is_lamports)
+        }
     };
-    let claims = context.tests().filter_map(|(event, test)| {
-        let (kind, &[left, right]) = terms.parts(test) else { return None };
-        let ((account, is_lamports), other) = holder(left).map(|found| (found, right)).or(holder(right).map(|found| (found, left)))?;
-        let is_exact = *kind == Kind::Eq && world.literals.contains(&(test, true));
-        let is_zero = terms.int(other) == Some(0) && (is_exact || *kind == Kind::Lt && left == other && world.literals.contains(&(test, false)));
-        let blocks = match is_zero {
-            true => is_lamports && context.possible().fresh.has(account),
-            false => is_exact && !terms[other].accounts.has(account) && terms.int(other) != Some(1) && !terms.is_argument(other) && context.is_pinned(world, account) && (context.moved.has(account) || is_lamports),
-        };
-        let name = context.name(account);
-        let claim = Claim::in_code(context, event, format!("A gift to `{name}` makes this test fail for good")).field(name).explain(
-            format!("The balance of `{name}` must be exactly `{}`, and anyone can add to it.", context.text(other)),
-            "Test for at least the amount, or keep the figure in the program's own state. Tell a new account by its owner or its data.".to_owned(),
-        );
-        // A set-up can be tried again at other addresses.
-blocks.then(|| claim.doubt_if(!is_zero && !world.fresh.is_empty(), "the call creates state, and may be repeated with other accounts"))
-    });
-    claims.collect()
+    let name = context.name(account);
+    let title = format!("A gift to `{name}` makes this test fail for good");
+    let description = format!(
+        "The balance of `{name}` must be exactly `{}`, and anyone can add to it.",
+        context.text(other)
+    );
+    let fix = "Test for at least the amount, or keep the figure in the program's own state. Tell a new account by its owner or its data.";
+    let claim =
+        Claim::in_code(context, event, title).field(name).explain(description, fix.to_owned());
+    let is_set_up = !is_zero && !world.fresh.is_empty();
+    blocks.then(|| {
+        claim.doubt_if(is_set_up, "the call creates state, and may be repeated with other accounts")
+    })
 }

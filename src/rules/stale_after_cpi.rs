@@ -1,5 +1,6 @@
+use super::arithmetic::bare;
 use super::{Claim, Context, Rule};
-use crate::engine::facts::{AccountId, Action, Event, Kind, Operator, Term};
+use crate::engine::facts::{AccountId, Action, Event, Kind, Node, Operator, Term};
 use crate::finding::{Class, Level};
 
 pub(super) const RULE: Rule = Rule {
@@ -73,7 +74,7 @@ fn judge(context: &Context, event: &Event, account: AccountId, value: Term) -> O
             .any(|(_, payment)| payment.amount == other && (payment.from | payment.to).has(account))
     };
     let is_deliberate = terms.0.iter().any(|node| {
-        matches!(node.kind, Kind::Op(Operator::Add | Operator::Sub))
+        matches!(node.kind, Kind::Op(Operator::Add | Operator::Sub) | Kind::Eq)
             && node.args.contains(&value)
             && node.args.iter().any(|other| {
                 *other != value
@@ -82,6 +83,14 @@ fn judge(context: &Context, event: &Event, account: AccountId, value: Term) -> O
                         || context.is_forwarded(account) && terms.is_argument(*other))
             })
     });
+    // A share of what was burnt is rightly worked out from the supply before the burn.
+    let is_divisor =
+        |node: &Node| node.kind == Kind::Op(Operator::Div) && bare(terms, node.args[1]) == value;
+    let is_share = field.id.1 == "supply"
+        && context
+            .payments()
+            .any(|(_, payment)| payment.is("token.burn") && payment.to.has(account))
+        && terms.0.iter().any(is_divisor);
     let was_sent = is_moved_amount(value);
     let (name, text) = (context.name(account), context.text(value));
     let effect = context.fed_by(value).or(context.effects.last())?;
@@ -93,5 +102,5 @@ fn judge(context: &Context, event: &Event, account: AccountId, value: Term) -> O
         .graded(Level::Medium, Level::Medium)
         .exposing(context, effect)
         .doubt_if(!is_changed, "the call that got the account may leave this field alone");
-    (!is_deliberate && !was_sent).then_some(claim)
+    (!is_deliberate && !was_sent && !is_share).then_some(claim)
 }

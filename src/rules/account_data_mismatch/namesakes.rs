@@ -53,7 +53,9 @@ fn is_namesake(context: &Context, account: AccountId, field: &FieldId) -> bool {
         stem(stored).contains('_') && stem(name).ends_with(&format!("_{}", stem(stored)));
     stem(name) == stem(stored)
         || is_qualified
-        || facts.signed_in.is_empty() && facts.compared_with.contains(name)
+        || facts.signed_in.is_empty()
+            && facts.compared_with.contains(name)
+            && !context.reads(account, "owner")
 }
 
 /// The stored fields that are compared with something, derived from, or called.

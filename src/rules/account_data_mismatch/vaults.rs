@@ -130,11 +130,17 @@ fn deposit(
         .map(|(_, roots)| *roots)
         .collect::<AccountSet>();
     let world = context.possible();
+    let is_opened = context.effects.iter().filter_map(Effect::call).any(|call| {
+        call.operation == "token.open_derived" && handed_over(context, call.inputs).has(vault)
+    });
     let is_from_vault = payment.from.iter().any(|source| {
         let mut fields = context.fields_naming(world, source).into_iter();
         fields.any(|(_, id)| !context.tables.field(&id).spent_under.is_empty())
     });
-    if (roots | context.recorded | world.fresh | world.signers).has(vault) || is_from_vault {
+    if (roots | context.recorded | world.fresh | world.signers).has(vault)
+        || is_from_vault
+        || is_opened
+    {
         return None;
     }
     let holders = roots | (context.written & own_accounts(context));

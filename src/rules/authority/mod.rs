@@ -100,7 +100,22 @@ fn other_consent(context: &Context) -> Option<&'static str> {
     let world = context.possible();
     let is_member =
         |signer| context.instruction.account(signer).is_repeated && context.is_named(world, signer);
+    // Who can get such a record is the other program's affair.
+    let is_record = |account: AccountId| {
+        let is_signers = |address: Term| {
+            context.terms[address].kind == Kind::Pda
+                && context.terms[address].accounts.meets(context.certain().signers)
+                && context.terms.associated_parts(address).is_none()
+        };
+        context.own_type(account).is_none()
+            && !context.is_a(account, "TokenAccount")
+            && context.certain().typed.has(account)
+            && world.key_equals(context.terms, account).any(is_signers)
+    };
     match () {
+        () if context.accounts().any(is_record) => {
+            Some("the signer has a record in another program")
+        }
         () if context.attested().is_some() => {
             Some("a proof or a foreign signature is matched against the state")
         }
@@ -230,6 +245,10 @@ fn explain<'c, 'f>(
     }) {
         return exposure(Cause::Unsigned(account), doubt);
     }
+    let is_delivery = stakes == Stakes::None
+        && context
+            .payments()
+            .any(|(_, payment)| payment.is_by_program && payment.to.meets(anchored));
     if stakes != Stakes::Chosen
         && let Some((signer, subject)) = lost_authority(context)
     {
@@ -238,7 +257,9 @@ fn explain<'c, 'f>(
             subject,
             cause: Cause::Untied(signer),
             proof,
-            doubt: None,
+            doubt: is_delivery.then_some(
+                "the payment goes where the state says, so anyone may be meant to send it",
+            ),
         });
     }
     if stakes == Stakes::None {
