@@ -1,5 +1,3 @@
-use std::ops::Range;
-
 use super::{Claim, Context, Rule};
 use crate::engine::facts::{Event, Kind, Term};
 use crate::finding::{Class, Level};
@@ -11,9 +9,19 @@ pub(super) const RULE: Rule = Rule {
     check,
 };
 
-/// The bytes of each verifier's instruction that say where the key and the message lie.
-const HEADERS: [(&str, Range<i128>); 3] =
-    [("ed25519", 2..16), ("secp256r1", 2..16), ("secp256k1", 1..12)];
+/// The start of a signature verifier's instruction.
+struct Header {
+    verifier: &'static str,
+    length: i128,
+    /// The offsets of the key and the message, and the instructions that those lie in.
+    pointers: [i128; 4],
+}
+
+const HEADERS: [Header; 3] = [
+    Header { verifier: "ed25519", length: 16, pointers: [6, 8, 10, 14] },
+    Header { verifier: "secp256r1", length: 16, pointers: [6, 8, 10, 14] },
+    Header { verifier: "secp256k1", length: 12, pointers: [4, 6, 7, 11] },
+];
 
 fn check(context: &Context) -> Vec<Claim> {
     context
@@ -37,10 +45,10 @@ fn judge(context: &Context, event: &Event, other: Term) -> Option<Claim> {
     let program = comparisons()
         .find(|(side, _)| is_part(*side, "program_id"))
         .map(|(_, program)| context.text(program).to_lowercase());
-    let header = HEADERS.into_iter().find_map(|(verifier, header)| {
-        program.as_ref().is_some_and(|program| program.contains(verifier)).then_some(header)
-    });
-    let (is_verifier, header) = (header.is_some(), header.unwrap_or_default());
+    let header = HEADERS
+        .iter()
+        .find(|header| program.as_ref().is_some_and(|name| name.contains(header.verifier)));
+    let (is_verifier, length) = (header.is_some(), header.map_or(0, |header| header.length));
     let data_tests: Vec<_> = comparisons()
         .filter(|(side, _)| terms.contains(*side, |part| is_part(part, "data")))
         .collect();
@@ -81,23 +89,15 @@ fn judge(context: &Context, event: &Event, other: Term) -> Option<Claim> {
             "The verifier's instruction is only required to be there; neither its key nor its message is read",
             "Compare the public key and the message in its data, and the offsets that point to them.",
         ),
+        _ if header.is_some_and(|header| ignores_a_pointer(context, other, header)) => (
+            "The offsets of a signature check are not all compared",
+            "The key and message are read at fixed places, while the header can point the verifier at other bytes, or at another instruction",
+            "Require the expected offsets, and that each instruction index names the verifier's own instruction.",
+        ),
         Some(ranges)
             if is_verifier
                 && !ranges.is_empty()
-                && !ranges
-                    .iter()
-                    .any(|(start, end)| *start < header.end && *end > header.start) =>
-        {
-            (
-                "The offsets of a signature check are not compared",
-                "The key and message are read at fixed places, while the header can point the verifier at other bytes, or at another instruction",
-                "Require the expected offsets, and that each instruction index names the verifier's own instruction.",
-            )
-        }
-        Some(ranges)
-            if is_verifier
-                && !ranges.is_empty()
-                && ranges.iter().filter(|(start, _)| *start >= header.end).count() < 2 =>
+                && ranges.iter().filter(|(start, _)| *start >= length).count() < 2 =>
         {
             (
                 "Only one of a signature's key and message is compared",
@@ -126,4 +126,24 @@ fn judge(context: &Context, event: &Event, other: Term) -> Option<Claim> {
             "the instruction went into a function that was not followed",
         ),
     )
+}
+
+/// Whether the body is read at fixed places, and a field that could point elsewhere is never read.
+fn ignores_a_pointer(context: &Context, other: Term, header: &Header) -> bool {
+    let terms = context.terms;
+    let is_data = |term: Term| matches!(terms.parts(term), (Kind::Field(name), [base]) if name == "data" && *base == other);
+    let (mut reads, mut is_opaque) = (Vec::new(), false);
+    for node in terms.0.iter().filter(|node| node.args.first().is_some_and(|first| is_data(*first)))
+    {
+        let bound = |at: usize| node.args.get(at).and_then(|bound| terms.int(*bound));
+        match (&node.kind, bound(1)) {
+            (Kind::Slice, Some(start)) => reads.push(start..bound(2).unwrap_or(i128::MAX)),
+            (Kind::Index, Some(at)) => reads.push(at..at + 1),
+            (Kind::Cast(_) | Kind::Eq, _) | (Kind::Index | Kind::Slice, None) => is_opaque = true,
+            _ => {}
+        }
+    }
+    !is_opaque
+        && reads.iter().any(|read| read.start >= header.length)
+        && header.pointers.iter().any(|pointer| reads.iter().all(|read| !read.contains(pointer)))
 }

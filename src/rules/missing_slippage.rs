@@ -84,12 +84,22 @@ fn moving_price(context: &Context, amount: Term) -> Option<Term> {
             })
     };
     let mut price = None;
-    terms.walk(terms[amount].traits.has(Traits::ARG).then_some(amount), |term| {
+    terms.walk(is_scaled_by_argument(context, amount).then_some(amount), |term| {
         let is_price = matches!(terms.parts(term), (Kind::Op(Operator::Div), [_, divisor]) if !terms[*divisor].accounts.is_empty() && terms.contains(*divisor, is_moving));
         price = price.or(is_price.then_some(term));
         price.is_none()
     });
     price
+}
+
+/// An argument that only picks an entry of a list scales nothing.
+fn is_scaled_by_argument(context: &Context, value: Term) -> bool {
+    let (terms, mut found) = (context.terms, false);
+    terms.walk([value], |term| {
+        found |= terms.is_argument(term);
+        !found && terms[term].traits.has(Traits::ARG) && terms.stored_field(term).is_none()
+    });
+    found
 }
 
 /// Whether the caller's own number is compared with the amount, or with something made from the price.

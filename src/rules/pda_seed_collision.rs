@@ -52,6 +52,7 @@ fn creations<'f>(reading: &Reading<'f>) -> Vec<(AccountId, Vec<Seed<'f>>)> {
     let seed = |term: Term| match (&terms[term].kind, terms[term].shape) {
         (Kind::Text(text), _) => Seed::Text(text),
         _ if terms.is_constant(term) => Seed::Constant(reading.instruction.describe(term, 2)),
+        (Kind::Call(name), _) if name == "decimal" => Seed::Unsized,
         (Kind::Key(_), _) => Seed::Bytes(32),
         (_, Shape::Unsigned(bits) | Shape::Signed(bits)) => Seed::Bytes(u32::from(bits) / 8),
         (_, Shape::Unsized)

@@ -1,7 +1,7 @@
 use super::authority::Cause;
 use super::{Claim, Context, Rule};
-use crate::engine::derive::{Change, Effect, Origin, Proof};
-use crate::engine::facts::AccountId;
+use crate::engine::derive::{Change, Effect, Origin, Proof, World};
+use crate::engine::facts::{AccountId, Kind, Term};
 use crate::finding::{Class, Level};
 
 pub(super) const RULE: Rule = Rule {
@@ -33,7 +33,7 @@ fn reset<'c, 'f>(context: &'c Context<'_, 'f>, account: AccountId) -> Option<&'c
         let Change::Write { ty, field, .. } = effect.change else { return false };
         let is_total =
             context.tables.field(&(ty.clone(), field.clone())).comes_from(Origin::Running);
-        let looks_first = |world: &crate::engine::derive::World| {
+        let looks_first = |world: &World| {
             world.fresh.has(account)
                 || world.literals.iter().any(|(term, _)| {
                     context.terms.fields_in(*term).iter().any(|(_, read)| {
@@ -41,12 +41,14 @@ fn reset<'c, 'f>(context: &'c Context<'_, 'f>, account: AccountId) -> Option<&'c
                     })
                 })
         };
-        is_total && context.prover.prove(effect.event.path, looks_first) == Proof::Lacking
+        // A write that waits on other state may be meant for the first call alone.
+        is_total
+            && context.prover.implies(Term::TRUE, effect.event.path) != Proof::Partly
+            && context.prover.prove(effect.event.path, looks_first) == Proof::Lacking
     })
 }
 
-fn is_address_part(context: &Context, test: crate::engine::facts::Term) -> bool {
-    use crate::engine::facts::Kind;
+fn is_address_part(context: &Context, test: Term) -> bool {
     context.terms[test]
         .args
         .iter()

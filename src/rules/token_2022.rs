@@ -1,3 +1,4 @@
+use super::authority::is_inbound;
 use super::{Claim, Context, Rule};
 use crate::engine::derive::{Change, Effect, Payment, Reading};
 use crate::engine::facts::{Kind, Operator, Term};
@@ -64,13 +65,16 @@ fn plain_transfer(context: &Context, effect: &Effect, payment: &Payment) -> Opti
 
 fn credited_in_full(context: &Context, effect: &Effect, payment: &Payment) -> Option<Claim> {
     let terms = context.terms;
-    let mint = payment
-        .call?
-        .role("mint")
-        .filter(|_| !payment.is_by_program && !terms.is_constant(payment.amount))?;
+    let mint = payment.call?.role("mint").filter(|_| {
+        is_inbound(context, context.possible(), payment) && !terms.is_constant(payment.amount)
+    })?;
+    let paid = terms.alternatives(payment.amount);
     let credit = context.effects.iter().find(|other| match &other.change {
         Change::Write { value, .. } => {
-            *value == payment.amount
+            terms
+                .alternatives(*value)
+                .iter()
+                .any(|arm| paid.iter().any(|(_, amount)| *amount == arm.1))
                 || terms[*value].kind == Kind::Op(Operator::Add)
                     && terms[*value].args.contains(&payment.amount)
         }

@@ -43,7 +43,7 @@ fn judge(context: &Context, event: &Event, draw: Term, hashes: AccountSet) -> Op
     let is_period = terms.int(range).map_or(
         !terms
             .contains(range, |part| matches!(&terms[part].kind, Kind::Call(name) if name == "len")),
-        |range| range % 60 == 0 || range > 1_000,
+        |range| range % 60 == 0 || range % 64 == 0 || range > 1_000,
     );
     let is_clock = matches!(terms.parts(source), (Kind::Field(_), [base]) if matches!(&terms[*base].kind, Kind::Sysvar(name) if name == "Clock"));
     let origin = match () {

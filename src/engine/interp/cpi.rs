@@ -110,7 +110,11 @@ impl Machine<'_, '_> {
             match (role.as_str(), self.arena.kind(value)) {
                 ("operation", Kind::Text(operation)) => call.operation = operation.clone(),
                 ("program_id" | "accounts" | "data", _) => {}
-                ("amount", _) => call.roles.push((role, self.content(value))),
+                ("amount", _) => {
+                    // Rules take an opaque amount for the whole balance.
+                    let amount = Some(self.content(value)).filter(|amount| *amount != Term::OPAQUE);
+                    call.roles.push((role, amount.unwrap_or_else(|| self.arena.unknown())));
+                }
                 _ => call.roles.push((role, self.key_of(value))),
             }
         }

@@ -76,6 +76,12 @@ impl Machine<'_, '_> {
             ("program_id", []) => Term::PROGRAM_ID,
             ("is_own", []) => super::logic::boolean(self.is_programs_type(ty)),
             ("is_named", []) => super::logic::boolean(ty.is_known()),
+            ("is_number", &[value]) => {
+                let value = self.content(value);
+                let is_number =
+                    super::numbers::is_number(&self.resolver.name(self.arena.ty(value)));
+                super::logic::boolean(is_number && !self.arena.is_constant(value))
+            }
             ("is_constant", &[value]) => {
                 let value = self.content(value);
                 super::logic::boolean(self.arena.is_constant(value))

@@ -78,6 +78,11 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn element(&mut self, list: Term, position: Term) -> Term {
+        // Only a map takes an address for a position, and this one's code was not found.
+        let key = self.read(position);
+        if matches!(self.arena.kind(key), Kind::Key(_)) {
+            self.gap(&"a lookup by address".into(), &[key]);
+        }
         let (list, position) = (self.content(list), self.content(position));
         if matches!(self.arena.kind(position), Kind::Record(tag) if tag == "Range") {
             let [start, end] = ["start", "end"]

@@ -64,6 +64,7 @@ impl Lowerer<'_> {
                     }
                 }
                 input.parse::<Option<syn::Token![,]>>()?;
+                input.parse::<Option<syn::Token![;]>>()?;
             }
             Ok(calls)
         };

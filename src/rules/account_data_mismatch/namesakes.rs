@@ -116,6 +116,9 @@ fn judge(context: &Context, pair: &Pair) -> Option<Claim> {
         .into_iter()
         .flat_map(|call| &call.signers)
         .any(|address| context.terms[*address].accounts.has(holder));
+    let is_callees_affair = context.is_forwarded(holder)
+        && (context.own_type(holder).is_none()
+            || facts.compared_in.is_empty() && !is_own_signature);
     let is_directed = effect.payment().is_some_and(|payment| payment.to.has(account))
         && world.signers.iter().any(|signer| {
             context.fields_naming(world, signer).iter().any(|(other, _)| *other == holder)
@@ -131,11 +134,7 @@ fn judge(context: &Context, pair: &Pair) -> Option<Claim> {
         .doubt_if(is_directed, "the state's own authority signs, and may be meant to choose")
         .doubt_if(context.is_introspective(), "another instruction may compare them")
         .doubt_if(
-            is_only_forwarded
-                && (facts.compared_in.is_empty()
-                    && context.is_forwarded(holder)
-                    && !is_own_signature
-                    || !is_signed_for(effect)),
+            is_only_forwarded && (is_callees_affair || !is_signed_for(effect)),
             "it is only passed to another program, which may check it",
         );
     Some(claim)

@@ -2,7 +2,7 @@
 
 use super::relations::is_compared;
 use crate::engine::derive::{Change, Effect, FieldFacts, FieldId, Origin, Payment, Proof, World};
-use crate::engine::facts::{AccountId, AccountSet, Name, Term, Traits};
+use crate::engine::facts::{AccountId, AccountSet, Kind, Name, Operator, Term, Traits};
 use crate::finding::Level;
 use crate::rules::authority::idle_signers;
 use crate::rules::{Claim, Context};
@@ -203,7 +203,19 @@ fn deposit(
         .through(context, effect.event, "the caller pays here".to_owned())
         .exposing(context, reward)
         .proof(proof);
-    Some(claim.doubt_if(
+    let is_commission = context
+        .terms
+        .contains(payment.amount, |part| context.terms[part].kind == Kind::Op(Operator::Div))
+        && idle_pointer(context, world, own_accounts(context), |facts| {
+            facts.points_to.contains(kind)
+        })
+        .is_none()
+        && context.payments().any(|(_, main)| {
+            !main.is_by_program
+                && main.from == payment.from
+                && main.to.iter().any(|to| to != vault && context.is_named(world, to))
+        });
+    Some(claim.doubt_if(is_commission, "it is a share beside the main payment, as a referrer's is").doubt_if(
         !is_custodian,
         "the program never pays such funds out, so the recipient may be the caller's to choose",
     ))

@@ -5,8 +5,8 @@ mod stakes;
 
 pub(super) use self::roles::idle_signers;
 use self::roles::{claim_to_authority, ignores_a_payee, is_set_up, lost_authority};
-pub(super) use self::stakes::caller_pays;
 use self::stakes::{Stakes, stakes};
+pub(super) use self::stakes::{caller_pays, is_inbound};
 use super::context::Context;
 use crate::engine::derive::{Change, Effect, Proof, World};
 use crate::engine::facts::{AccountId, AccountSet, Cpi, Kind, Operator, Term};
@@ -116,12 +116,29 @@ fn other_consent(context: &Context) -> Option<&'static str> {
         () if context.accounts().any(is_record) => {
             Some("the signer has a record in another program")
         }
+        () if context.certain().signers.iter().any(|signer| is_weighed(context, signer)) => {
+            Some("the signer's key is compared, and the outcome is used in arithmetic")
+        }
         () if context.attested().is_some() => {
             Some("a proof or a foreign signature is matched against the state")
         }
         () if world.signers.iter().any(is_member) => Some("a loop looks for members' signatures"),
         () => None,
     }
+}
+
+/// Whether some number is chosen by comparing the signer's key, as a mask of permissions is.
+fn is_weighed(context: &Context, signer: AccountId) -> bool {
+    let terms = context.terms;
+    let choices = terms.0.iter().filter(|node| node.kind == Kind::Choice);
+    choices.flat_map(|node| node.arms()).any(|(condition, value)| {
+        terms.int(value).is_some()
+            && terms[condition].accounts.has(signer)
+            && terms.contains(condition, |test| {
+                terms[test].kind == Kind::Eq
+                    && terms[test].args.iter().any(|side| terms.key_owner(*side) == Some(signer))
+            })
+    })
 }
 
 /// The accounts that stand to lose by the effect. `None` if it is the caller's own affair.
@@ -243,7 +260,11 @@ fn explain<'c, 'f>(
                 .then_some(std::cmp::Reverse(*account)),
         )
     }) {
-        return exposure(Cause::Unsigned(account), doubt);
+        // A call on one branch may happen to need the signature, which is no test of it.
+        let is_tested =
+            context.tests().any(|(_, test)| matches!(context.terms[test].kind, Kind::Signer(_)));
+        let proof = if is_tested { proof } else { Proof::Lacking };
+        return Some(Exposure { effect, subject, cause: Cause::Unsigned(account), proof, doubt });
     }
     let is_delivery = stakes == Stakes::None
         && context

@@ -18,7 +18,11 @@ pub(super) fn claim_to_authority(
     let (terms, declared) = (context.terms, context.instruction.account(account));
     let is_bare =
         context.types(account).is_empty() && !(context.read | context.written).has(account);
-    if !is_bare || declared.is_repeated || declared.wrapper.as_deref() == Some("Program") {
+    if !is_bare
+        || declared.is_repeated
+        || belongs_to_a_program(context, account)
+        || declared.wrapper.as_deref() == Some("Program")
+    {
         return None;
     }
     let is_used = (context.moved | context.passed_on | context.recorded | context.noted("payer"))
@@ -73,7 +77,7 @@ pub(super) fn claim_to_authority(
         }
         () if stakes == Stakes::None
             && !signs_elsewhere
-            && is_looked_up(context, world, account) =>
+            && is_an_index(context, world, account) =>
         {
             None
         }
@@ -116,6 +120,15 @@ pub(super) fn claim_to_authority(
     }
 }
 
+/// Whether it must be owned by a program other than System, which no wallet is.
+fn belongs_to_a_program(context: &Context, account: AccountId) -> bool {
+    let terms = context.terms;
+    context.certain().literals.iter().filter(|(_, holds)| *holds).any(|(test, _)| {
+        matches!(terms.parts(*test), (Kind::Eq, &[owner, program]) if terms[owner].kind == Kind::Owner(account)
+            && matches!(&terms[program].kind, Kind::Constant(name) if !name.to_lowercase().contains("system") && !name.starts_with("1111")))
+    })
+}
+
 /// Whether a switch is thrown, and the keys that do sign have no part in it.
 fn is_decided_alone(context: &Context, world: &World) -> bool {
     let is_set = |value| context.terms.contains(value, |part| part == Term::TRUE);
@@ -135,7 +148,7 @@ fn is_paid(context: &Context, world: &World, account: AccountId) -> bool {
 }
 
 /// Whether its address serves to find other accounts, as a mint's, a program's or a list entry's does.
-fn is_looked_up(context: &Context, world: &World, account: AccountId) -> bool {
+fn is_an_index(context: &Context, world: &World, account: AccountId) -> bool {
     let mut fields = context.fields_naming(world, account).into_iter();
     let mut calls = context.effects.iter().filter_map(Effect::call);
     fields.any(|(_, id)| !context.tables.is_single_key(&id) || id.0 == "TokenAccount" && id.1 == "mint")

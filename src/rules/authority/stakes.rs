@@ -59,6 +59,9 @@ pub(super) fn stakes(
                 {
                     Stakes::None
                 }
+                () if inputs.is_empty() && is_transition(context, world, *account) => {
+                    Stakes::Unclear
+                }
                 () if has_holder && !context.instruction.account(*account).is_repeated => {
                     Stakes::Chosen
                 }
@@ -110,13 +113,16 @@ pub(super) fn stakes(
     }
 }
 
+/// Whether the caller pays: by their own signature, or by having made the program their delegate.
+pub(in crate::rules) fn is_inbound(context: &Context, world: &World, payment: &Payment) -> bool {
+    !payment.is_by_program
+        || payment.from.iter().all(|from| !context.is_named(world, from))
+            && payment.to.iter().any(|to| context.is_named(world, to))
+}
+
 /// A flat fee does not pay for an amount that the caller chooses.
 pub(in crate::rules) fn caller_pays(context: &Context, world: &World, is_chosen: bool) -> bool {
-    let is_inbound = |payment: &Payment| {
-        let is_pulled = || {
-            payment.from.iter().all(|from| !context.is_named(world, from))
-                && payment.to.iter().any(|to| context.is_named(world, to))
-        };
+    let is_price = |payment: &Payment| {
         let traits = context.terms[payment.amount].traits;
         let is_rent = payment.is("system")
             && traits.has(Traits::SYSVAR)
@@ -127,10 +133,10 @@ pub(in crate::rules) fn caller_pays(context: &Context, world: &World, is_chosen:
         payment.call.is_some()
             && is_priced
             && !payment.is("token.mint")
-            && (!payment.is_by_program || is_pulled())
+            && is_inbound(context, world, payment)
     };
     let is_unknown_transfer = |effect: &Effect| matches!(effect.change, Change::Call(call) if call.operation.is_empty() && call.signers.is_empty());
-    context.payments().any(|(_, payment)| is_inbound(payment))
+    context.payments().any(|(_, payment)| is_price(payment))
         || context.effects.iter().any(is_unknown_transfer)
 }
 
@@ -147,4 +153,22 @@ fn is_plain_setter(context: &Context, world: &World, account: AccountId) -> bool
                     .all(|(field, _)| matches!(terms[*field].kind, Kind::Data(_)))
     };
     sets_only && !world.literals.iter().any(|(term, _)| is_about_state(*term))
+}
+
+/// Whether the account must be in a certain state first, as when a crank moves it on to the next.
+fn is_transition(context: &Context, world: &World, account: AccountId) -> bool {
+    let terms = context.terms;
+    world.literals.iter().any(|(test, holds)| {
+        let is_state = match terms.parts(*test) {
+            (Kind::Is(variant), [_]) => !matches!(variant.as_str(), "Some" | "Decoded" | "InRange"),
+            (Kind::Eq, [_, constant]) => terms.int(*constant).is_some(),
+            _ => false,
+        };
+        let field = terms[*test].args.first().and_then(|value| terms.stored_field(*value));
+        let is_changed =
+            |name: &str| context.writes(account).any(|(_, written, _)| written == name);
+        *holds
+            && is_state
+            && field.is_some_and(|field| field.account == account && is_changed(&field.id.1))
+    })
 }
