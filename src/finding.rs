@@ -5,6 +5,8 @@ mod catalog;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
+use crate::source::{Sources, Span};
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Finding {
     /// The position in one report, such as `ARES-001`. Empty until findings are numbered.
@@ -12,6 +14,9 @@ pub(crate) struct Finding {
     /// Survives moved code. See [`fingerprint`].
     pub fingerprint: String,
     pub class: Class,
+    /// The id of the user's own rule that matched, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
     pub title: String,
     pub severity: Severity,
     pub impact: Level,
@@ -163,6 +168,33 @@ pub(crate) enum Class {
     VulnerableDependency,
 }
 
+impl Location {
+    pub(crate) fn of(sources: &Sources, span: Span) -> Self {
+        let Span { file, line, column, end_line, end_column } = span;
+        Self {
+            file: sources.file(file).path.clone(),
+            line: line.max(1),
+            column: column.max(1),
+            end_line: end_line.max(line).max(1),
+            end_column: end_column.max(1),
+        }
+    }
+
+    pub(crate) fn at_line(file: &str, line: u32) -> Self {
+        Self { file: file.to_owned(), line, column: 1, end_line: line, end_column: 1 }
+    }
+
+    pub(crate) fn shares_a_line_with(&self, other: &Self) -> bool {
+        self.file == other.file && self.line <= other.end_line && other.line <= self.end_line
+    }
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}:{}", self.file, self.line)
+    }
+}
+
 impl Severity {
     pub(crate) fn of(impact: Level, likelihood: Level) -> Self {
         match impact as u8 + likelihood as u8 {
@@ -184,6 +216,7 @@ impl Finding {
             id: String::new(),
             fingerprint: fingerprint(Class::MissingSigner, "vault", "admin", ""),
             class: Class::MissingSigner,
+            rule: None,
             title: "`admin` can withdraw without signing".to_owned(),
             severity: Severity::Critical,
             impact: Level::High,

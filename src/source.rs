@@ -127,3 +127,8 @@ pub(crate) fn join_path(folder: &str, relative: &str) -> String {
     }
     parts.join("/")
 }
+
+/// Such as `1 program` or `7 instructions`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

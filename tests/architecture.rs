@@ -7,20 +7,23 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// A module may import only from those before it.
-const LAYERS: [&str; 10] = [
+const LAYERS: [&str; 13] = [
     "source",
     "finding",
     "engine",
     "rules",
+    "access",
+    "policy",
     "workspace",
     "analyzers",
     "report",
     "pipeline",
     "eval",
+    "mcp",
     "cli",
 ];
 /// These take text and return facts or findings, the same on every run.
-const PURE: [&str; 4] = ["source", "finding", "engine", "rules"];
+const PURE: [&str; 6] = ["source", "finding", "engine", "rules", "access", "policy"];
 
 struct File {
     path: String,

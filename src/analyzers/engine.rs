@@ -5,17 +5,32 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::{Analysis, Analyzer, Handler, Outcome, ProgramCoverage, Progress, Status, counted};
+use super::{Analysis, Analyzer, Handler, Outcome, ProgramCoverage, Progress, Status};
+use crate::access::ProgramMap;
+use crate::engine::derive::{Reading, Tables};
 use crate::engine::facts::Program;
-use crate::source::{Loss, Sources, Span};
+use crate::source::{Loss, Sources, Span, counted};
 use crate::{engine, rules};
 
 const NAME: &str = "engine";
 
+#[derive(Default, Clone)]
 pub(crate) struct EngineAnalyzer {
     /// Replaces the features that the engine would choose.
     pub features: Option<Vec<String>>,
+    pub wanted: Wanted,
+}
+
+/// What to make of the engine's facts.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Wanted {
+    #[default]
+    Findings,
+    Map,
+    Both,
 }
 
 #[async_trait]
@@ -25,31 +40,59 @@ impl Analyzer for EngineAnalyzer {
     }
 
     async fn analyze(&self, sources: Arc<Sources>, progress: Progress) -> Result<Analysis> {
-        let options = engine::Options { features: self.features.clone() };
-        let (sender, receiver) = tokio::sync::oneshot::channel();
+        let (analyzer, (sender, receiver)) = (self.clone(), tokio::sync::oneshot::channel());
         // Facts nest as deeply as the source does, which is more than tokio's stacks can hold.
         std::thread::Builder::new()
             .name(NAME.to_owned())
             .stack_size(engine::STACK_BYTES)
-            .spawn(move || drop(sender.send(run(&sources, &options, &*progress))))
+            .spawn(move || drop(sender.send(analyzer.run(&sources, &*progress))))
             .context("cannot start its thread; allow ares more memory")?;
         receiver.await.ok().context("it panicked; please report this, with the message on stderr")
     }
 }
 
-fn run(sources: &Sources, options: &engine::Options, progress: &(dyn Fn(&str) + Sync)) -> Analysis {
-    let facts = engine::analyze(sources, options, progress);
-    progress("applying the rules");
-    let (findings, unchecked) = rules::check(&facts, sources);
-    let programs: Vec<_> = facts.programs.iter().map(|found| coverage(found, sources)).collect();
-    let empty = programs.iter().filter(|program| program.instructions == 0).map(|program| Loss {
-        path: program.path.clone(),
-        line: None,
-        reason: format!("no instruction was found in the program `{}`", program.name),
-    });
-    let losses: BTreeSet<_> =
-        sources.losses.iter().chain(&facts.losses).cloned().chain(empty).chain(unchecked).collect();
-    Analysis { status: status(&programs, losses.into_iter().collect()), programs, findings }
+impl EngineAnalyzer {
+    pub(crate) fn run(&self, sources: &Sources, progress: &(dyn Fn(&str) + Sync)) -> Analysis {
+        let facts = engine::analyze(
+            sources,
+            &engine::Options { features: self.features.clone() },
+            progress,
+        );
+        progress("reading the facts");
+        let examine = |program: &Program| {
+            let readings: Vec<_> = program.instructions.par_iter().map(Reading::new).collect();
+            let tables = Tables::new(program, &readings);
+            let checked =
+                (self.wanted != Wanted::Map).then(|| rules::check(&tables, &readings, sources));
+            let map = (self.wanted != Wanted::Findings)
+                .then(|| ProgramMap::new(&tables, &readings, sources));
+            (checked.unwrap_or_default(), map)
+        };
+        let ((findings, unchecked), maps): ((Vec<_>, Vec<_>), Vec<_>) =
+            engine::on_all_cores(|| facts.programs.par_iter().map(examine).unzip());
+        let programs: Vec<_> =
+            facts.programs.iter().map(|found| coverage(found, sources)).collect();
+        let empty =
+            programs.iter().filter(|program| program.instructions == 0).map(|program| Loss {
+                path: program.path.clone(),
+                line: None,
+                reason: format!("no instruction was found in the program `{}`", program.name),
+            });
+        let losses: BTreeSet<_> = sources
+            .losses
+            .iter()
+            .chain(&facts.losses)
+            .cloned()
+            .chain(empty)
+            .chain(unchecked.concat())
+            .collect();
+        Analysis {
+            status: status(&programs, losses.into_iter().collect()),
+            programs,
+            maps: maps.into_iter().flatten().collect(),
+            findings: findings.concat(),
+        }
+    }
 }
 
 fn status(programs: &[ProgramCoverage], losses: Vec<Loss>) -> Status {

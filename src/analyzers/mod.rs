@@ -1,6 +1,7 @@
 //! Independent opinions on a target. Each says what it found, and how much its silence is worth.
 
 mod engine;
+mod semgrep;
 
 use std::sync::Arc;
 
@@ -8,7 +9,9 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-pub(crate) use self::engine::EngineAnalyzer;
+pub(crate) use self::engine::{EngineAnalyzer, Wanted};
+pub(crate) use self::semgrep::Semgrep;
+use crate::access::ProgramMap;
 use crate::finding::Finding;
 use crate::source::{Loss, Sources};
 
@@ -27,6 +30,8 @@ pub(crate) trait Analyzer: Send + Sync {
 pub(crate) struct Analysis {
     pub status: Status,
     pub programs: Vec<ProgramCoverage>,
+    /// Empty unless they were asked for.
+    pub maps: Vec<ProgramMap>,
     pub findings: Vec<Finding>,
 }
 
@@ -81,10 +86,10 @@ pub(crate) struct Handler {
 }
 
 impl Analysis {
-    pub(crate) fn failed(name: &str, detail: String) -> Self {
-        let status =
-            Status { name: name.to_owned(), outcome: Outcome::Failed, detail, losses: Vec::new() };
-        Self { status, programs: Vec::new(), findings: Vec::new() }
+    /// With an outcome, and nothing else.
+    pub(crate) fn bare(name: &str, outcome: Outcome, detail: String) -> Self {
+        let status = Status { name: name.to_owned(), outcome, detail, losses: Vec::new() };
+        Self { status, programs: Vec::new(), maps: Vec::new(), findings: Vec::new() }
     }
 }
 
@@ -92,9 +97,4 @@ impl Status {
     pub(crate) fn is_impaired(&self) -> bool {
         matches!(self.outcome, Outcome::Degraded | Outcome::Failed)
     }
-}
-
-/// Such as `1 program` or `7 instructions`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

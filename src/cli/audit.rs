@@ -2,17 +2,20 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::Exit;
+use super::options::{Gate, Reading, Source};
 use super::output::Output;
 use super::progress::Indicator;
-use super::settings::{FailOn, Settings};
-use crate::finding::Verdict;
-use crate::pipeline::{self, Audit, Request};
-use crate::report::{Format, Report, printable};
-use crate::workspace::Target;
+use super::settings::Settings;
+use crate::analyzers::{Outcome, Wanted};
+use crate::pipeline::{self, Audit};
+use crate::policy::Baseline;
+use crate::report::{Format, Report, json_document};
+use crate::source::counted;
+use crate::workspace::read_baseline;
 
 #[derive(Args)]
 #[command(after_help = "Exit codes:
@@ -21,13 +24,8 @@ use crate::workspace::Target;
   2  wrong usage, or a fatal error
   3  no such finding, but the audit is incomplete")]
 pub(super) struct Arguments {
-    /// A repository, a workspace, a crate, a folder of Rust files or one file
-    #[arg(conflicts_with = "source")]
-    path: Option<PathBuf>,
-
-    /// The same as PATH
-    #[arg(long, value_name = "PATH")]
-    source: Option<PathBuf>,
+    #[command(flatten)]
+    source: Source,
 
     /// The form of the report
     #[arg(long, value_enum, default_value = "text")]
@@ -37,60 +35,57 @@ pub(super) struct Arguments {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Exit 1 on a finding of this severity or above [default: high]
-    #[arg(long, value_enum, value_name = "SEVERITY")]
-    fail_on: Option<FailOn>,
+    #[command(flatten)]
+    gate: Gate,
 
-    /// Also show leads: suspicions that the analysis could not settle
-    #[arg(long)]
-    leads: bool,
+    /// Hide the findings that this baseline accepts
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
 
-    /// Read the programs with these Cargo features instead of those that ares would choose
-    #[arg(long, value_delimiter = ',', value_name = "A,B")]
-    features: Option<Vec<String>>,
+    /// Accept today's findings, by writing them to this baseline
+    #[arg(long, value_name = "FILE", conflicts_with = "baseline")]
+    write_baseline: Option<PathBuf>,
 
-    /// Read nothing outside this folder [default: the git checkout, else the workspace]
-    #[arg(long, value_name = "DIR")]
-    root: Option<PathBuf>,
-
-    /// Forbid all network use (the built-in engine never uses any)
-    #[arg(long)]
-    offline: bool,
-
-    /// Forbid reading or writing stored state (the built-in engine keeps none)
-    #[arg(long)]
-    ephemeral: bool,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exit> {
-    let source = arguments.path.or(arguments.source);
-    let source = source.context("say what to audit, as in `ares audit .`")?;
-    let target = Target::locate(&source, arguments.root.as_deref())?;
-    let output = Output::open(arguments.output, target.extent())?;
-    let features = arguments.features.map(|lists| {
-        lists.iter().flat_map(|list| list.split_whitespace()).map(str::to_owned).collect()
-    });
+    let Arguments { source, format, output, gate, baseline, write_baseline, reading } = arguments;
+    let opened = source.open(&reading, "audit")?;
+    let output = Output::open("--output", output, opened.target.extent())?;
+    let new_baseline = write_baseline
+        .map(|file| Output::open("--write-baseline", Some(file), opened.target.extent()))
+        .transpose()?;
+    ensure!(
+        new_baseline.as_ref().is_none_or(Output::is_file),
+        "--write-baseline needs the name of a file"
+    );
+    let mut request = opened.request.clone();
+    request.policy.baseline = baseline.as_deref().map(read_baseline).transpose()?;
+    request.semgrep = settings.semgrep.with_rules(&gate.semgrep)?;
+    request.wanted = if format == Format::Html { Wanted::Both } else { Wanted::Findings };
 
     let indicator = Indicator::start();
-    let request = Request { source, root: arguments.root, features };
     let Audit { report, sources } = pipeline::audit(request, indicator.progress()).await?;
     drop(indicator);
 
-    output.write(&report.render(arguments.format, &sources, arguments.leads)?)?;
-    if output.is_file() {
-        for warning in report.warnings() {
-            tracing::warn!("{}", printable(&warning));
-        }
+    let warnings = report.warnings();
+    output.report(&report.render(format, &sources, gate.leads)?, &warnings)?;
+    match new_baseline {
+        Some(file) => accept(&report, &file).map(|()| Exit::unless(&warnings)),
+        None => Ok(gate.exit(&report.findings, &warnings, settings)),
     }
-    Ok(exit_for(&report, arguments.fail_on.unwrap_or(settings.fail_on)))
 }
 
-fn exit_for(report: &Report, fail_on: FailOn) -> Exit {
-    if report.with_verdict(Verdict::Supported).any(|finding| fail_on.is_met_by(finding.severity)) {
-        Exit::Failed
-    } else if report.is_complete() {
-        Exit::Clean
-    } else {
-        Exit::Incomplete
+fn accept(report: &Report, file: &Output) -> Result<()> {
+    let has_failed = report.analyzers.iter().any(|status| status.outcome == Outcome::Failed);
+    // It would replace a good baseline with an empty one.
+    if has_failed || report.programs.is_empty() {
+        tracing::warn!("the baseline was not written, since the audit is incomplete");
+        return Ok(());
     }
+    file.write(&json_document(&Baseline::of(&report.findings).sorted())?)?;
+    tracing::info!("the baseline accepts {}", counted(report.findings.len(), "result"));
+    Ok(())
 }

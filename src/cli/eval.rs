@@ -79,7 +79,7 @@ struct Suites {
     suites: Vec<Suite>,
 
     /// Score only this class; may be repeated
-    #[arg(long = "class", value_delimiter = ',', value_name = "CLASS", value_parser = class_named)]
+    #[arg(long = "class", value_delimiter = ',', value_name = "CLASS", value_parser = Class::typed)]
     classes: Vec<Class>,
 
     /// Score only rows whose id contains this text; may be repeated
@@ -99,7 +99,7 @@ struct Suites {
     all_mutants: bool,
 
     /// Score as if the rule for this class reported nothing; may be repeated
-    #[arg(long, value_delimiter = ',', value_name = "CLASS", value_parser = class_named)]
+    #[arg(long, value_delimiter = ',', value_name = "CLASS", value_parser = Class::typed)]
     without: Vec<Class>,
 
     /// Keep checkouts here, and the source of each missed mutant and fixture [default: a temporary folder]
@@ -187,8 +187,4 @@ fn conclude(format: Format, result: &impl Serialize, text: String, passed: bool)
 fn fraction(text: &str) -> Result<f64, &'static str> {
     let number = text.parse().ok().filter(|number| (0.0..=1.0).contains(number));
     number.ok_or("give a number from 0 to 1, such as 0.8")
-}
-
-fn class_named(name: &str) -> Result<Class, &'static str> {
-    Class::named(name).ok_or("no such class; `ares explain` lists them")
 }

@@ -1,12 +1,11 @@
 //! `ares explain`
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Error, Result};
 use clap::Args;
 
 use super::Exit;
 use super::output::Output;
-use crate::finding::Class;
-use crate::rules::{RULES, Rule};
+use crate::rules;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -16,32 +15,8 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: &Arguments) -> Result<Exit> {
     match &arguments.class {
-        Some(class) => Output::Stdout.write(rule_named(class)?.page)?,
-        None => Output::Stdout.write(&list())?,
+        Some(class) => Output::Stdout.write(rules::rule_for(class).map_err(Error::msg)?.page)?,
+        None => Output::Stdout.write(&rules::list())?,
     }
     Ok(Exit::Clean)
-}
-
-fn name(rule: &Rule) -> &'static str {
-    rule.class.into()
-}
-
-fn list() -> String {
-    let width = RULES.iter().map(|rule| name(rule).len()).max().unwrap_or(0);
-    RULES.iter().map(|rule| format!("{:width$}  {}\n", name(rule), rule.summary)).collect()
-}
-
-fn rule_named(class: &str) -> Result<&'static Rule> {
-    if let Some(class) = Class::named(class) {
-        let rule = RULES.iter().find(|rule| rule.class == class);
-        return rule
-            .with_context(|| format!("no rule reports `{class}`; `ares explain` lists the rules"));
-    }
-    let likeness = |name: &str| strsim::jaro_winkler(name, &class.to_lowercase());
-    match RULES.iter().map(name).max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(near) if likeness(near) > 0.8 => {
-            bail!("unknown class `{class}`; did you mean `{near}`?")
-        }
-        _ => bail!("unknown class `{class}`; `ares explain` lists the rules"),
-    }
 }

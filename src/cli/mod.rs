@@ -1,8 +1,12 @@
 //! The command line: arguments in, a report and an exit code out.
 
 mod audit;
+mod diff;
+mod doctor;
 mod eval;
 mod explain;
+mod inspect;
+mod options;
 mod output;
 mod progress;
 mod settings;
@@ -11,9 +15,11 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use anyhow::{Context, Result, ensure};
+use clap::{CommandFactory, Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
 
+use self::output::Output;
 use self::settings::Settings;
 use crate::report::printable;
 
@@ -32,10 +38,20 @@ struct Cli {
 enum Command {
     /// Audit the source of Solana programs
     Audit(audit::Arguments),
+    /// Show who may call each instruction, what is checked and what moves
+    Inspect(inspect::Arguments),
+    /// Show the guards, powers and findings that a change adds and removes
+    Diff(diff::Arguments),
     /// Show a rule's page, or list the rules
     Explain(explain::Arguments),
     /// Score the auditor on labelled programs
     Eval(eval::Arguments),
+    /// Serve audit, inspect, diff and explain to a coding agent, on stdio
+    Mcp,
+    /// Check the set-up
+    Doctor(doctor::Arguments),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Clone, Copy)]
@@ -59,18 +75,60 @@ pub fn run() -> ExitCode {
 }
 
 fn dispatch(cli: Cli) -> Result<Exit> {
-    let settings = Settings::load(cli.env_file.as_deref())?;
+    let settings = Settings::load(cli.env_file.as_deref());
     tracing_subscriber::fmt()
-        .with_max_level(settings.log_level)
+        .with_max_level(settings.as_ref().map_or(LevelFilter::INFO, |settings| settings.log_level))
         .with_writer(anstream::stderr)
+        .without_time()
+        .with_target(false)
         .log_internal_errors(false)
         .init();
     // Phases only wait here: the engine brings its own threads.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.context("cannot start the async runtime")?;
-    match cli.command {
-        Command::Audit(arguments) => runtime.block_on(audit::run(arguments, &settings)),
-        Command::Explain(arguments) => explain::run(&arguments),
-        Command::Eval(arguments) => eval::run(arguments),
+    match (cli.command, settings) {
+        (Command::Doctor(arguments), settings) => {
+            runtime.block_on(doctor::run(arguments, settings))
+        }
+        (_, Err(error)) => Err(error),
+        (Command::Audit(arguments), Ok(settings)) => {
+            runtime.block_on(audit::run(arguments, &settings))
+        }
+        (Command::Diff(arguments), Ok(settings)) => {
+            runtime.block_on(diff::run(arguments, &settings))
+        }
+        (Command::Inspect(arguments), _) => runtime.block_on(inspect::run(arguments)),
+        (Command::Explain(arguments), _) => explain::run(&arguments),
+        (Command::Eval(arguments), _) => eval::run(arguments),
+        (Command::Mcp, _) => {
+            mcp_support()?;
+            #[cfg(feature = "mcp")]
+            runtime.block_on(crate::mcp::serve())?;
+            Ok(Exit::Clean)
+        }
+        (Command::Completions { shell }, _) => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut Cli::command(),
+                env!("CARGO_PKG_NAME"),
+                &mut script,
+            );
+            Output::Stdout.write(&String::from_utf8(script)?).map(|()| Exit::Clean)
+        }
+    }
+}
+
+fn mcp_support() -> Result<()> {
+    ensure!(
+        cfg!(feature = "mcp"),
+        "this build has no MCP server; install ares with `--features mcp`"
+    );
+    Ok(())
+}
+
+impl Exit {
+    fn unless(warnings: &[String]) -> Self {
+        if warnings.is_empty() { Self::Clean } else { Self::Incomplete }
     }
 }

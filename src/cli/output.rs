@@ -5,6 +5,8 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::report::printable;
+
 pub(super) enum Output {
     Stdout,
     File(PathBuf),
@@ -13,16 +15,16 @@ pub(super) enum Output {
 impl Output {
     /// Checks the path before the work starts. Links below `untrusted` are the target's doing,
     /// and would let it choose which file is overwritten.
-    pub(super) fn open(file: Option<PathBuf>, untrusted: &Path) -> Result<Self> {
+    pub(super) fn open(option: &str, file: Option<PathBuf>, untrusted: &Path) -> Result<Self> {
         let Some(file) = file.filter(|file| file != Path::new("-")) else {
             return Ok(Self::Stdout);
         };
         let absolute = path::absolute(&file)?;
         let shown = file.display();
-        ensure!(!absolute.is_dir(), "--output `{shown}` is a folder; give the name of a file");
+        ensure!(!absolute.is_dir(), "{option} `{shown}` is a folder; give the name of a file");
         ensure!(
             absolute.parent().is_some_and(Path::is_dir),
-            "the folder of --output `{shown}` does not exist; create it first"
+            "the folder of {option} `{shown}` does not exist; create it first"
         );
         let is_planted = |step: &Path| {
             let folder = step.parent().and_then(|folder| folder.canonicalize().ok());
@@ -30,13 +32,22 @@ impl Output {
         };
         ensure!(
             !absolute.ancestors().any(is_planted),
-            "--output `{shown}` goes through a link in the audited code; give another path"
+            "{option} `{shown}` goes through a link in the audited code; give another path"
         );
         Ok(Self::File(file))
     }
 
     pub(super) fn is_file(&self) -> bool {
         matches!(self, Self::File(_))
+    }
+
+    /// A warning that went to a file is repeated on stderr, where someone will see it.
+    pub(super) fn report(&self, text: &str, warnings: &[String]) -> Result<()> {
+        self.write(text)?;
+        for warning in warnings.iter().filter(|_| self.is_file()) {
+            tracing::warn!("{}", printable(warning));
+        }
+        Ok(())
     }
 
     /// Colour reaches a terminal only.

@@ -4,17 +4,23 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::ValueEnum;
 use tracing::level_filters::LevelFilter;
 
+use crate::analyzers::Semgrep;
 use crate::finding::Severity;
 use crate::workspace::read_text;
 
 pub(super) struct Settings {
     pub log_level: LevelFilter,
     pub fail_on: FailOn,
+    /// With no rules yet.
+    pub semgrep: Semgrep,
+    /// The one that was read.
+    pub env_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -29,8 +35,9 @@ pub(super) enum FailOn {
 impl Settings {
     pub(super) fn load(env_file: Option<&Path>) -> Result<Self> {
         let in_home = || home().map(|home| home.join(".env")).filter(|file| file.exists());
-        let from_file = match env_file.map(Path::to_owned).or_else(in_home) {
-            Some(file) => read_env_file(&file)
+        let env_file = env_file.map(Path::to_owned).or_else(in_home);
+        let from_file = match &env_file {
+            Some(file) => read_env_file(file)
                 .with_context(|| format!("cannot read the env file `{}`", file.display()))?,
             None => HashMap::new(),
         };
@@ -40,7 +47,13 @@ impl Settings {
         };
         let (log_level, fail_on) =
             (setting("ARES_LOG_LEVEL", "info"), setting("ARES_FAIL_ON", "high"));
+        let time_limit = setting("SEMGREP_TIMEOUT_MS", "120000");
+        let time_limit = time_limit.trim().parse().map(Duration::from_millis).map_err(|_| {
+            anyhow!("SEMGREP_TIMEOUT_MS is `{time_limit}`; give a number of milliseconds")
+        })?;
         Ok(Self {
+            semgrep: Semgrep::new(setting("SEMGREP_BIN", "semgrep").into(), time_limit),
+            env_file,
             log_level: log_level.parse().map_err(|_| {
                 anyhow!(
                     "ARES_LOG_LEVEL is `{log_level}`; use off, error, warn, info, debug or trace"

@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use super::crates::Published;
 use super::disguise::disguise;
-use super::{git, tree};
+use crate::workspace::Repository;
+use crate::workspace::tree::Contents;
 
 /// Raise it when a checkout's contents change, so that cached ones are not reused.
 const LAYOUT: &str = "checkouts-v1";
@@ -18,13 +19,6 @@ const LAYOUT: &str = "checkouts-v1";
 pub(super) enum Origin {
     Git { repo: String, commit: String },
     Published(Published),
-}
-
-#[derive(Default)]
-pub(super) struct Contents {
-    pub files: Vec<(String, Vec<u8>)>,
-    /// Each with the path that it leads to.
-    pub links: Vec<(String, Vec<u8>)>,
 }
 
 pub(super) struct Checkouts {
@@ -74,25 +68,10 @@ impl Checkouts {
                 ensure!(is_hash, "`{commit}` is not a commit hash");
                 let repos =
                     self.repos.as_ref().context("give the folder of git copies as --repos")?;
-                git::read(repos, repo, commit)
+                copy_with(repos, repo, commit)?.contents(commit)
             }
             Origin::Published(published) => published.read(),
         }
-    }
-}
-
-impl Contents {
-    fn write(&self, folder: &Path) -> Result<()> {
-        tree::write(folder, &self.files)?;
-        for (path, _) in &self.links {
-            fs::create_dir_all(folder.join(path).parent().unwrap_or(folder))?;
-        }
-        // Last, so that nothing is ever written through one.
-        #[cfg(unix)]
-        for (path, to) in &self.links {
-            std::os::unix::fs::symlink(&*String::from_utf8_lossy(to), folder.join(path))?;
-        }
-        Ok(())
     }
 }
 
@@ -118,4 +97,18 @@ impl fmt::Display for Origin {
             Self::Published(published) => published.fmt(formatter),
         }
     }
+}
+
+fn copy_with(repos: &Path, repo: &str, commit: &str) -> Result<Repository> {
+    let (owner, name) =
+        repo.split_once('/').with_context(|| format!("`{repo}` is not OWNER/NAME"))?;
+    let layouts =
+        [format!("{owner}+{name}/repo"), format!("{owner}+{name}"), repo.into(), name.into()];
+    let folders = layouts.iter().flat_map(|layout| [layout.clone(), format!("{layout}.git")]);
+    let copies = folders.map(|folder| repos.join(folder)).filter(|copy| copy.is_dir());
+    copies.map(Repository).find(|copy| copy.commit(commit).is_ok()).with_context(|| {
+        format!(
+            "git finds no copy of {repo} with commit {commit:.8}; clone it into --repos as {repo}"
+        )
+    })
 }

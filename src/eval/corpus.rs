@@ -14,6 +14,8 @@ use crate::workspace::read_text;
 
 const BUGS: (&str, &str) = ("bugs.jsonl", include_str!("../../eval/bugs.jsonl"));
 const MINED: (&str, &str) = ("mined.jsonl", include_str!("../../eval/mined.jsonl"));
+const GUARD_FIXES: (&str, &str) =
+    ("guard-fixes.jsonl", include_str!("../../eval/guard-fixes.jsonl"));
 const TEACHING: (&str, &str) = ("teaching.jsonl", include_str!("../../eval/teaching.jsonl"));
 const AUDITED: (&str, &str) = ("audited.jsonl", include_str!("../../eval/audited.jsonl"));
 const CRATES: (&str, &str) = ("crates.toml", include_str!("../../eval/crates.toml"));
@@ -46,6 +48,7 @@ const FAMILIES: &[&[Class]] = {
 pub(super) struct Corpus {
     bugs: Vec<Label>,
     mined: Vec<Label>,
+    guard_fixes: Vec<GuardFix>,
     teaching: Vec<Label>,
     pub audited: Vec<Audited>,
     pub crates: Crates,
@@ -99,6 +102,15 @@ pub(super) enum Expect {
     Quiet,
 }
 
+/// The guard that the fix of a real bug adds.
+#[derive(Deserialize)]
+pub(super) struct GuardFix {
+    id: String,
+    pub guard: String,
+    /// A condition is this guard if it holds one text of each list.
+    pub mentions: Vec<Vec<String>>,
+}
+
 /// A function or a struct. `file` starts at the repository's root.
 #[derive(Deserialize)]
 pub(super) struct Symbol {
@@ -147,6 +159,7 @@ impl Corpus {
         Ok(Self {
             bugs: labels(BUGS)?,
             mined: labels(MINED)?,
+            guard_fixes: rows(GUARD_FIXES, folder)?,
             teaching: labels(TEACHING)?,
             audited,
             crates,
@@ -160,6 +173,11 @@ impl Corpus {
 
     pub(super) fn mined_bugs(&self) -> Vec<&Label> {
         self.mined.iter().filter(|label| label.is_findable()).collect()
+    }
+
+    pub(super) fn guard_fixes(&self) -> Vec<(&Label, &GuardFix)> {
+        let bug = |fix: &GuardFix| self.bugs.iter().find(|label| label.id == fix.id);
+        self.guard_fixes.iter().filter_map(|fix| Some((bug(fix)?, fix))).collect()
     }
 
     pub(super) fn teaching_bugs(&self) -> Vec<&Label> {
@@ -257,6 +275,7 @@ mod tests {
             [corpus.real_bugs(), corpus.mined_bugs(), corpus.teaching_bugs(), corpus.twins()];
         assert_eq!(suites.map(|rows| rows.len()), [60, 153, 54, 98]);
         assert_eq!(corpus.audited.len(), 10);
+        assert_eq!(corpus.guard_fixes().len(), corpus.guard_fixes.len());
     }
 
     #[test]

@@ -11,9 +11,8 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::checkout::Contents;
-use super::tree;
 use crate::workspace::in_cargo_home;
+use crate::workspace::tree::{self, Contents};
 
 /// Crates side by side, each in a folder of its name.
 #[derive(Clone, Serialize, Deserialize)]

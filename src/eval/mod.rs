@@ -9,8 +9,8 @@ mod crates;
 mod disguise;
 mod fixtures;
 mod floors;
-mod git;
 mod labelled;
+mod lost_guards;
 mod mutants;
 mod noise;
 pub(crate) mod predictions;
@@ -18,7 +18,6 @@ mod rows;
 mod scan;
 mod scorecard;
 mod symbols;
-mod tree;
 
 use std::path::PathBuf;
 
@@ -54,6 +53,8 @@ pub(crate) enum Suite {
     Real,
     /// Further real bugs, from other repositories; run only when named
     Mined,
+    /// Fixes that add a guard, run backwards through `ares diff`: the guard is named
+    LostGuards,
     /// Vulnerable teaching programs: found
     Teaching,
     /// Their repaired twins: quiet
@@ -119,6 +120,7 @@ fn score(suite: Suite, corpus: &Corpus, bench: &Bench, plan: &Plan) -> Result<Op
         Suite::CrateMutants => mutants::score(suite, &crates.programs, plan, bench)?,
         Suite::Real => labelled(corpus.real_bugs()),
         Suite::Mined => labelled(corpus.mined_bugs()),
+        Suite::LostGuards => lost_guards::score(corpus.guard_fixes(), bench, plan.show_set_aside),
         Suite::Teaching => labelled(corpus.teaching_bugs()),
         Suite::Twins => labelled(corpus.twins()),
         Suite::Noise => noise(&corpus.audited),
@@ -134,8 +136,8 @@ impl Plan {
                 "the suite `{suite}` reads git copies; give their folder as --repos"
             );
             ensure!(
-                !(self.disguise && suite.mutates()),
-                "the suite `{suite}` chooses its mutants by their names; run it without --disguise"
+                !(self.disguise && suite.needs_names()),
+                "the suite `{suite}` chooses or judges its rows by names; run it without --disguise"
             );
         }
         let is_implied = |suite: &Suite| match self.fixtures {
@@ -143,7 +145,8 @@ impl Plan {
             // It needs sixty more repositories.
             None if *suite == Suite::Mined => false,
             None => {
-                suite.needs_repos() == self.repos.is_some() && !(self.disguise && suite.mutates())
+                suite.needs_repos() == self.repos.is_some()
+                    && !(self.disguise && suite.needs_names())
             }
         };
         let is_chosen = |suite: &Suite| {
@@ -158,7 +161,7 @@ impl Suite {
         !matches!(self, Self::Fixtures | Self::CrateBugs | Self::CrateNoise | Self::CrateMutants)
     }
 
-    fn mutates(self) -> bool {
-        matches!(self, Self::Mutants | Self::CrateMutants)
+    fn needs_names(self) -> bool {
+        matches!(self, Self::LostGuards | Self::Mutants | Self::CrateMutants)
     }
 }

@@ -1,11 +1,13 @@
 //! One audit, run as a process of its own so that a crash or a hang costs one row.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wait_timeout::ChildExt;
 
@@ -49,7 +51,8 @@ struct JsonReport {
 impl Scan {
     pub(super) fn run(root: &Path, subtree: &str) -> Result<Self> {
         let started = Instant::now();
-        let JsonReport { programs, analyzers, findings } = audit(root, subtree)?;
+        let JsonReport { programs, analyzers, findings } =
+            run_ares(&["audit".as_ref()], root, subtree)?;
         if let Some(failed) = analyzers.iter().find(|status| status.outcome == Outcome::Failed) {
             bail!("analyzer `{}` failed: {}", failed.name, failed.detail);
         }
@@ -96,12 +99,19 @@ impl std::fmt::Display for Claim {
     }
 }
 
-fn audit(root: &Path, subtree: &str) -> Result<JsonReport> {
+/// Runs a command of ares that ends in the folder `subtree` of `root`, and reads its JSON.
+pub(super) fn run_ares<T: DeserializeOwned>(
+    command: &[&OsStr],
+    root: &Path,
+    subtree: &str,
+) -> Result<T> {
     let scratch = tempfile::tempdir()?;
     let (report, log) = (scratch.path().join("report.json"), scratch.path().join("stderr"));
     let mut child = Command::new(std::env::current_exe()?)
-        .args(["audit", "--format=json", "--fail-on=never", "--offline", "--ephemeral"])
-        .args([Path::new("--source"), &root.join(subtree), Path::new("--root"), root])
+        .args(command)
+        .args(["--format=json", "--fail-on=never", "--offline", "--ephemeral"])
+        .arg("--no-ignores")
+        .args([&root.join(subtree), Path::new("--root"), root])
         // The user's own settings and downloads must not move a score.
         .env("ARES_HOME", scratch.path())
         .env("CARGO_HOME", scratch.path())

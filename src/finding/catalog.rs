@@ -1,5 +1,7 @@
 //! The ids of the ARES-AGENT catalog, as other names for our classes.
 
+use strum::IntoEnumIterator;
+
 use super::Class::{self, *};
 
 /// Of several ids for one class, the nearest in meaning comes first.
@@ -47,6 +49,20 @@ impl Class {
         name.parse().ok().or_else(alias)
     }
 
+    /// As a person writes it. The error says what to write instead.
+    pub(crate) fn typed(name: &str) -> Result<Self, String> {
+        let plain = name.trim().to_lowercase().replace(['_', ' '], "-");
+        let likeness = |class: &Self| strsim::jaro_winkler(class.into(), &plain);
+        Self::named(&plain).ok_or_else(|| {
+            match Self::iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+                Some(near) if likeness(&near) > 0.8 => {
+                    format!("unknown class `{name}`; did you mean `{near}`?")
+                }
+                _ => format!("unknown class `{name}`; `ares explain` lists the rules"),
+            }
+        })
+    }
+
     /// Its own id, if the catalog has none.
     pub(crate) fn catalog_id(self) -> &'static str {
         CATALOG.iter().find(|(_, class)| *class == self).map_or(self.into(), |(id, _)| id)
@@ -55,8 +71,6 @@ impl Class {
 
 #[cfg(test)]
 mod tests {
-    use strum::IntoEnumIterator;
-
     use super::*;
 
     #[test]

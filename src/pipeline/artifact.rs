@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::analyzers::Analysis;
 use crate::finding::Finding;
+use crate::policy::Screened;
 use crate::report::Report;
 use crate::source::Sources;
 use crate::workspace::Target;
@@ -23,6 +24,8 @@ pub(super) enum Artifact {
     Analysis(Analysis),
     #[serde(rename = "findings/1")]
     Findings(Vec<Finding>),
+    #[serde(rename = "screened/1")]
+    Screened(Screened),
     #[serde(rename = "report/1")]
     Report(Report),
 }
@@ -47,6 +50,10 @@ impl Artifacts {
 
     pub(super) fn sources(&self) -> Result<&Arc<Sources>> {
         all!(self, Sources).next().context("no phase supplied the sources")
+    }
+
+    pub(super) fn screened(&self) -> Result<&Screened> {
+        all!(self, Screened).next().context("no phase supplied the findings")
     }
 
     pub(super) fn report(&self) -> Result<&Report> {

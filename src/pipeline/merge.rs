@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::verify::verdict_of;
-use crate::finding::{Class, Finding, Location};
+use crate::finding::{Class, Finding, Location, Stance};
 use crate::source::Sources;
 
 /// One fix in one place closes a fault.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
-    At(Location, Class),
+    At(Location, Class, Option<String>),
     Unplaced { fingerprint: String },
 }
 
@@ -19,12 +19,41 @@ pub(super) fn merge(claims: impl Iterator<Item = Finding>, sources: &Sources) ->
     let mut faults: BTreeMap<Fault, Vec<Finding>> = BTreeMap::new();
     for claim in claims.filter(|claim| !lies_wholly_in(claim, &unasked)) {
         let fault = match &claim.location {
-            Some(location) => Fault::At(location.clone(), claim.class),
+            Some(location) => Fault::At(location.clone(), claim.class, claim.rule.clone()),
             None => Fault::Unplaced { fingerprint: claim.fingerprint.clone() },
         };
         faults.entry(fault).or_default().push(claim);
     }
-    faults.into_values().map(combine).collect()
+    let (matches, mut findings): (Vec<_>, Vec<_>) =
+        faults.into_values().map(combine).partition(|finding| finding.rule.is_some());
+    let own = findings.len();
+    for found in matches {
+        match findings[..own].iter_mut().find(|known| is_seen_by(known, &found)) {
+            Some(known) => *known = seconded(known.clone(), found),
+            None => findings.push(found),
+        }
+    }
+    findings
+}
+
+/// A pattern marks other columns than the engine does.
+fn is_seen_by(finding: &Finding, pattern: &Finding) -> bool {
+    let places = finding.location.as_ref().zip(pattern.location.as_ref());
+    finding.class == pattern.class
+        && places.is_some_and(|(own, other)| own.shares_a_line_with(other))
+}
+
+/// The surer and graver of the two stands. The other's doubts are about its own reasoning.
+fn seconded(finding: Finding, pattern: Finding) -> Finding {
+    let strength = |claim: &Finding| (verdict_of(&claim.evidence), Reverse(claim.severity));
+    let (mut kept, other) = if strength(&finding) <= strength(&pattern) {
+        (finding, pattern)
+    } else {
+        (pattern, finding)
+    };
+    kept.evidence
+        .extend(other.evidence.into_iter().filter(|evidence| evidence.stance == Stance::Supports));
+    kept
 }
 
 /// The rest of a package of which the user asked for only a part.

@@ -1,6 +1,7 @@
 //! An audit as a graph of phases. An edge carries one phase's output to another.
 
 mod artifact;
+mod diff;
 mod executor;
 mod merge;
 mod phase;
@@ -16,17 +17,28 @@ use petgraph::graph::DiGraph;
 use serde::{Deserialize, Serialize};
 
 use self::artifact::Artifacts;
+#[cfg(test)]
+pub(crate) use self::diff::compare;
+pub(crate) use self::diff::{Old, diff};
 use self::phase::Phase;
-use crate::analyzers::{Analyzer, EngineAnalyzer, Progress};
+use crate::analyzers::{Analyzer, EngineAnalyzer, Progress, Semgrep, Wanted};
+use crate::policy::Policy;
 use crate::report::Report;
 use crate::source::Sources;
+use crate::workspace::Origin;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Request {
     pub source: PathBuf,
     /// Sets the border by hand.
     pub root: Option<PathBuf>,
+    /// Set where `source` was fetched.
+    pub origin: Option<Origin>,
+    /// Beats the features in the policy's config.
     pub features: Option<Vec<String>>,
+    pub wanted: Wanted,
+    pub policy: Policy,
+    pub semgrep: Semgrep,
 }
 
 pub(crate) struct Audit {
@@ -36,17 +48,26 @@ pub(crate) struct Audit {
 }
 
 pub(crate) async fn audit(request: Request, progress: Progress) -> Result<Audit> {
-    let engine = EngineAnalyzer { features: request.features.clone() };
-    audit_with(request, vec![Arc::new(engine)], progress).await
+    let configured = || request.policy.config.as_ref()?.features.clone();
+    let engine = EngineAnalyzer {
+        features: request.features.clone().or_else(configured),
+        wanted: request.wanted,
+    };
+    let semgrep = request.semgrep.clone();
+    audit_with(request, vec![Arc::new(engine), Arc::new(semgrep)], progress).await
 }
 
-/// The merge and verify phases in one step.
+/// The engine's audit of sources that are already read, on this thread.
 #[cfg(test)]
-pub(crate) fn settle(
-    claims: Vec<crate::finding::Finding>,
-    sources: &Sources,
-) -> Vec<crate::finding::Finding> {
-    merge::merge(claims.into_iter(), sources).into_iter().map(verify::rule_on).collect()
+pub(crate) fn audit_in_place(sources: Sources, wanted: Wanted) -> Audit {
+    let analysis = EngineAnalyzer { features: None, wanted }.run(&sources, &|_| {});
+    let merged = merge::merge(analysis.findings.iter().cloned(), &sources);
+    let screened =
+        Policy::default().screen(merged.into_iter().map(verify::rule_on).collect(), &sources);
+    Audit {
+        report: Report::new(String::new(), [&analysis].into_iter(), screened),
+        sources: sources.into(),
+    }
 }
 
 async fn audit_with(
@@ -59,6 +80,7 @@ async fn audit_with(
 }
 
 fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, ()> {
+    let (policy, origin) = (request.policy.clone(), request.origin.clone());
     let mut graph = DiGraph::new();
     let mut add = |phase, inputs: &[_]| {
         let node = graph.add_node(phase);
@@ -67,12 +89,13 @@ fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, (
         }
         node
     };
-    let intake = add(Phase::Intake(request), &[]);
+    let intake = add(Phase::Intake(Box::new(request)), &[]);
     let load = add(Phase::LoadSource, &[intake]);
     let analyses: Vec<_> =
         analyzers.into_iter().map(|analyzer| add(Phase::Analyze(analyzer), &[load])).collect();
     let merge = add(Phase::Merge, &[&[load], &analyses[..]].concat());
     let verify = add(Phase::Verify, &[merge]);
-    add(Phase::Report, &[&[intake, verify], &analyses[..]].concat());
+    let screen = add(Phase::Screen(policy), &[load, verify]);
+    add(Phase::Report(origin), &[&[intake, screen], &analyses[..]].concat());
     graph
 }

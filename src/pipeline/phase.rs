@@ -6,19 +6,21 @@ use anyhow::Result;
 
 use super::artifact::{Artifact, Artifacts};
 use super::{Request, merge, verify};
-use crate::analyzers::{Analysis, Analyzer, Progress};
+use crate::analyzers::{Analysis, Analyzer, Outcome, Progress};
+use crate::policy::Policy;
 use crate::report::Report;
 use crate::source::Sources;
-use crate::workspace::Target;
+use crate::workspace::{Origin, Target};
 
 #[derive(Clone)]
 pub(super) enum Phase {
-    Intake(Request),
+    Intake(Box<Request>),
     LoadSource,
     Analyze(Arc<dyn Analyzer>),
     Merge,
     Verify,
-    Report,
+    Screen(Policy),
+    Report(Option<Origin>),
 }
 
 impl Phase {
@@ -29,7 +31,8 @@ impl Phase {
             Self::Analyze(analyzer) => analyzer.name(),
             Self::Merge => "merge",
             Self::Verify => "verify",
-            Self::Report => "report",
+            Self::Screen(_) => "screen",
+            Self::Report(_) => "report",
         }
     }
 
@@ -54,11 +57,14 @@ impl Phase {
             Self::Verify => {
                 Artifact::Findings(inputs.findings().cloned().map(verify::rule_on).collect())
             }
-            Self::Report => Artifact::Report(Report::new(
-                inputs.target()?.path_in_checkout.clone(),
-                inputs.analyses(),
-                inputs.findings().cloned().collect(),
-            )),
+            Self::Screen(policy) => Artifact::Screened(
+                policy.screen(inputs.findings().cloned().collect(), inputs.sources()?),
+            ),
+            Self::Report(origin) => {
+                let path = inputs.target()?.path_in_checkout.clone();
+                let report = Report::new(path, inputs.analyses(), inputs.screened()?.clone());
+                Artifact::Report(Report { origin: origin.clone(), ..report })
+            }
         })
     }
 }
@@ -72,7 +78,9 @@ async fn analyze(
     let name = analyzer.name();
     match tokio::spawn(async move { analyzer.analyze(sources, progress).await }).await {
         Ok(Ok(analysis)) => analysis,
-        Ok(Err(error)) => Analysis::failed(name, format!("{error:#}")),
-        Err(_) => Analysis::failed(name, "it panicked; please report this".to_owned()),
+        Ok(Err(error)) => Analysis::bare(name, Outcome::Failed, format!("{error:#}")),
+        Err(_) => {
+            Analysis::bare(name, Outcome::Failed, "it panicked; please report this".to_owned())
+        }
     }
 }

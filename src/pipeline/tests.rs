@@ -36,7 +36,7 @@ impl Analyzer for Scripted {
             findings.into_iter().map(|claim| Finding { analyzer: name.clone(), ..claim }).collect();
         let status =
             Status { name, outcome: Outcome::Ok, detail: String::new(), losses: Vec::new() };
-        Ok(Analysis { status, programs: Vec::new(), findings })
+        Ok(Analysis { status, programs: Vec::new(), maps: Vec::new(), findings })
     }
 }
 

@@ -8,47 +8,17 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use serde_json::json;
-use strum::IntoEnumIterator;
 
+use super::Report;
 use super::excerpt::{numbered_lines, printable};
-use super::{Report, place};
-use crate::analyzers::counted;
-use crate::finding::{Finding, Level, Severity, Verdict};
-use crate::source::Sources;
+use super::outline::outline;
+use crate::finding::Finding;
+use crate::source::{Sources, counted};
 
 const TEMPLATE: &str = include_str!("markdown.jinja");
 
 pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> Result<String> {
-    let entries = |verdict| -> Vec<_> {
-        let findings = report.with_verdict(verdict);
-        findings
-            .map(|finding| json!({"finding": finding, "code": code_block(finding, sources)}))
-            .collect()
-    };
-    let severities = Severity::iter().rev().map(|severity| {
-        let graded =
-            report.with_verdict(Verdict::Supported).filter(|found| found.severity == severity);
-        json!({"name": severity, "count": graded.count()})
-    });
-    let levels = [Level::High, Level::Medium, Level::Low];
-    let matrix = levels.map(|impact| {
-        json!({"impact": impact, "severities": levels.map(|likelihood| Severity::of(impact, likelihood))})
-    });
-    let losses = report.losses().map(|loss| json!({"place": place(loss), "reason": loss.reason}));
-    let context = json!({
-        "version": env!("CARGO_PKG_VERSION"),
-        "warnings": report.warnings(),
-        "programs": report.programs,
-        "instructions": report.instruction_count(),
-        "analyzers": report.analyzers,
-        "losses": losses.collect::<Vec<_>>(),
-        "severities": severities.collect::<Vec<_>>(),
-        "matrix": matrix,
-        "findings": entries(Verdict::Supported),
-        "leads": entries(Verdict::Unresolved),
-        "refuted": entries(Verdict::Refuted),
-        "show_leads": leads,
-    });
+    let context = outline(report, leads, |finding| json!(code_block(finding, sources)));
     Ok(environment()?.render_str(TEMPLATE, Serde(context))?.trim_end().to_owned() + "\n")
 }
 
@@ -71,7 +41,7 @@ fn environment() -> Result<Environment<'static>> {
 }
 
 /// Keeps code spans, and makes all else plain text.
-fn prose(text: &str) -> String {
+pub(super) fn prose(text: &str) -> String {
     let text = printable(text);
     if text.matches('`').count() % 2 == 1 || text.contains("``") {
         return plain(&text);
@@ -93,7 +63,7 @@ fn plain(text: &str) -> String {
     escaped.replace("://", r"\://").replace("www.", r"www\.")
 }
 
-fn code_span(text: &str) -> String {
+pub(super) fn code_span(text: &str) -> String {
     let (text, fence) = (printable(text), fence_for(text, 1));
     let padding = if text.contains('`') || text.is_empty() { " " } else { "" };
     format!("{fence}{padding}{text}{padding}{fence}")

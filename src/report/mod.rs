@@ -1,8 +1,16 @@
 //! The result of an audit, and its forms for people and for programs.
 
+mod diff;
+mod document;
 mod excerpt;
+mod graph;
+mod highlight;
+mod html;
+mod inspection;
 mod json;
 mod markdown;
+mod outline;
+mod picture;
 mod sarif;
 #[cfg(test)]
 mod tests;
@@ -12,21 +20,34 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
 
+pub(crate) use self::diff::{Diff, DiffFormat};
 pub(crate) use self::excerpt::printable;
+pub(crate) use self::inspection::{Inspection, MapFormat};
 pub(crate) use self::json::document as json_document;
+use crate::access::ProgramMap;
 use crate::analyzers::{Analysis, ProgramCoverage, Status};
 use crate::finding::{Finding, Verdict};
+use crate::policy::{Hidden, Notice, Screen, Screened};
 use crate::source::{Loss, Sources};
+use crate::workspace::Origin;
+
+const MAX_LISTED_NAMES: usize = 5;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Report {
     /// The way from the root of the git checkout to the folder that paths start from.
     pub path_in_checkout: String,
+    pub origin: Option<Origin>,
     pub programs: Vec<ProgramCoverage>,
+    pub maps: Vec<ProgramMap>,
     pub analyzers: Vec<Status>,
     /// Supported findings, then leads, then refuted claims; the gravest first within each.
     pub findings: Vec<Finding>,
+    /// In the same order, and numbered after them.
+    pub hidden: Vec<Hidden>,
+    pub notices: Vec<Notice>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -35,27 +56,41 @@ pub(crate) enum Format {
     Json,
     Sarif,
     Markdown,
+    Html,
 }
 
 impl Report {
     pub(crate) fn new<'a>(
         path_in_checkout: String,
         analyses: impl Iterator<Item = &'a Analysis>,
-        mut findings: Vec<Finding>,
+        Screened { shown: mut findings, mut hidden, notices }: Screened,
     ) -> Self {
-        findings.sort_by_cached_key(|finding| {
+        let rank = |finding: &Finding| {
             let place = (finding.location.clone(), finding.class, finding.fingerprint.clone());
             (finding.verdict, Reverse(finding.severity), place)
-        });
-        for (finding, number) in findings.iter_mut().zip(1..) {
+        };
+        findings.sort_by_cached_key(rank);
+        hidden.sort_by_cached_key(|hidden| rank(&hidden.finding));
+        let all = findings.iter_mut().chain(hidden.iter_mut().map(|hidden| &mut hidden.finding));
+        for (finding, number) in all.zip(1..) {
             finding.id = format!("ARES-{number:03}");
         }
-        let (mut programs, mut analyzers) = (Vec::new(), Vec::new());
+        let (mut programs, mut maps, mut analyzers) = (Vec::new(), Vec::new(), Vec::new());
         for analysis in analyses {
             programs.extend_from_slice(&analysis.programs);
+            maps.extend_from_slice(&analysis.maps);
             analyzers.push(analysis.status.clone());
         }
-        Self { path_in_checkout, programs, analyzers, findings }
+        Self {
+            path_in_checkout,
+            origin: None,
+            programs,
+            maps,
+            analyzers,
+            findings,
+            hidden,
+            notices,
+        }
     }
 
     /// Text comes with colour codes, for the caller's stream to keep or strip.
@@ -65,6 +100,7 @@ impl Report {
             Format::Json => json::render(self),
             Format::Sarif => sarif::render(self, sources, leads),
             Format::Markdown => markdown::render(self, sources, leads),
+            Format::Html => html::render(self, sources, leads),
         }
     }
 
@@ -98,6 +134,16 @@ impl Report {
         self.programs.iter().map(|program| program.instructions).sum()
     }
 
+    /// Such as `3 hidden (2 by comment, 1 by baseline)`.
+    pub(crate) fn hidden_count(&self) -> Option<String> {
+        let by_screen = Screen::iter().filter_map(|screen| {
+            let count = self.hidden.iter().filter(|hidden| hidden.hidden_by == screen).count();
+            (count > 0).then(|| format!("{count} by {screen}"))
+        });
+        let by_screen = by_screen.collect::<Vec<_>>().join(", ");
+        (!self.hidden.is_empty()).then(|| format!("{} hidden ({by_screen})", self.hidden.len()))
+    }
+
     fn shown(&self, leads: bool) -> impl Iterator<Item = &Finding> {
         let leads = self.with_verdict(Verdict::Unresolved).filter(move |_| leads);
         self.with_verdict(Verdict::Supported).chain(leads)
@@ -111,4 +157,12 @@ impl Report {
 /// Such as `src/lib.rs:12`.
 fn place(loss: &Loss) -> String {
     loss.line.map_or_else(|| loss.path.clone(), |line| format!("{}:{line}", loss.path))
+}
+
+fn some_of(names: &[impl AsRef<str>]) -> String {
+    let listed: Vec<_> = names.iter().take(MAX_LISTED_NAMES).map(AsRef::as_ref).collect();
+    match names.len() - listed.len() {
+        0 => listed.join(", "),
+        more => format!("{} and {more} more", listed.join(", ")),
+    }
 }

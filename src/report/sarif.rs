@@ -24,23 +24,32 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> Result<
     let losses = report.losses().map(|loss| format!("{}: {}", place(loss), loss.reason));
     let notifications = (report.warnings().into_iter().chain(losses))
         .map(|text| json!({"level": "warning", "message": message(&text)}));
+    let notes =
+        report.hidden_count().into_iter().chain(report.notices.iter().map(ToString::to_string));
+    let notifications =
+        notifications.chain(notes.map(|text| json!({"level": "note", "message": message(&text)})));
+    let provenance = report
+        .origin
+        .iter()
+        .map(|origin| json!({"repositoryUri": origin.url, "revisionId": origin.commit}));
     json::document(&json!({
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{
-            "invocations": [{
-                "executionSuccessful": report.is_complete(),
-                "toolExecutionNotifications": notifications.collect::<Vec<_>>(),
-            }],
-            "tool": {"driver": {
-                "name": "ares",
-                "semanticVersion": env!("CARGO_PKG_VERSION"),
-                "rules": rules.into_values().map(rule).collect::<Vec<_>>(),
-            }},
-            "columnKind": "unicodeCodePoints",
-            "results": findings.iter().map(|found| result(found, report, sources)).collect::<Vec<_>>(),
-        }],
-    }))
+           "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+           "version": "2.1.0",
+           "runs": [{
+               "invocations": [{
+                   "executionSuccessful": report.is_complete(),
+                   "toolExecutionNotifications": notifications.collect::<Vec<_>>(),
+               }],
+               "tool": {"driver": {
+                   "name": "ares",
+                   "semanticVersion": env!("CARGO_PKG_VERSION"),
+                   "rules": rules.into_values().map(rule).collect::<Vec<_>>(),
+               }},
+               "versionControlProvenance": provenance.collect::<Vec<_>>(),
+    "columnKind": "unicodeCodePoints",
+               "results": findings.iter().map(|found| result(found, report, sources)).collect::<Vec<_>>(),
+           }],
+       }))
 }
 
 /// GitHub takes severity from the rule, so each grade of a class needs a rule of its own.
@@ -125,8 +134,7 @@ fn message(text: &str) -> Value {
 fn stand_in(finding: &Finding, report: &Report) -> Location {
     let mut programs = report.programs.iter();
     let program = programs.find(|program| Some(&program.name) == finding.program.as_ref());
-    let file = join_path(program.map_or(".", |program| &program.path), "Cargo.toml");
-    Location { file, line: 1, column: 1, end_line: 1, end_column: 1 }
+    Location::at_line(&join_path(program.map_or(".", |program| &program.path), "Cargo.toml"), 1)
 }
 
 fn physical(location: &Location, report: &Report) -> Value {

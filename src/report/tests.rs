@@ -52,9 +52,14 @@ fn report() -> Report {
         detail: "1 part not analysed".into(),
         losses: vec![loss],
     };
-    let analysis = Analysis { status, programs: vec![program], findings: Vec::new() };
+    let analysis =
+        Analysis { status, programs: vec![program], maps: Vec::new(), findings: Vec::new() };
     let findings = vec![lead, Finding { related, ..supported(&file, 2) }];
-    Report::new("programs/my vault".into(), [&analysis].into_iter(), findings)
+    Report::new(
+        "programs/my vault".into(),
+        [&analysis].into_iter(),
+        Screened { shown: findings, ..Screened::default() },
+    )
 }
 
 fn render(report: &Report, format: Format, code: &str, leads: bool) -> String {

@@ -4,16 +4,15 @@ use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer,
 use strum::IntoEnumIterator;
 
 use super::excerpt::{marked_line, printable};
-use super::{Report, place};
-use crate::analyzers::{Handler, ProgramCoverage, counted};
+use super::{Report, place, some_of};
+use crate::analyzers::{Handler, ProgramCoverage};
 use crate::finding::{Finding, Location, Severity, Stance, Verdict};
-use crate::source::Sources;
+use crate::source::{Sources, counted};
 
 /// Wide enough that the renderer never trims a line that was already cut.
 const RENDERER_WIDTH: usize = 400;
 const PROSE_WIDTH: usize = 88;
 const MAX_LISTED_LOSSES: usize = 20;
-const MAX_LISTED_NAMES: usize = 5;
 
 pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> String {
     let renderer = Renderer::styled().term_width(RENDERER_WIDTH);
@@ -21,8 +20,15 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> String 
     let groups = warning_groups(report).into_iter().chain(findings);
     let mut blocks: Vec<_> = groups.map(|group| renderer.render(&[group])).collect();
     let coverage = report.programs.iter().flat_map(coverage_lines);
-    let footer: Vec<_> =
-        coverage.chain([totals(report, leads)]).map(|line| printable(&line)).collect();
+    let origin =
+        report.origin.iter().map(|origin| format!("{} at commit {}", origin.url, origin.commit));
+    let notices = report.notices.iter().map(|notice| format!("note: {notice}"));
+    let footer: Vec<_> = notices
+        .chain(origin)
+        .chain(coverage)
+        .chain([report.totals(leads)])
+        .map(|line| printable(&line))
+        .collect();
     blocks.push(footer.join("\n"));
     blocks.join("\n\n") + "\n"
 }
@@ -121,36 +127,32 @@ fn coverage_lines(program: &ProgramCoverage) -> Vec<String> {
     lines
 }
 
-fn some_of(names: &[impl AsRef<str>]) -> String {
-    let listed: Vec<_> = names.iter().take(MAX_LISTED_NAMES).map(AsRef::as_ref).collect();
-    match names.len() - listed.len() {
-        0 => listed.join(", "),
-        more => format!("{} and {more} more", listed.join(", ")),
+impl Report {
+    /// The last line of the text.
+    pub(crate) fn totals(&self, leads: bool) -> String {
+        let supported = || self.with_verdict(Verdict::Supported);
+        let by_severity = Severity::iter().rev().filter_map(|severity| {
+            let count = supported().filter(|finding| finding.severity == severity).count();
+            (count > 0).then(|| format!("{count} {severity}"))
+        });
+        let mut parts = vec![match supported().count() {
+            0 => "No findings".to_owned(),
+            count => format!(
+                "{} ({})",
+                counted(count, "finding"),
+                by_severity.collect::<Vec<_>>().join(", ")
+            ),
+        }];
+        let lead_count = self.with_verdict(Verdict::Unresolved).count();
+        let hint = if leads || lead_count == 0 { "" } else { " not shown (--leads lists them)" };
+        parts.push(format!("{}{hint}", counted(lead_count, "lead")));
+        parts.extend(self.hidden_count());
+        let unreached: usize = self.programs.iter().map(|program| program.unreached.len()).sum();
+        parts.push(format!("{} not analysed", counted(self.losses().count() + unreached, "item")));
+        if let refuted @ 1.. = self.with_verdict(Verdict::Refuted).count() {
+            parts.push(format!("{refuted} refuted"));
+        }
+        let incomplete = if self.is_complete() { "" } else { " The audit is incomplete." };
+        format!("{}.{incomplete}", parts.join("; "))
     }
-}
-
-fn totals(report: &Report, leads: bool) -> String {
-    let supported = || report.with_verdict(Verdict::Supported);
-    let by_severity = Severity::iter().rev().filter_map(|severity| {
-        let count = supported().filter(|finding| finding.severity == severity).count();
-        (count > 0).then(|| format!("{count} {severity}"))
-    });
-    let mut parts = vec![match supported().count() {
-        0 => "No findings".to_owned(),
-        count => format!(
-            "{} ({})",
-            counted(count, "finding"),
-            by_severity.collect::<Vec<_>>().join(", ")
-        ),
-    }];
-    let lead_count = report.with_verdict(Verdict::Unresolved).count();
-    let hint = if leads || lead_count == 0 { "" } else { " hidden (--leads shows them)" };
-    parts.push(format!("{}{hint}", counted(lead_count, "lead")));
-    let unreached: usize = report.programs.iter().map(|program| program.unreached.len()).sum();
-    parts.push(format!("{} not analysed", counted(report.losses().count() + unreached, "item")));
-    if let refuted @ 1.. = report.with_verdict(Verdict::Refuted).count() {
-        parts.push(format!("{refuted} refuted"));
-    }
-    let incomplete = if report.is_complete() { "" } else { " The audit is incomplete." };
-    format!("{}.{incomplete}", parts.join("; "))
 }

@@ -6,7 +6,7 @@ use crate::engine::facts::{AccountId, AccountSet, Event};
 use crate::finding::{
     Class, Evidence, Finding, Level, Location, Related, Severity, Stance, Verdict, fingerprint,
 };
-use crate::source::{Sources, Span};
+use crate::source::Span;
 
 const SOURCE: &str = "engine";
 
@@ -56,10 +56,7 @@ impl Claim {
 
     /// A fault in an expression. One inside a general helper is placed where that is called.
     pub(super) fn in_code(context: &Context, event: &Event, title: String) -> Self {
-        let calls = context.instruction.calls_to(event);
-        let helpers = calls.iter().skip(1).rev().take_while(|step| step.is_general).count();
-        let span = calls.get(calls.len() - helpers).map_or(event.span, |outermost| outermost.site);
-        let function = calls[..calls.len() - helpers].last().map_or("", |step| &step.function);
+        let (function, span) = context.instruction.home_of(event);
         Self::at(span, format!("fn {function}"), title)
     }
 
@@ -155,7 +152,7 @@ impl Claim {
 
     pub(super) fn into_finding(self, class: Class, context: &Context) -> Finding {
         let class = self.class.unwrap_or(class);
-        let location = locate(context.sources, self.span);
+        let location = Location::of(context.sources, self.span);
         // An expression is one fault, whichever instructions reach it.
         let role = if self.role.starts_with("fn ") || self.file.is_some() {
             self.role
@@ -180,6 +177,7 @@ impl Claim {
             id: String::new(),
             fingerprint: fingerprint(class, program, &role, &self.field),
             class,
+            rule: None,
             title: self.title,
             severity: Severity::of(self.impact, likelihood),
             impact: self.impact,
@@ -194,7 +192,7 @@ impl Claim {
             related: self
                 .path
                 .into_iter()
-                .map(|(span, note)| Related { location: locate(context.sources, span), note })
+                .map(|(span, note)| Related { location: Location::of(context.sources, span), note })
                 .collect(),
             description: self.description,
             fix: self.fix,
@@ -203,16 +201,5 @@ impl Claim {
                 .chain(self.doubts.into_iter().map(|doubt| evidence(Stance::Doubts, doubt)))
                 .collect(),
         }
-    }
-}
-
-fn locate(sources: &Sources, span: Span) -> Location {
-    let Span { file, line, column, end_line, end_column } = span;
-    Location {
-        file: sources.file(file).path.clone(),
-        line: line.max(1),
-        column: column.max(1),
-        end_line: end_line.max(line).max(1),
-        end_column: end_column.max(1),
     }
 }

@@ -36,13 +36,13 @@ mod weak_randomness;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use rayon::iter::Either;
 use rayon::prelude::*;
 
 use self::claim::Claim;
 use self::context::Context;
-use crate::engine;
 use crate::engine::derive::{Reading, Tables};
-use crate::engine::facts::{Facts, Instruction, Program};
+use crate::engine::facts::Instruction;
 use crate::finding::{Class, Finding};
 use crate::source::{Loss, Sources};
 
@@ -86,30 +86,37 @@ pub(crate) const RULES: &[Rule] = &[
 ];
 
 /// The claims, and the instructions on which a rule failed.
-pub(crate) fn check(facts: &Facts, sources: &Sources) -> (Vec<Finding>, Vec<Loss>) {
-    let outcomes: Vec<_> = engine::on_all_cores(|| {
-        facts.programs.par_iter().flat_map(|program| check_program(program, sources)).collect()
-    });
-    let (mut findings, mut losses) = (Vec::new(), Vec::new());
-    for outcome in outcomes {
-        match outcome {
-            Ok(found) => findings.extend(found),
-            Err(loss) => losses.push(loss),
-        }
-    }
-    (findings, losses)
-}
-
-fn check_program(program: &Program, sources: &Sources) -> Vec<Result<Vec<Finding>, Loss>> {
-    let readings: Vec<_> = program.instructions.par_iter().map(Reading::new).collect();
-    let (tables, shared) = (Tables::new(program, &readings), context::Shared::default());
-    let per_instruction = readings.par_iter().enumerate().flat_map_iter(|(position, reading)| {
-        let context = Context::new(position, &readings, &tables, &shared, sources);
+pub(crate) fn check<'f>(
+    tables: &Tables<'f>,
+    readings: &[Reading<'f>],
+    sources: &Sources,
+) -> (Vec<Finding>, Vec<Loss>) {
+    let shared = context::Shared::default();
+    let outcomes = readings.par_iter().enumerate().flat_map_iter(|(position, reading)| {
+        let context = Context::new(position, readings, tables, &shared, sources);
         let outcomes: Vec<_> = RULES.iter().map(|rule| apply(rule, &context)).collect();
         reading.prover.forget();
         outcomes
     });
-    per_instruction.collect()
+    let (found, losses): (Vec<_>, _) = outcomes.partition_map(|outcome| match outcome {
+        Ok(found) => Either::Left(found),
+        Err(loss) => Either::Right(loss),
+    });
+    (found.concat(), losses)
+}
+
+/// The rule that reports a class, as a person names it.
+pub(crate) fn rule_for(class: &str) -> Result<&'static Rule, String> {
+    let class = Class::typed(class)?;
+    let rule = RULES.iter().find(|rule| rule.class == class);
+    rule.ok_or_else(|| format!("no rule reports `{class}`; `ares explain` lists the rules"))
+}
+
+/// A line for each rule.
+pub(crate) fn list() -> String {
+    let name = |rule: &Rule| <&str>::from(rule.class);
+    let width = RULES.iter().map(|rule| name(rule).len()).max().unwrap_or(0);
+    RULES.iter().map(|rule| format!("{:width$}  {}\n", name(rule), rule.summary)).collect()
 }
 
 /// A panic costs one rule on one instruction, and is named.

@@ -17,7 +17,7 @@ const MAX_FILES: usize = 100_000;
 
 /// Where `cargo vendor` puts its copies, and the file that it marks each with.
 pub(super) const VENDOR: &str = "vendor";
-const VENDOR_MARK: &str = ".cargo-checksum.json";
+pub(super) const VENDOR_MARK: &str = ".cargo-checksum.json";
 
 /// What paths in Cargo's cache start with, so that they do not depend on where that lies.
 const CACHE_NAME: &str = "(cargo)";

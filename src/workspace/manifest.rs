@@ -13,7 +13,7 @@ use super::disk::Disk;
 pub(super) type Manifest = cargo_toml::Manifest<toml::Table>;
 
 pub(super) const MANIFEST: &str = "Cargo.toml";
-const LOCKFILE: &str = "Cargo.lock";
+pub(super) const LOCKFILE: &str = "Cargo.lock";
 
 /// Parses each file once. A broken one is a loss, and reads as absent.
 #[derive(Default)]

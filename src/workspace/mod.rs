@@ -2,17 +2,24 @@
 //!
 //! The target is hostile. Every read goes through [`disk::Disk`], which keeps to the border.
 
+mod config;
 mod disk;
+mod git;
 mod libraries;
 mod loader;
 mod manifest;
 mod references;
+mod snapshot;
 mod target;
 #[cfg(test)]
 mod tests;
+pub(crate) mod tree;
 
+pub(crate) use self::config::read_baseline;
 pub(crate) use self::disk::read_text;
+pub(crate) use self::git::{Repository, git_version};
 pub(crate) use self::libraries::in_cargo_home;
+pub(crate) use self::snapshot::{Origin, Snapshot, is_url};
 pub(crate) use self::target::Target;
 #[cfg(test)]
 pub(crate) use self::tests::from_texts;

@@ -39,7 +39,7 @@ impl Target {
             Some(folder) => (folder.to_owned(), Some(real.clone())),
             None => (real, None),
         };
-        let checkout = folder.ancestors().find(|folder| folder.join(".git").exists());
+        let checkout = checkout_of(&folder);
         let border = match root {
             Some(root) => Some(chosen_border(root, &folder)?),
             None => checkout.or_else(|| outermost_workspace(&folder)).map(Path::to_owned),
@@ -54,10 +54,18 @@ impl Target {
         Loader::new(self).load()
     }
 
+    pub(super) fn checkout(&self) -> Option<&Path> {
+        checkout_of(&self.folder)
+    }
+
     /// The outermost folder whose contents the target's authors control.
     pub(crate) fn extent(&self) -> &Path {
         self.border.as_deref().unwrap_or(&self.folder)
     }
+}
+
+fn checkout_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| folder.join(".git").exists())
 }
 
 fn chosen_border(root: &Path, folder: &Path) -> Result<PathBuf> {

@@ -80,6 +80,15 @@ impl<'f> Known<'f> {
         Self { open, ..self }
     }
 
+    /// Like `open`, with the alternatives about numbers too.
+    pub(super) fn undecided(&self) -> impl Iterator<Item = Literal> {
+        let known = (0..).zip(&self.truth).filter_map(|(at, holds)| Some((Term(at), (*holds)?)));
+        known.filter(|literal| {
+            self.is_clause(*literal)
+                && !self.cases(*literal).any(|case| self.holds(case) == Some(true))
+        })
+    }
+
     /// Whether one of the parts must hold, rather than all of them.
     fn is_clause(&self, (term, holds): Literal) -> bool {
         matches!(

@@ -210,6 +210,10 @@ impl<'f> Case<'f> {
         self.certain.get_or_init(|| World::new(self.terms, self.known.atoms.iter().copied()))
     }
 
+    pub(super) fn clauses(&self) -> Vec<Literal> {
+        self.known.undecided().collect()
+    }
+
     /// What any path proves.
     pub(crate) fn possible(&self) -> &World {
         self.possible.get_or_init(|| {

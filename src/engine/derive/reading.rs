@@ -197,6 +197,11 @@ impl<'f> Reading<'f> {
         self.prover.overall.possible()
     }
 
+    /// The alternatives of which every successful call meets one, each with whether it holds.
+    pub(crate) fn clauses(&self) -> Vec<(Term, bool)> {
+        self.prover.overall.clauses()
+    }
+
     pub(crate) fn events<T>(
         &self,
         pick: impl Fn(&'f Action) -> Option<T>,

@@ -1,57 +1,94 @@
 //! Writes a term the way that the code would.
 
-use super::{AccountId, Action, Event, Instruction, Kind, Operator, Term};
+use smol_str::{ToSmolStr, format_smolstr};
+
+use super::{AccountId, Action, Event, Instruction, Kind, Name, Operator, Phrase, Term};
 
 const MAX_ITEMS: usize = 8;
 
 impl Instruction {
     /// Parts nested more than `depth` deep are left out.
     pub(crate) fn describe(&self, term: Term, depth: usize) -> String {
+        self.phrase(term, depth).to_string()
+    }
+
+    pub(crate) fn phrase(&self, term: Term, depth: usize) -> Phrase {
         let node = &self.terms[term];
-        let name = node.kind.account().map_or("", |account| &self.account(account).name);
-        let same_depth = |at: usize| self.describe(node.args[at], depth);
-        let inner =
-            |term: Term| if depth == 0 { "..".to_owned() } else { self.describe(term, depth - 1) };
-        let arg = |at: usize| inner(node.args[at]);
-        let joined = |skip: usize, separator: &str| {
-            node.values().skip(skip).take(MAX_ITEMS).map(inner).collect::<Vec<_>>().join(separator)
+        let name = || {
+            let account = node.kind.account().map(|account| self.account(account).name.clone());
+            Phrase::Account(account.unwrap_or_default())
         };
+        let of_account = |suffix| Phrase::joined("", vec![name()], "", suffix);
+        let same_depth = |at: usize| self.phrase(node.args[at], depth);
+        let inner = |term: Term| match depth {
+            0 => Phrase::word(".."),
+            _ => self.phrase(term, depth - 1),
+        };
+        let arg = |at: usize| inner(node.args[at]);
+        let joined = |open, skip: usize, separator, close| {
+            let items = node.values().skip(skip).take(MAX_ITEMS).map(inner);
+            Phrase::joined(open, items.collect(), separator, close)
+        };
+        let pair =
+            |first, separator, second| Phrase::joined("", vec![first, second], separator, "");
+        let label = |name: &Name| Phrase::Label(name.clone());
         match &node.kind {
-            Kind::Opaque | Kind::Unknown(_) | Kind::Slot(_) | Kind::Callable(_) => "_".to_owned(),
-            Kind::Bool(value) => value.to_string(),
-            Kind::Int(value) => value.to_string(),
-            Kind::Text(text) => format!("{text:?}"),
-            Kind::Constant(label) | Kind::Arg(label) | Kind::Sysvar(label) => label.to_string(),
-            Kind::ProgramId => "program_id".to_owned(),
-            Kind::Info(_) | Kind::View(..) | Kind::Stored(..) => name.to_owned(),
-            Kind::Accounts { .. } => "accounts".to_owned(),
-            Kind::Key(_) => format!("{name}.key()"),
-            Kind::Owner(_) => format!("{name}.owner()"),
-            Kind::Balance(_) | Kind::Lamports(_) => format!("{name}.lamports()"),
-            Kind::Data(_) => format!("{name}.data"),
-            Kind::Field(field) | Kind::Member(field) => format!("{}.{field}", same_depth(0)),
-            Kind::Index | Kind::Element => format!("{}[{}]", same_depth(0), arg(1)),
-            Kind::Slice => format!("{}[{}..{}]", same_depth(0), arg(1), arg(2)),
-            Kind::Record(tag) if node.args.len() == 1 => tag.to_string(),
-            Kind::Record(tag) => format!("{tag} {{ {} }}", joined(1, ", ")),
-            Kind::Entry(field) => format!("{field}: {}", same_depth(0)),
-            Kind::List | Kind::Many => format!("[{}]", joined(0, ", ")),
-            Kind::Choice => format!("({})", joined(0, " or ")),
-            Kind::Op(operator) => format!("({})", joined(0, symbol(*operator))),
-            Kind::Cast(ty) => format!("{} as {ty}", arg(0)),
-            Kind::Call(function) => format!("{function}({})", joined(0, ", ")),
-            Kind::Pda => format!("pda({}, {})", same_depth(0), arg(1)),
-            Kind::Bump => "canonical bump".to_owned(),
-            Kind::Signer(_) => format!("{name}.is_signer"),
-            Kind::Writable(_) => format!("{name}.is_writable"),
-            Kind::Typed(_) => format!("{name} has its type's tag"),
-            Kind::Fresh(_) => format!("{name} is new"),
-            Kind::Eq => joined(0, " == "),
-            Kind::Lt => joined(0, " < "),
-            Kind::Is(tag) => format!("{} is {tag}", arg(0)),
-            Kind::Not => format!("!({})", same_depth(0)),
-            Kind::And | Kind::Then => format!("({})", joined(0, " && ")),
-            Kind::Or => format!("({})", joined(0, " || ")),
+            Kind::Opaque | Kind::Unknown(_) | Kind::Slot(_) | Kind::Callable(_) => {
+                Phrase::word("_")
+            }
+            Kind::Bool(value) => Phrase::word(value.to_smolstr()),
+            Kind::Int(value) => Phrase::word(value.to_smolstr()),
+            Kind::Text(text) => Phrase::word(format_smolstr!("{text:?}")),
+            Kind::Constant(word) | Kind::Sysvar(word) => Phrase::word(word.clone()),
+            Kind::Arg(name) => label(name),
+            Kind::ProgramId => Phrase::word("program_id"),
+            Kind::Info(_) | Kind::View(..) | Kind::Stored(..) => name(),
+            Kind::Accounts { .. } => Phrase::word("accounts"),
+            Kind::Key(_) => of_account(".key()"),
+            Kind::Owner(_) => of_account(".owner()"),
+            Kind::Balance(_) | Kind::Lamports(_) => of_account(".lamports()"),
+            Kind::Data(_) => of_account(".data"),
+            Kind::Field(field) | Kind::Member(field) => {
+                // A variant's field is kept as `Variant.field`.
+                let field = field.rsplit('.').next().unwrap_or(field).into();
+                match self.terms.stored_field(node.args[0]) {
+                    Some(stored) => {
+                        pair(same_depth(0), ".", Phrase::Field { ty: stored.id.0, name: field })
+                    }
+                    None if self.terms[node.args[0]].accounts.is_empty()
+                        && !self.terms.is_argument(term) =>
+                    {
+                        pair(same_depth(0), ".", Phrase::Word(field))
+                    }
+                    None => pair(same_depth(0), ".", Phrase::Label(field)),
+                }
+            }
+            Kind::Index | Kind::Element => {
+                Phrase::joined("", vec![same_depth(0), arg(1)], "[", "]")
+            }
+            Kind::Slice => {
+                Phrase::joined("", vec![same_depth(0), pair(arg(1), "..", arg(2))], "[", "]")
+            }
+            Kind::Record(tag) if node.args.len() == 1 => label(tag),
+            Kind::Record(tag) => pair(label(tag), " ", joined("{ ", 1, ", ", " }")),
+            Kind::Entry(field) => pair(label(field), ": ", same_depth(0)),
+            Kind::List | Kind::Many => joined("[", 0, ", ", "]"),
+            Kind::Choice => joined("(", 0, " or ", ")"),
+            Kind::Op(operator) => joined("(", 0, symbol(*operator), ")"),
+            Kind::Cast(ty) => pair(arg(0), Phrase::AS, Phrase::word(ty.clone())),
+            Kind::Call(function) => pair(label(function), "", joined("(", 0, ", ", ")")),
+            Kind::Pda => Phrase::joined("pda(", vec![same_depth(0), arg(1)], ", ", ")"),
+            Kind::Bump => Phrase::word("canonical bump"),
+            Kind::Signer(_) => of_account(".is_signer"),
+            Kind::Writable(_) => of_account(".is_writable"),
+            Kind::Typed(_) => of_account(" has its type's tag"),
+            Kind::Fresh(_) => of_account(" is new"),
+            Kind::Eq => joined("", 0, Phrase::EQUALS, ""),
+            Kind::Lt => joined("", 0, " < ", ""),
+            Kind::Is(tag) => pair(arg(0), " is ", label(tag)),
+            Kind::Not => Phrase::joined("!(", vec![same_depth(0)], "", ")"),
+            Kind::And | Kind::Then => joined("(", 0, " && ", ")"),
+            Kind::Or => joined("(", 0, " || ", ")"),
         }
     }
 }
@@ -101,6 +138,8 @@ impl Instruction {
             Action::Decode { account, ty } => format!("decode {} as {ty}", name(account)),
             Action::Release { account } => format!("release {}", name(account)),
             Action::Test { condition } => format!("test {}", text(condition)),
+            Action::Consult { condition } => format!("consult {}", text(condition)),
+            Action::Demand { condition, holds } => format!("demand {}: {holds}", text(condition)),
             Action::Derive { address } => format!("derive {}", text(address)),
             Action::Compute { result, ty, overflow } => {
                 format!("compute {} in {ty}, {overflow:?}", text(result))

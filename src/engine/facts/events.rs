@@ -52,6 +52,15 @@ pub(crate) enum Action {
     Test {
         condition: Term,
     },
+    /// A flag, or whether an optional value is set, decides a branch.
+    Consult {
+        condition: Term,
+    },
+    /// Some branch fails unless the condition comes out this way. The path does not keep it.
+    Demand {
+        condition: Term,
+        holds: bool,
+    },
     /// An address is derived from seeds.
     Derive {
         address: Term,
@@ -114,6 +123,8 @@ impl Event {
             Action::Write { value: term, .. }
             | Action::SetLamports { value: term, .. }
             | Action::Test { condition: term }
+            | Action::Consult { condition: term }
+            | Action::Demand { condition: term, .. }
             | Action::Derive { address: term }
             | Action::Compute { result: term, .. }
             | Action::StaleRead { value: term, .. } => vec![term],

@@ -2,6 +2,7 @@
 
 mod describe;
 mod events;
+mod phrase;
 mod terms;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 pub(crate) use self::events::{Action, Cpi, Event, Overflow, Step};
+pub(crate) use self::phrase::Phrase;
 pub(crate) use self::terms::{
     AccountId, AccountSet, Kind, Node, Shape, Term, Terms, Traits, ViewKind,
 };
@@ -129,6 +131,15 @@ impl Instruction {
             _ => None,
         });
         names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The function in which an event takes place, and where. A general helper counts as its caller.
+    pub(crate) fn home_of(&self, event: &Event) -> (&str, Span) {
+        let calls = self.calls_to(event);
+        let helpers = calls.iter().skip(1).rev().take_while(|step| step.is_general).count();
+        let (own, general) = calls.split_at(calls.len() - helpers);
+        let span = general.first().map_or(event.span, |outermost| outermost.site);
+        (own.last().map_or("", |step| &step.function), span)
     }
 
     /// The calls that lead to an event, outermost first.

@@ -11,6 +11,9 @@ use super::{Name, Operator};
 /// How many parts of a term count as near its top. Values in real programs have thousands.
 const NEAR: usize = 64;
 
+/// How many conditions one set of branches may hold, for their guards to be listed.
+const MAX_CONDITIONS: usize = 4_000;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Term(pub u32);
 
@@ -376,6 +379,35 @@ impl Terms {
                 pending.extend(self[term].values());
             }
         }
+    }
+
+    /// The simple conditions that no case needs the opposite of. These are the guards on some
+    /// branch, where the others only choose the branch.
+    pub(crate) fn one_sided(&self, cases: &[(Term, bool)]) -> Vec<(Term, bool)> {
+        let (mut pending, mut seen) = (cases.to_vec(), FxHashSet::default());
+        let mut simple = Vec::new();
+        while let Some(literal @ (term, holds)) = pending.pop() {
+            match self.parts(term) {
+                _ if !seen.insert(literal) => {}
+                _ if seen.len() > MAX_CONDITIONS => return Vec::new(),
+                (Kind::Not, [inner]) => pending.push((*inner, !holds)),
+                (Kind::And | Kind::Or | Kind::Then, parts) => {
+                    pending.extend(parts.iter().map(|part| (*part, holds)))
+                }
+                (Kind::Unknown(_) | Kind::Bool(_) | Kind::Opaque, _) => {}
+                _ => simple.push(literal),
+            }
+        }
+        // The last arm of a `match` is never ruled out, yet it is no guard.
+        let matched = |term: Term| match self.parts(term) {
+            (Kind::Is(_), [value]) => Some(*value),
+            _ => None,
+        };
+        let chooses = |(term, holds): &(Term, bool)| seen.contains(&(*term, !holds));
+        let branched: FxHashSet<_> =
+            simple.iter().filter(|it| chooses(it)).filter_map(|(term, _)| matched(*term)).collect();
+        simple.retain(|it| !chooses(it) && matched(it.0).is_none_or(|it| !branched.contains(&it)));
+        simple
     }
 
     /// Whether the term is made from `part`.

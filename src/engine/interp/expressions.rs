@@ -2,7 +2,7 @@
 
 use super::Machine;
 use super::calls::Callable;
-use crate::engine::facts::{Kind, Name, Operator, Overflow, Term};
+use crate::engine::facts::{Action, Kind, Name, Operator, Overflow, Term};
 use crate::engine::ir::{Arm, Expr, ExprKind, Let, Path};
 use crate::engine::resolve::{Ty, Value};
 
@@ -174,7 +174,15 @@ impl<'a> Machine<'_, 'a> {
 
     pub(crate) fn condition(&mut self, expr: &'a Expr) -> Option<Term> {
         let value = self.eval(expr)?;
-        Some(self.as_condition(value))
+        let condition = self.as_condition(value);
+        let plain = match self.arena.parts(condition) {
+            (Kind::Not, [inner]) => *inner,
+            _ => condition,
+        };
+        if matches!(self.arena.kind(plain), Kind::Field(_) | Kind::Call(_) | Kind::Is(_)) {
+            self.remark(Action::Consult { condition: plain });
+        }
+        Some(condition)
     }
 
     fn short_circuit(&mut self, is_and: bool, left: &'a Expr, right: &'a Expr) -> Option<Term> {

@@ -129,6 +129,13 @@ impl<'r, 'a> Machine<'r, 'a> {
         }
     }
 
+    /// Records an event that only the access map reads, once and with no path.
+    fn remark(&mut self, action: Action) {
+        if self.noted.insert((action.clone(), Span::default())) {
+            self.events.push(Event { action, path: Term::TRUE, span: self.site, step: self.step });
+        }
+    }
+
     fn at(&mut self, span: Span) {
         if !self.frame().is_library {
             self.site = span;

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Machine;
 use super::logic::Arms;
-use crate::engine::facts::{AccountSet, Kind, Term, Traits};
+use crate::engine::facts::{AccountSet, Action, Kind, Term, Traits};
 
 #[derive(Clone)]
 pub(super) struct State {
@@ -149,6 +149,11 @@ impl Machine<'_, '_> {
         if conditions.iter().any(|condition| self.arena.has(*condition, Traits::IDENTITY)) {
             let either = self.or(&conditions);
             self.assume(either);
+        } else {
+            let cases: SmallVec<[_; 4]> = conditions.iter().map(|case| (*case, true)).collect();
+            for (condition, holds) in self.arena.one_sided(&cases) {
+                self.remark(Action::Demand { condition, holds });
+            }
         }
         Some(self.choice(&cases(&|(_, value)| *value)))
     }

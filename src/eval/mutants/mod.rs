@@ -26,10 +26,11 @@ use super::corpus::{Audited, are_kindred};
 use super::rows::{Outcome, Row, Rows};
 use super::scan::{Claim, Scan};
 use super::scorecard::{Measure, SuiteScore};
-use super::{Plan, Suite, tree};
+use super::{Plan, Suite};
 use crate::finding::Class;
 use crate::source::join_path;
 use crate::workspace::Target;
+use crate::workspace::tree;
 
 const SAMPLE_SIZE: usize = 320;
 

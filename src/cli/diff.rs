@@ -1,0 +1,71 @@
+//! `ares diff`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use clap::Args;
+
+use super::Exit;
+use super::options::{Gate, Reading};
+use super::output::Output;
+use super::progress::Indicator;
+use super::settings::Settings;
+use crate::pipeline::{self, Old, Request};
+use crate::report::DiffFormat;
+
+#[derive(Args)]
+#[command(
+    override_usage = "ares diff [OPTIONS] OLD NEW\n       ares diff [OPTIONS] --base REV [PATH]",
+    after_help = "Exit codes:
+  0  complete, and no new finding at or above --fail-on
+  1  a new finding at or above --fail-on
+  2  wrong usage, or a fatal error
+  3  no such finding, but the audit of either version is incomplete"
+)]
+pub(super) struct Arguments {
+    /// The old version and the new; with --base, the folder in the checkout [default: .]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// Compare the working tree with this git revision
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+
+    /// The form of the report
+    #[arg(long, value_enum, default_value = "text")]
+    format: DiffFormat,
+
+    /// Write the report to this file instead of stdout
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    gate: Gate,
+
+    #[command(flatten)]
+    reading: Reading,
+}
+
+pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exit> {
+    let Arguments { paths, base, format, output, gate, reading } = arguments;
+    let (old, new) = match (base, &paths[..]) {
+        (None, [old, new]) => (Old::Path(old.clone()), new.as_path()),
+        (Some(revision), [new]) => (Old::Revision(revision), new.as_path()),
+        (Some(revision), []) => (Old::Revision(revision), Path::new(".")),
+        _ => {
+            bail!("give two versions, as in `ares diff OLD NEW` or `ares diff --base main [PATH]`")
+        }
+    };
+    let opened = reading.open(new)?;
+    let output = Output::open("--output", output, opened.target.extent())?;
+    let request =
+        Request { semgrep: settings.semgrep.with_rules(&gate.semgrep)?, ..opened.request };
+
+    let indicator = Indicator::start();
+    let (diff, audit) = pipeline::diff(old, request, indicator.progress()).await?;
+    drop(indicator);
+
+    output
+        .report(&diff.render(format, &audit.report, &audit.sources, gate.leads)?, &diff.warnings)?;
+    Ok(gate.exit(&diff.findings_new, &diff.warnings, settings))
+}

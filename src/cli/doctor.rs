@@ -1,0 +1,89 @@
+//! `ares doctor`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use super::Exit;
+use super::output::Output;
+use super::settings::Settings;
+use crate::analyzers::Wanted;
+use crate::pipeline::{self, Request};
+use crate::report::printable;
+use crate::source::counted;
+use crate::workspace::{Target, git_version};
+
+#[derive(Args)]
+#[command(after_help = "Exits 1 if a check fails. A missing optional tool is no failure.")]
+pub(super) struct Arguments {
+    /// Also check that this target can be audited
+    path: Option<PathBuf>,
+}
+
+struct Check {
+    subject: &'static str,
+    outcome: Result<String>,
+    /// What needs it, if an audit does not.
+    optional_for: Option<&'static str>,
+}
+
+pub(super) async fn run(arguments: Arguments, settings: Result<Settings>) -> Result<Exit> {
+    let needed = |subject, outcome| Check { subject, outcome, optional_for: None };
+    let optional =
+        |subject, outcome, purpose| Check { subject, outcome, optional_for: Some(purpose) };
+    let mut checks = vec![
+        needed("ares", Ok(env!("CARGO_PKG_VERSION").to_owned())),
+        needed(
+            "temporary folder",
+            tempfile::tempdir().map(|_| "writable".to_owned()).map_err(Into::into),
+        ),
+        optional("git", git_version(), "`diff --base` and git URLs"),
+        optional("MCP server", super::mcp_support().map(|()| "built in".to_owned()), "`ares mcp`"),
+    ];
+    match settings {
+        Ok(settings) => {
+            let file = settings.env_file.as_ref().map(|file| format!("from `{}`", file.display()));
+            checks.push(optional("Semgrep", settings.semgrep.version().await, "--semgrep"));
+            checks.push(needed("settings", Ok(file.unwrap_or("no env file".to_owned()))));
+        }
+        Err(error) => checks.push(needed("settings", Err(error))),
+    }
+    if let Some(path) = arguments.path {
+        checks.push(needed("target", target(path).await));
+    }
+    Output::Stdout.write(&checks.iter().map(Check::line).collect::<String>())?;
+    let fails = |check: &Check| check.outcome.is_err() && check.optional_for.is_none();
+    Ok(if checks.iter().any(fails) { Exit::Failed } else { Exit::Clean })
+}
+
+async fn target(source: PathBuf) -> Result<String> {
+    let policy = Target::locate(&source, None)?.policy()?;
+    let config = if policy.config.is_some() { "a valid" } else { "no" };
+    let request = Request { source, policy, wanted: Wanted::Map, ..Request::default() };
+    let report = pipeline::audit(request, std::sync::Arc::new(|_| {})).await?.report;
+    ensure!(report.is_complete(), "{}", report.warnings().join(" "));
+    let handlers = report.programs.iter().flat_map(|program| &program.handlers);
+    let gaps = match handlers.filter(|handler| !handler.gaps.is_empty()).count() {
+        0 => String::new(),
+        partial => format!("; {partial} followed only in part, which `cargo fetch` may reduce"),
+    };
+    let (instructions, programs) = (
+        counted(report.instruction_count(), "instruction"),
+        counted(report.programs.len(), "program"),
+    );
+    Ok(format!("{instructions} in {programs}, with {config} ares.toml{gaps}"))
+}
+
+impl Check {
+    fn line(&self) -> String {
+        let (state, detail) = match (&self.outcome, self.optional_for) {
+            (Ok(detail), _) => ("ok", detail.clone()),
+            (Err(error), Some(purpose)) => {
+                ("absent", format!("needed only for {purpose}: {error}"))
+            }
+            (Err(error), None) => ("failed", format!("{error:#}")),
+        };
+        format!("{state:8}{:18}{}\n", self.subject, printable(&detail))
+    }
+}

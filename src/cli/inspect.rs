@@ -1,0 +1,53 @@
+//! `ares inspect`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::Exit;
+use super::options::{Reading, Source};
+use super::output::Output;
+use super::progress::Indicator;
+use crate::analyzers::Wanted;
+use crate::pipeline::{self, Request};
+use crate::report::{Inspection, MapFormat};
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    source: Source,
+
+    /// Show only this instruction
+    #[arg(long, value_name = "NAME")]
+    instruction: Option<String>,
+
+    /// Show only each program's keys, derived addresses and writers
+    #[arg(long, conflicts_with = "instruction")]
+    summary: bool,
+
+    /// The form of the map
+    #[arg(long, value_enum, default_value = "text")]
+    format: MapFormat,
+
+    /// Write the map to this file instead of stdout
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    reading: Reading,
+}
+
+pub(super) async fn run(arguments: Arguments) -> Result<Exit> {
+    let opened = arguments.source.open(&arguments.reading, "inspect")?;
+    let output = Output::open("--output", arguments.output, opened.target.extent())?;
+
+    let indicator = Indicator::start();
+    let request = Request { wanted: Wanted::Map, ..opened.request.clone() };
+    let report = pipeline::audit(request, indicator.progress()).await?.report;
+    drop(indicator);
+
+    let inspection = Inspection::new(report, arguments.instruction.as_deref(), arguments.summary)?;
+    output.report(&inspection.render(arguments.format)?, &inspection.warnings)?;
+    Ok(Exit::unless(&inspection.warnings))
+}

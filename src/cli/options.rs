@@ -1,0 +1,148 @@
+//! The arguments that several commands share.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+
+use super::Exit;
+use super::progress::Indicator;
+use super::settings::{FailOn, Settings};
+use crate::finding::{Finding, Verdict};
+use crate::pipeline::Request;
+use crate::policy::Policy;
+use crate::workspace::{Snapshot, Target, is_url};
+
+/// What to read.
+#[derive(Args)]
+pub(super) struct Source {
+    /// A repository, a workspace, a crate, a folder of Rust files, one file, or a git URL
+    #[arg(conflicts_with = "source")]
+    path: Option<PathBuf>,
+
+    /// The same as PATH
+    #[arg(long, value_name = "PATH")]
+    source: Option<PathBuf>,
+
+    /// With a git URL: the branch, tag or commit [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    rev: Option<String>,
+
+    /// With a git URL: the folder to read, from the repository's root
+    #[arg(long, value_name = "DIR")]
+    subdir: Option<String>,
+}
+
+/// How to read it.
+#[derive(Args)]
+pub(super) struct Reading {
+    /// Read the programs with these Cargo features instead of those that ares would choose
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    features: Option<Vec<String>>,
+
+    /// Disregard the target's ares.toml and its ignore comments
+    #[arg(long)]
+    no_ignores: bool,
+
+    /// Read nothing outside this folder [default: the git checkout, else the workspace]
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+
+    /// Forbid all network use
+    #[arg(long)]
+    offline: bool,
+
+    /// Forbid reading or writing stored state (the built-in engine keeps none)
+    #[arg(long)]
+    ephemeral: bool,
+}
+
+/// What to look for, and what fails the run.
+#[derive(Args)]
+pub(super) struct Gate {
+    /// Exit 1 on a finding of this severity or above [default: high]
+    #[arg(long, value_enum, value_name = "SEVERITY")]
+    fail_on: Option<FailOn>,
+
+    /// Also show leads: suspicions that the analysis could not settle
+    #[arg(long)]
+    pub leads: bool,
+
+    /// Also run Semgrep with this file or folder of rules; may be repeated
+    #[arg(long, value_name = "RULES")]
+    pub semgrep: Vec<PathBuf>,
+}
+
+pub(super) struct Opened {
+    pub request: Request,
+    pub target: Target,
+    /// Fetched source lasts as long as this does.
+    _fetched: Option<Snapshot>,
+}
+
+impl Source {
+    pub(super) fn open(self, reading: &Reading, command: &str) -> Result<Opened> {
+        let source = self.path.or(self.source);
+        let source =
+            source.with_context(|| format!("say what to {command}, as in `ares {command} .`"))?;
+        let Some(url) = source.to_str().filter(|source| is_url(source)) else {
+            ensure!(
+                self.rev.is_none() && self.subdir.is_none(),
+                "--rev and --subdir need a git URL; for a local repository, give file:// and its full path"
+            );
+            return reading.open(&source);
+        };
+        ensure!(
+            !reading.offline || url.starts_with("file://"),
+            "--offline forbids fetching a git URL; clone it first, and give its folder"
+        );
+        ensure!(
+            reading.root.is_none(),
+            "--root does not apply to a git URL; choose a folder with --subdir"
+        );
+        let indicator = Indicator::start();
+        indicator.progress()("fetching the source");
+        let (revision, subfolder) =
+            (self.rev.as_deref().unwrap_or("HEAD"), self.subdir.unwrap_or_default());
+        let (snapshot, origin) = Snapshot::fetch(url, revision, &subfolder)?;
+        let Opened { request, target, .. } = reading.open(&snapshot.path())?;
+        Ok(Opened {
+            request: Request { origin: Some(origin), ..request },
+            target,
+            _fetched: Some(snapshot),
+        })
+    }
+}
+
+impl Reading {
+    pub(super) fn open(&self, source: &Path) -> Result<Opened> {
+        let target = Target::locate(source, self.root.as_deref())?;
+        let features = self.features.as_ref().map(|lists| {
+            lists.iter().flat_map(|list| list.split_whitespace()).map(str::to_owned).collect()
+        });
+        let policy = if self.no_ignores { Policy::default() } else { target.policy()? };
+        let request = Request {
+            source: source.to_owned(),
+            root: self.root.clone(),
+            features,
+            policy,
+            ..Request::default()
+        };
+        Ok(Opened { request, target, _fetched: None })
+    }
+}
+
+impl Gate {
+    pub(super) fn exit(
+        &self,
+        findings: &[Finding],
+        warnings: &[String],
+        settings: &Settings,
+    ) -> Exit {
+        let fail_on = self.fail_on.unwrap_or(settings.fail_on);
+        let fails = |finding: &Finding| {
+            finding.verdict == Verdict::Supported && fail_on.is_met_by(finding.severity)
+        };
+        if findings.iter().any(fails) { Exit::Failed } else { Exit::unless(warnings) }
+    }
+}

@@ -1,0 +1,123 @@
+//! A value in words. The names in it stay apart, so that a rename can be told from a change.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Name;
+
+type Punctuation = &'static str;
+
+/// It is stored as its text.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub(crate) enum Phrase {
+    /// A literal, or a name that the program does not choose.
+    Word(Name),
+    Account(Name),
+    /// One step into the stored type `ty`.
+    Field {
+        ty: Name,
+        name: Name,
+    },
+    /// Any other name that the program chooses: of an argument, a function or a variant.
+    Label(Name),
+    Joined {
+        open: Punctuation,
+        parts: Vec<Phrase>,
+        separator: Punctuation,
+        close: Punctuation,
+    },
+}
+
+impl Phrase {
+    pub(crate) const AS: &str = " as ";
+    pub(crate) const EQUALS: &str = " == ";
+    pub(crate) const DIFFERS: &str = " != ";
+    const COMMUTATIVE: [&str; 7] =
+        [Self::EQUALS, Self::DIFFERS, " + ", " * ", " or ", " && ", " || "];
+
+    pub(crate) fn word(text: impl Into<Name>) -> Self {
+        Self::Word(text.into())
+    }
+
+    pub(crate) fn joined(
+        open: Punctuation,
+        parts: Vec<Self>,
+        separator: Punctuation,
+        close: Punctuation,
+    ) -> Self {
+        Self::Joined { open, parts, separator, close }
+    }
+
+    /// The two sides of a relation, and its sign.
+    pub(crate) fn relation(&self) -> Option<(&Self, Punctuation, &Self)> {
+        let Self::Joined { parts, separator, .. } = self else { return None };
+        let [left, right] = &parts[..] else { return None };
+        Some((left, separator, right))
+    }
+
+    pub(crate) fn leaves(&self) -> Vec<&Self> {
+        match self {
+            Self::Joined { parts, .. } => parts.iter().flat_map(Self::leaves).collect(),
+            leaf => vec![leaf],
+        }
+    }
+
+    pub(crate) fn renamed(&self, rename: &impl Fn(&Self) -> Self) -> Self {
+        match self {
+            Self::Joined { open, parts, separator, close } => Self::joined(
+                open,
+                parts.iter().map(|part| part.renamed(rename)).collect(),
+                separator,
+                close,
+            ),
+            leaf => rename(leaf),
+        }
+    }
+
+    /// One form for all ways to write the same: without casts, and with operands in a fixed order.
+    pub(crate) fn normal(&self) -> Self {
+        match self {
+            Self::Joined { parts, separator: Self::AS, .. } => parts[0].normal(),
+            Self::Joined { open, parts, separator, close } => {
+                let mut parts: Vec<_> = parts.iter().map(Self::normal).collect();
+                if Self::COMMUTATIVE.contains(separator) {
+                    parts.sort();
+                }
+                Self::joined(open, parts, separator, close)
+            }
+            leaf => leaf.clone(),
+        }
+    }
+}
+
+impl fmt::Display for Phrase {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Word(name)
+            | Self::Account(name)
+            | Self::Label(name)
+            | Self::Field { name, .. } => formatter.write_str(name),
+            Self::Joined { open, parts, separator, close } => {
+                formatter.write_str(open)?;
+                for (at, part) in parts.iter().enumerate() {
+                    write!(formatter, "{}{part}", if at == 0 { "" } else { separator })?;
+                }
+                formatter.write_str(close)
+            }
+        }
+    }
+}
+
+impl From<Phrase> for String {
+    fn from(phrase: Phrase) -> Self {
+        phrase.to_string()
+    }
+}
+
+impl From<String> for Phrase {
+    fn from(text: String) -> Self {
+        Self::word(text)
+    }
+}

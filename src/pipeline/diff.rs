@@ -1,0 +1,113 @@
+//! Audits two versions of a target, and compares them.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::{Audit, Request, audit};
+use crate::access;
+use crate::analyzers::{Progress, Wanted};
+use crate::finding::Finding;
+use crate::policy::{self, Baseline, Config, Notice, Policy};
+use crate::report::Diff;
+use crate::source::Sources;
+use crate::workspace::{Snapshot, Target};
+
+pub(crate) enum Old {
+    Path(PathBuf),
+    /// Of the checkout that holds the new version.
+    Revision(String),
+}
+
+/// `new.policy` is what the new version asks for. A change cannot silence its own gate, so that
+/// only has its additions listed: both versions are read with the old one's config, and no comment
+/// hides a finding that is new.
+pub(crate) async fn diff(old: Old, new: Request, progress: Progress) -> Result<(Diff, Audit)> {
+    let asked = new.policy.clone();
+    let (source, snapshot) = match old {
+        Old::Path(path) => (path, None),
+        Old::Revision(revision) => {
+            progress("reading the base");
+            let snapshot = Snapshot::at(&Target::locate(&new.source, None)?, &revision)?;
+            (snapshot.path(), Some(snapshot))
+        }
+    };
+    let target = Target::locate(&source, None)?;
+    let config =
+        if asked.obeys_comments { target.config().context("in the old version")? } else { None };
+    let new = Request {
+        wanted: Wanted::Both,
+        policy: Policy { config: config.clone(), ..Policy::default() },
+        ..new
+    };
+    let root = new
+        .root
+        .clone()
+        .filter(|root| root.canonicalize().is_ok_and(|root| target.folder.starts_with(root)));
+    let old = Request { source, root, ..new.clone() };
+    let (old, mut new) = tokio::try_join!(audit(old, progress.clone()), audit(new, progress))?;
+
+    let mut diff = compare(&old, &mut new);
+    diff.base = snapshot.map(|snapshot| snapshot.commit);
+    diff.suppressions_added.extend(new_settings(config.as_ref(), asked.config.as_ref()));
+    Ok((diff, new))
+}
+
+/// Leaves only what is new in the new version's report.
+pub(crate) fn compare(old: &Audit, new: &mut Audit) -> Diff {
+    let changes = access::compare(&old.report.maps, &new.report.maps);
+    let before = all_findings(old);
+    let renamed: Vec<_> =
+        before.iter().map(|finding| changes.in_new_names(finding.clone())).collect();
+    let matches = Baseline::of(&renamed).matches(&all_findings(new));
+    let gone = before.into_iter().zip(matches.remains).filter(|(_, remains)| !remains);
+    let mut known = matches.known.into_iter();
+    new.report.findings.retain(|_| known.next() == Some(false));
+    new.report.hidden.retain(|_| known.next() == Some(false));
+    Diff {
+        base: None,
+        warnings: Diff::warnings(&old.report, &new.report),
+        changes,
+        findings_new: new.report.findings.clone(),
+        findings_fixed: gone.map(|(finding, _)| finding).collect(),
+        hidden: new.report.hidden.clone(),
+        suppressions_added: new_comments(&old.sources, &new.sources),
+    }
+}
+
+/// Those that are shown, then those that are hidden.
+fn all_findings(audit: &Audit) -> Vec<Finding> {
+    let hidden = audit.report.hidden.iter().map(|hidden| &hidden.finding);
+    audit.report.findings.iter().chain(hidden).cloned().collect()
+}
+
+fn new_comments(old: &Sources, new: &Sources) -> Vec<Notice> {
+    let mut unmatched: HashMap<_, usize> = HashMap::new();
+    for ignore in policy::ignores(old) {
+        *unmatched.entry((ignore.classes, ignore.reason)).or_default() += 1;
+    }
+    let mut added = Vec::new();
+    for ignore in policy::ignores(new) {
+        match unmatched.get_mut(&(ignore.classes.clone(), ignore.reason.clone())) {
+            Some(count @ 1..) => *count -= 1,
+            _ => {
+                let classes: Vec<_> =
+                    ignore.classes.iter().map(|class| format!("`{class}`")).collect();
+                let message =
+                    format!("A comment ignores {}: {}", classes.join(", "), ignore.reason);
+                added.push(Notice { location: Some(ignore.location), message });
+            }
+        }
+    }
+    added
+}
+
+fn new_settings(old: Option<&Config>, new: Option<&Config>) -> Vec<Notice> {
+    let [old, new] = [old, new].map(|config| config.map(Config::clauses).unwrap_or_default());
+    let notice = |clause| Notice {
+        location: None,
+        message: format!("`{}` now {clause}", Config::FILE_NAME),
+    };
+    new.difference(&old).map(notice).collect()
+}

@@ -1,0 +1,43 @@
+//! What the templates of an audit report print.
+
+use serde_json::{Value, json};
+use strum::IntoEnumIterator;
+
+use super::{Report, place};
+use crate::finding::{Finding, Level, Severity, Verdict};
+
+/// `code` gives a finding's source, in the form that the template prints.
+pub(super) fn outline(report: &Report, leads: bool, code: impl Fn(&Finding) -> Value) -> Value {
+    let entries = |verdict| -> Vec<_> {
+        let findings = report.with_verdict(verdict);
+        findings.map(|finding| json!({"finding": finding, "code": code(finding)})).collect()
+    };
+    let severities = Severity::iter().rev().map(|severity| {
+        let graded =
+            report.with_verdict(Verdict::Supported).filter(|found| found.severity == severity);
+        json!({"name": severity, "count": graded.count()})
+    });
+    let levels = [Level::High, Level::Medium, Level::Low];
+    let matrix = levels.map(|impact| {
+        json!({"impact": impact, "severities": levels.map(|likelihood| Severity::of(impact, likelihood))})
+    });
+    let losses = report.losses().map(|loss| json!({"place": place(loss), "reason": loss.reason}));
+    json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "warnings": report.warnings(),
+        "programs": report.programs,
+        "instructions": report.instruction_count(),
+        "analyzers": report.analyzers,
+        "losses": losses.collect::<Vec<_>>(),
+        "severities": severities.collect::<Vec<_>>(),
+        "matrix": matrix,
+        "findings": entries(Verdict::Supported),
+        "leads": entries(Verdict::Unresolved),
+        "refuted": entries(Verdict::Refuted),
+        "show_leads": leads,
+        "source": report.origin,
+        "hidden": report.hidden,
+        "hidden_count": report.hidden_count(),
+        "notices": report.notices.iter().map(ToString::to_string).collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,126 @@
+//! A commit's source in a temporary folder: from a git URL, or from the target's own history.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::git::Repository;
+use super::manifest::LOCKFILE;
+use super::target::Target;
+use super::tree::{self, Contents};
+use crate::source::join_path;
+
+/// Deleted when dropped.
+pub(crate) struct Snapshot {
+    root: TempDir,
+    subfolder: String,
+    pub commit: String,
+}
+
+/// Where audited source was fetched from.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    /// Without credentials.
+    pub url: String,
+    pub commit: String,
+}
+
+/// Whether git would take it for a remote, rather than a path.
+pub(crate) fn is_url(source: &str) -> bool {
+    static URL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(\w[\w+]*://|\w[\w.-]*@\w[\w.-]*:)").expect("the pattern is valid")
+    });
+    URL.is_match(source)
+}
+
+impl Snapshot {
+    pub(crate) fn fetch(url: &str, revision: &str, subfolder: &str) -> Result<(Self, Origin)> {
+        let subfolder = join_path("", subfolder);
+        ensure!(
+            subfolder.is_empty() || tree::stays_inside(&subfolder),
+            "--subdir must lie inside the repository"
+        );
+        ensure!(!revision.contains([':', '*']), "--rev must be a branch, a tag or a commit");
+        let (shown, store) = (without_credentials(url), TempDir::new()?);
+        let repository = Repository::create(store.path())?;
+        let commit = repository.fetch(url, revision).map_err(|error| {
+            anyhow!(
+                "cannot fetch `{revision}` of `{shown}`: {}",
+                without_credentials(&format!("{error:#}"))
+            )
+        })?;
+        let snapshot = Self::of(&repository.contents(&commit)?, commit.clone(), subfolder)?;
+        ensure!(
+            snapshot.holds_path(),
+            "commit {commit:.12} has no Rust source in `{}`; check --subdir",
+            snapshot.subfolder
+        );
+        Ok((snapshot, Origin { url: shown, commit }))
+    }
+
+    /// The target as it was at a revision of its checkout.
+    pub(crate) fn at(target: &Target, revision: &str) -> Result<Self> {
+        let advice = "--base needs a git checkout; to compare two folders, run `ares diff OLD NEW`";
+        let checkout = target.checkout().context(advice)?;
+        let repository = Repository(checkout.to_owned());
+        let commit = repository.commit(revision).map_err(|error| {
+            anyhow!("{error:#}; check its name, or fetch it if the clone is shallow")
+        })?;
+        if !repository.succeeds(&["merge-base", "--is-ancestor", &commit, "HEAD"]) {
+            tracing::warn!(
+                "`{revision}` is not an ancestor of HEAD, so its own changes appear undone; use `--base $(git merge-base {revision} HEAD)` to leave them out"
+            );
+        }
+        let mut contents = repository.contents(&commit)?;
+        // A lockfile that git does not track applies to both versions.
+        for folder in Path::new(&target.path_in_checkout).ancestors() {
+            let path = join_path(&folder.to_string_lossy(), LOCKFILE);
+            let file = checkout.join(&path);
+            if file.symlink_metadata().is_ok_and(|metadata| metadata.is_file())
+                && contents.files.iter().all(|(known, _)| *known != path)
+                && !repository.succeeds(&["cat-file", "-e", &format!("HEAD:{path}")])
+            {
+                contents.files.extend(super::read_text(&file).ok().map(|text| (path, text.into())));
+            }
+        }
+        let file = target.file.iter().filter_map(|file| file.file_name()?.to_str());
+        let subfolder =
+            file.fold(target.path_in_checkout.clone(), |folder, file| join_path(&folder, file));
+        // A program that is new has an empty earlier version.
+        let placeholder =
+            if target.file.is_some() { subfolder.clone() } else { join_path(&subfolder, ".empty") };
+        contents.files.insert(0, (placeholder, Vec::new()));
+        Self::of(&contents, commit, subfolder)
+    }
+
+    fn of(contents: &Contents, commit: String, subfolder: String) -> Result<Self> {
+        let root = TempDir::new()?;
+        contents.write(root.path())?;
+        // This marks the border, as in a checkout.
+        fs::create_dir(root.path().join(".git"))?;
+        Ok(Self { root, subfolder, commit })
+    }
+
+    pub(crate) fn path(&self) -> PathBuf {
+        self.root.path().join(&self.subfolder)
+    }
+
+    /// A link in the commit must not lead the audit out of it.
+    fn holds_path(&self) -> bool {
+        let real = self.path().canonicalize().ok().zip(self.root.path().canonicalize().ok());
+        real.is_some_and(|(path, root)| path.starts_with(root))
+    }
+}
+
+/// Tokens travel before the host and in the query.
+fn without_credentials(text: &str) -> String {
+    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(://)(?:[^/\s]*@)?([^\s?']*)(?:\?[^\s']*)?").expect("the pattern is valid")
+    });
+    SECRET.replace_all(text, "$1$2").into_owned()
+}
