@@ -11,3 +11,10 @@ updates:
     directory: /
     schedule:
       interval: weekly
+  - package-ecosystem: pip
+    directory: /tests/tools
+    schedule:
+      interval: monthly
+    groups:
+      tools:
+        patterns: ["*"]
