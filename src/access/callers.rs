@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::InstructionMap;
 use super::guards::Proved;
-use super::{DEPTH, InstructionMap};
-use crate::engine::derive::{Effect, FieldId, Reading, Tables};
+use crate::engine::derive::{FieldId, Proof, Reading, Tables, World};
 use crate::engine::facts::{AccountId, Kind, Name, Term};
 
 const NO_SIGNER: &str = "anyone";
@@ -19,6 +19,8 @@ pub(crate) struct Caller {
     pub always: bool,
     /// What its address is tied to. Empty if any key will do.
     pub ties: Vec<Tie>,
+    /// Whether a successful call may meet none of the ties.
+    pub any_key: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -64,66 +66,72 @@ pub(super) fn of(reading: &Reading, tables: &Tables, proved: &[Proved]) -> Vec<C
     for literal in proved.iter().filter(|literal| literal.holds) {
         let Kind::Signer(signer) = reading.terms[literal.condition].kind else { continue };
         let account = reading.name(signer).clone();
-        let is_known = callers.iter().any(|caller| caller.account == account);
-        if !is_known && (literal.always || !is_signed_for_by_program(reading, signer)) {
-            callers.push(Caller {
-                account,
-                always: literal.always,
-                ties: ties(reading, tables, signer),
-            });
+        if callers.iter().all(|caller| caller.account != account) {
+            let ties = ties(reading, tables, signer);
+            let is_tied = |world: &World| !ties_in(world, reading, tables, signer).is_empty();
+            let is_closed = ties.iter().any(|tie| tie.always)
+                || !ties.is_empty() && reading.prover.prove(Term::TRUE, is_tied) == Proof::Holds;
+            callers.push(Caller { account, always: literal.always, ties, any_key: !is_closed });
         }
     }
     callers
 }
 
-/// A call needs its authority's signature, or the program's for it. The second is what is meant.
-fn is_signed_for_by_program(reading: &Reading, account: AccountId) -> bool {
-    let is_tested =
-        reading.tests().any(|(_, test)| reading.terms[test].kind == Kind::Signer(account));
-    let mut calls = reading.effects.iter().filter_map(Effect::call);
-    !is_tested
-        && calls.any(|call| {
-            !call.signers.is_empty() && reading.terms[call.inputs].accounts.has(account)
-        })
-}
-
 fn ties(reading: &Reading, tables: &Tables, signer: AccountId) -> Vec<Tie> {
-    let terms = reading.terms;
     let mut ties = BTreeMap::new();
     for (world, always) in [(reading.certain(), true), (reading.possible(), false)] {
-        let is_new = |account| reading.is_new(world, account);
-        for other in world.key_equals(terms, signer) {
-            let tie = match terms.stored_field(other) {
-                // What this call has just stored is the caller's own choice.
-                Some(field) if is_new(field.account) => continue,
-                Some(field) => {
-                    (KeyKind::Stored, field_name(&field.id, reading.name(field.account)))
-                }
-                None if terms.key_owner(other).is_some() || terms.is_argument(other) => continue,
-                None if terms.is_constant(other) => {
-                    (KeyKind::Fixed, reading.instruction.describe(other, DEPTH))
-                }
-                None => (KeyKind::Derived, reading.instruction.describe(other, 1)),
-            };
-            ties.entry(tie).or_insert_with(|| (reading.instruction.describe(other, 1), always));
-        }
-        for account in reading.instruction.account_ids().filter(|account| !is_new(*account)) {
-            let is_seeded = |address: Term| match terms.parts(address) {
-                (Kind::Pda, [seeds, ..]) => {
-                    terms[*seeds].values().any(|seed| terms.key_owner(seed) == Some(signer))
-                }
-                _ => false,
-            };
-            let ty = reading.types(account).iter().find(|ty| tables.is_own(ty));
-            if let Some(ty) = ty.filter(|_| world.key_equals(terms, account).any(is_seeded)) {
-                ties.entry((KeyKind::Seed, ty.to_string()))
-                    .or_insert_with(|| (reading.name(account).to_string(), always));
-            }
+        for (kind, key, through) in ties_in(world, reading, tables, signer) {
+            ties.entry((kind, key.clone())).or_insert(Tie { kind, key, through, always });
         }
     }
-    ties.into_iter()
-        .map(|((kind, key), (through, always))| Tie { kind, key, through, always })
-        .collect()
+    ties.into_values().collect()
+}
+
+/// Each with its key, and the name that it is reached through.
+fn ties_in(
+    world: &World,
+    reading: &Reading,
+    tables: &Tables,
+    signer: AccountId,
+) -> Vec<(KeyKind, String, String)> {
+    let (terms, mut ties) = (reading.terms, Vec::new());
+    let is_new = |account| reading.is_new(world, account);
+    for other in world.key_equals(terms, signer) {
+        let (kind, key) = match terms.stored_field(other) {
+            // What this call has just stored is the caller's own choice.
+            Some(field) if is_new(field.account) || is_chosen_payee(reading, field.account) => {
+                continue;
+            }
+            Some(field) => (KeyKind::Stored, field_name(&field.id, reading.name(field.account))),
+            None if terms.key_owner(other).is_some() || terms.is_argument(other) => continue,
+            None if terms.is_constant(other) => {
+                (KeyKind::Fixed, reading.instruction.describe(other, 2))
+            }
+            None => (KeyKind::Derived, reading.instruction.describe(other, 1)),
+        };
+        ties.push((kind, key, reading.instruction.describe(other, 1)));
+    }
+    for account in reading.instruction.account_ids().filter(|account| !is_new(*account)) {
+        let is_seeded = |address: Term| match terms.parts(address) {
+            (Kind::Pda, [seeds, ..]) => {
+                terms[*seeds].values().any(|seed| terms.key_owner(seed) == Some(signer))
+            }
+            _ => false,
+        };
+        let ty = reading.types(account).iter().find(|ty| tables.is_own(ty));
+        if let Some(ty) = ty.filter(|_| world.key_equals(terms, account).any(is_seeded)) {
+            ties.push((KeyKind::Seed, ty.to_string(), reading.name(account).to_string()));
+        }
+    }
+    ties
+}
+
+/// Anyone can open a token account to be paid into, so owning it sets no caller apart.
+fn is_chosen_payee(reading: &Reading, account: AccountId) -> bool {
+    reading.is_a(account, "TokenAccount")
+        && reading.payments().any(|(_, payment)| payment.to.has(account))
+        && reading.payments().all(|(_, payment)| !payment.from.has(account))
+        && reading.certain().key_equals(reading.terms, account).next().is_none()
 }
 
 /// Raw bytes have no type, so they go by their account.
@@ -176,7 +184,7 @@ impl InstructionMap {
     pub(crate) fn keys(&self) -> BTreeSet<(KeyKind, &str)> {
         let ties = self.signers.iter().flat_map(|caller| &caller.ties);
         let mut keys: BTreeSet<_> = ties.map(|tie| (tie.kind, tie.key.as_str())).collect();
-        if keys.is_empty() {
+        if self.signers.iter().all(|caller| caller.any_key) {
             let needs_signer = self.signers.iter().any(|caller| caller.always);
             keys.insert(if needs_signer {
                 (KeyKind::AnySigner, ANY_SIGNER)
@@ -189,7 +197,7 @@ impl InstructionMap {
 
     /// Who may call it, as a clause.
     pub(crate) fn callers(&self) -> String {
-        let caller = |Caller { account, always, ties }: &Caller| {
+        let caller = |Caller { account, always, ties, any_key }: &Caller| {
             let of = |always: bool| {
                 ties.iter()
                     .filter(move |tie| tie.always == always)
@@ -197,7 +205,13 @@ impl InstructionMap {
             };
             let mut keys: Vec<_> = of(true).collect();
             match of(false).collect::<Vec<_>>() {
-                some if some.len() > 1 => keys.push(some.join(" or ")),
+                some if !some.is_empty() && *any_key => keys.push(format!(
+                    "{} on some paths, and perhaps as any key on others",
+                    some.join(" or ")
+                )),
+                some if keys.is_empty() || some.len() > 1 => {
+                    keys.extend((!some.is_empty()).then(|| some.join(" or ")))
+                }
                 some => keys.extend(some.into_iter().map(|key| format!("on some paths {key}"))),
             }
             let key = if keys.is_empty() { "any key".to_owned() } else { keys.join(" and ") };

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::guards::GuardKind;
 use super::instruction::AccountMap;
 use super::renames::{self, Names, StateNames};
-use super::{Guard, InstructionMap, Power, ProgramMap};
+use super::{Caller, Guard, InstructionMap, Power, ProgramMap};
 use crate::engine::facts::{Name, Phrase};
 use crate::finding::{Finding, Location};
 
@@ -117,6 +117,7 @@ impl AccessChanges {
             if before.can_succeed && after.can_succeed {
                 let pair = Versions { program: &new.name, before, after, names };
                 pair.compare_guards(self);
+                pair.compare_callers(self);
                 pair.compare_powers(self);
             } else {
                 instructions.removed.push(before);
@@ -209,6 +210,43 @@ impl Versions<'_> {
         for (key, guard) in gained {
             let change = GuardChange::new(guard, old.by_key.get(key).copied(), Some(guard));
             changes.guards_gained.push(self.changed(change, &guard.location));
+        }
+    }
+
+    /// Each of a signer's alternative ties may remain, while a path opens that needs none of them.
+    fn compare_callers(&self, changes: &mut AccessChanges) {
+        let has_choice =
+            |caller: &&Caller| !caller.ties.is_empty() && caller.ties.iter().all(|tie| !tie.always);
+        for before in self.before.signers.iter().filter(has_choice) {
+            let name = self.names.account(&before.account);
+            let Some(after) =
+                self.after.signers.iter().filter(has_choice).find(|after| after.account == name)
+            else {
+                continue;
+            };
+            let requirement = |caller: &Caller| {
+                let keys: Vec<_> = caller.ties.iter().map(|tie| tie.through.as_str()).collect();
+                let condition = format!("{name}.key() is {}", keys.join(" or "));
+                Some(Requirement {
+                    clause: format!("`{condition}`"),
+                    condition,
+                    always: !caller.any_key,
+                })
+            };
+            let change = GuardChange {
+                kind: GuardKind::Address,
+                before: requirement(before),
+                after: requirement(after),
+            };
+            match (before.any_key, after.any_key) {
+                (false, true) => {
+                    changes.guards_lost.push(self.changed(change, &self.before.location))
+                }
+                (true, false) => {
+                    changes.guards_gained.push(self.changed(change, &self.after.location))
+                }
+                _ => {}
+            }
         }
     }
 

@@ -4,9 +4,11 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::DEPTH;
-use crate::engine::derive::Reading;
-use crate::engine::facts::{AccountId, Action, Event, Kind, Name, Phrase, Shape, Term, Traits};
+use super::wording::Wording;
+use crate::engine::derive::{Effect, Proof, Reading};
+use crate::engine::facts::{
+    AccountId, Action, Event, Kind, Name, Operator, Overflow, Phrase, Term,
+};
 use crate::finding::Location;
 use crate::source::Sources;
 
@@ -29,6 +31,8 @@ pub(crate) enum GuardKind {
     Type,
     /// The account holds no state yet.
     New,
+    /// The account holds state already.
+    Initialized,
     /// On an account's address, or on one that is stored.
     Address,
     /// On any other state, or on an argument.
@@ -42,7 +46,7 @@ pub(super) struct Proved {
 }
 
 /// The conditions of every successful call, then those of some.
-pub(super) fn proved(reading: &Reading) -> Vec<Proved> {
+pub(super) fn proved(reading: &Reading, traps_overflow: bool) -> Vec<Proved> {
     let certain = &reading.certain().literals;
     let demanded = reading.events(|action| match action {
         Action::Demand { condition, holds } => Some((*condition, *holds)),
@@ -53,14 +57,52 @@ pub(super) fn proved(reading: &Reading) -> Vec<Proved> {
     let mut all: IndexMap<_, _> =
         certain.iter().map(|(term, holds)| (*term, (*holds, true))).collect();
     for (term, holds) in alternatives.chain(demanded.map(|(_, literal)| literal)) {
-        all.entry(term).or_insert((holds, false));
+        if !is_signed_by_program(reading, term) {
+            all.entry(term).or_insert((holds, false));
+        }
+    }
+    // A library's getter fails on an old price, by a test that its model leaves out.
+    for (event, price) in reading.notes("price") {
+        let always = reading.prover.implies(Term::TRUE, event.path) == Proof::Holds;
+        all.entry(price).or_insert((true, always));
+    }
+    for (event, difference) in withdrawals(reading, traps_overflow) {
+        let always = reading.prover.implies(Term::TRUE, event.path) == Proof::Holds;
+        all.entry(difference).or_insert((true, always));
     }
     let proved = |(condition, (holds, always))| Proved { condition, holds, always };
     all.into_iter().map(proved).collect()
 }
 
+/// Where an argument is taken from stored state, by a subtraction that fails below zero.
+fn withdrawals<'f>(
+    reading: &Reading<'f>,
+    traps_overflow: bool,
+) -> impl Iterator<Item = (&'f Event, Term)> {
+    let terms = reading.terms;
+    reading.events(move |action| {
+        let Action::Compute { result, ty, overflow } = action else { return None };
+        let fails = *overflow == Overflow::Fails || *overflow == Overflow::ByProfile && traps_overflow;
+        let is_stored = |held: Term| terms.alternatives(held).iter().any(|(_, arm)| terms.stored_field(*arm).is_some());
+        let is_taken = matches!(terms.parts(*result), (Kind::Op(Operator::Sub), &[held, taken]) if is_stored(held) && terms.is_argument(taken));
+        (fails && is_taken && ty.starts_with('u')).then_some(*result)
+    })
+}
+
+/// A call needs its authority's signature, or the program's for it. The second is what is meant.
+fn is_signed_by_program(reading: &Reading, condition: Term) -> bool {
+    let Kind::Signer(account) = reading.terms[condition].kind else { return false };
+    let mut calls = reading.effects.iter().filter_map(Effect::call);
+    reading.tests().all(|(_, test)| test != condition)
+        && calls.any(|call| {
+            !call.signers.is_empty() && reading.terms[call.inputs].accounts.has(account)
+        })
+}
+
 pub(super) fn worded(reading: &Reading, proved: &[Proved], sources: &Sources) -> Vec<Guard> {
-    let mut tests: FxHashMap<Term, &Event> = FxHashMap::default();
+    let prices = reading.notes("price").map(|(event, price)| (price, event));
+    let differences = withdrawals(reading, true).map(|(event, difference)| (difference, event));
+    let mut tests: FxHashMap<Term, &Event> = prices.chain(differences).collect();
     for event in &reading.instruction.events {
         if let Action::Test { condition } | Action::Consult { condition } = event.action {
             // A comparison with a value that is chosen among several is a test of each.
@@ -70,9 +112,12 @@ pub(super) fn worded(reading: &Reading, proved: &[Proved], sources: &Sources) ->
             });
         }
     }
+    let wording = Wording::new(reading);
     let mut guards: IndexMap<Phrase, Guard> = IndexMap::new();
     for literal in proved {
-        let Some((kind, condition)) = word(reading, literal) else { continue };
+        let Some((kind, condition)) = wording.of(literal.condition, literal.holds) else {
+            continue;
+        };
         let subject = subject(reading, literal.condition);
         let tested =
             tests.get(&literal.condition).map(|event| reading.instruction.home_of(event).1);
@@ -87,7 +132,7 @@ pub(super) fn worded(reading: &Reading, proved: &[Proved], sources: &Sources) ->
             .chain(mentioned)
             .cloned()
             .collect();
-        guards.entry(condition.normal()).or_insert_with(|| Guard {
+        let guard = guards.entry(condition.normal()).or_insert_with(|| Guard {
             kind,
             accounts: accounts.into_iter().collect(),
             condition,
@@ -97,6 +142,7 @@ pub(super) fn worded(reading: &Reading, proved: &[Proved], sources: &Sources) ->
                 tested.or(declared).unwrap_or(reading.instruction.span),
             ),
         });
+        guard.always |= literal.always;
     }
     let mut guards: Vec<_> = guards.into_values().collect();
     guards.sort_by_cached_key(|guard| (guard.kind, !guard.always, guard.location.clone()));
@@ -111,99 +157,6 @@ fn subject(reading: &Reading, condition: Term) -> Option<AccountId> {
     node.kind.account().or(keyed).or_else(first)
 }
 
-/// `None` for what only says that a step did not fail, or that an account was passed.
-fn word(reading: &Reading, literal: &Proved) -> Option<(GuardKind, Phrase)> {
-    let (terms, &Proved { condition, holds, .. }) = (reading.terms, literal);
-    let node = &terms[condition];
-    let phrase = |term| reading.instruction.phrase(term, DEPTH);
-    let pair = |left, sign, right| Phrase::joined("", vec![left, right], sign, "");
-    let negated = |phrase| if holds { phrase } else { Phrase::joined("!", vec![phrase], "", "") };
-    if node.accounts.is_empty() && !node.traits.has(Traits::ARG | Traits::SYSVAR)
-        || is_about_shape(reading, condition)
-    {
-        return None;
-    }
-    let is_address = |side: &Term| terms.key_owner(*side).is_some();
-    let is_owner = |side: &Term| matches!(terms[*side].kind, Kind::Owner(_));
-    let is_unsigned = |side: Term| matches!(terms[side].shape, Shape::Unsigned(_));
-    let zero = || Phrase::word("0");
-    Some(match (&node.kind, &node.args[..]) {
-        (Kind::Signer(_), _) if holds => (GuardKind::Signer, phrase(condition)),
-        (Kind::Typed(_), _) if holds => (GuardKind::Type, phrase(condition)),
-        (Kind::Fresh(_), _) if holds => (GuardKind::New, phrase(condition)),
-        (Kind::Fresh(account), _) => {
-            let account = Phrase::Account(reading.name(*account).clone());
-            (GuardKind::Value, Phrase::joined("", vec![account], "", " is not new"))
-        }
-        (Kind::Signer(_) | Kind::Typed(_) | Kind::Writable(_), _) => return None,
-        (Kind::Eq, sides @ &[left, right]) => {
-            let kind = match node.traits.has(Traits::IDENTITY) {
-                _ if sides.iter().any(is_owner) => GuardKind::Owner,
-                _ if sides.iter().any(|side| terms[*side].kind == Kind::Bump) => GuardKind::Address,
-                true if terms.int(right).is_none() => GuardKind::Address,
-                _ => GuardKind::Value,
-            };
-            let (left, right) = if is_address(&right) && !is_address(&left) {
-                (right, left)
-            } else {
-                (left, right)
-            };
-            let sign = if holds { Phrase::EQUALS } else { Phrase::DIFFERS };
-            (kind, pair(phrase(left), sign, phrase(right)))
-        }
-        (Kind::Lt, &[small, large]) => {
-            let relation = match (terms.int(small), terms.int(large), holds) {
-                (Some(0), _, true) if is_unsigned(large) => {
-                    pair(phrase(large), Phrase::DIFFERS, zero())
-                }
-                (Some(0), _, false) if is_unsigned(large) => {
-                    pair(phrase(large), Phrase::EQUALS, zero())
-                }
-                (_, Some(1), false) if is_unsigned(small) => {
-                    pair(phrase(small), Phrase::DIFFERS, zero())
-                }
-                (_, _, true) => pair(phrase(small), " < ", phrase(large)),
-                (_, _, false) => pair(phrase(large), " <= ", phrase(small)),
-            };
-            (GuardKind::Value, relation)
-        }
-        (Kind::Is(variant), &[value]) => {
-            let is_call = matches!(terms[value].kind, Kind::Call(_));
-            let relation = match variant.as_str() {
-                "Decoded" | "InRange" => return None,
-                "Some" if is_call => Phrase::joined(
-                    "",
-                    vec![phrase(value)],
-                    "",
-                    if holds { " succeeds" } else { " fails" },
-                ),
-                "Some" if terms.stored_field(value).is_none() => return None,
-                _ => pair(
-                    phrase(value),
-                    if holds { " is " } else { " is not " },
-                    Phrase::Label(variant.clone()),
-                ),
-            };
-            (GuardKind::Value, relation)
-        }
-        (Kind::Info(_) | Kind::View(..) | Kind::Unknown(_), _) => return None,
-        _ => (GuardKind::Value, negated(phrase(condition))),
-    })
-}
-
-/// Whether the condition is on how many accounts or bytes of instruction data were passed.
-fn is_about_shape(reading: &Reading, condition: Term) -> bool {
-    let terms = reading.terms;
-    let is_passed = |term: Term| match terms.parts(term) {
-        (Kind::Accounts { .. }, _) => true,
-        (Kind::Call(name), [list]) if name == "len" || name == "is_empty" => {
-            terms[*list].traits.has(Traits::ACCOUNTS | Traits::HANDLE)
-        }
-        _ => false,
-    };
-    is_passed(condition) || terms[condition].args.iter().any(|side| is_passed(*side))
-}
-
 impl Guard {
     /// As a clause: "`admin` signs".
     pub(crate) fn clause(&self) -> String {
@@ -211,6 +164,7 @@ impl Guard {
             (GuardKind::Signer, Some(account)) => format!("`{account}` signs"),
             (GuardKind::Type, Some(account)) => format!("`{account}` has its type's tag"),
             (GuardKind::New, Some(account)) => format!("`{account}` is new"),
+            (GuardKind::Initialized, Some(account)) => format!("`{account}` is initialised"),
             _ => format!("`{}`", self.condition),
         }
     }

@@ -43,7 +43,8 @@ impl InstructionMap {
     pub(super) fn new(reading: &Reading, tables: &Tables, sources: &Sources) -> Self {
         let instruction = reading.instruction;
         let can_succeed = instruction.success != Term::FALSE;
-        let proved = if can_succeed { guards::proved(reading) } else { Vec::new() };
+        let traps_overflow = sources.packages[tables.program.package].overflow_checks;
+        let proved = if can_succeed { guards::proved(reading, traps_overflow) } else { Vec::new() };
         Self {
             name: instruction.name.clone(),
             location: Location::of(sources, instruction.span),

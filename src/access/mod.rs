@@ -10,6 +10,7 @@ mod instruction;
 mod powers;
 mod renames;
 mod state;
+mod wording;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -19,15 +20,12 @@ pub(crate) use self::callers::{Caller, Key, KeyKind};
 pub(crate) use self::compare::{
     AccessChanges, Changed, GuardChange, InstructionChange, PowerChange, Requirement, compare,
 };
-pub(crate) use self::guards::Guard;
+pub(crate) use self::guards::{Guard, GuardKind};
 pub(crate) use self::instruction::InstructionMap;
 pub(crate) use self::powers::{Power, PowerKind};
 pub(crate) use self::state::StoredType;
 use crate::engine::derive::{Reading, Tables};
 use crate::source::Sources;
-
-/// How deeply the parts of a value are spelled out.
-const DEPTH: usize = 3;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ProgramMap {

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::derive::{Change, Effect, Payment, Reading};
-use crate::engine::facts::{AccountSet, Cpi, Name, Phrase, Term};
+use crate::engine::facts::{AccountSet, Cpi, Kind, Name, Phrase, Term};
 use crate::finding::Location;
 use crate::source::Sources;
 
@@ -131,6 +131,9 @@ fn program(reading: &Reading, call: &Cpi) -> Phrase {
         Some("system") => Phrase::word("the System program"),
         Some("stake") => Phrase::word("the Stake program"),
         Some("token") => Phrase::word("a token program"),
+        _ if matches!(terms[call.program].kind, Kind::Opaque | Kind::Unknown(_)) => {
+            Phrase::word("a program that is worked out at run time")
+        }
         _ if is_chosen(call.program) => {
             reading.instruction.phrase(pinned.unwrap_or(call.program), 1)
         }

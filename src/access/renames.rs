@@ -85,6 +85,9 @@ pub(super) fn instructions<'m>(
                     && have_one_outline(old, new)
             },
             &|old, new| have_same_accounts(old, new) && old.guards.len() == new.guards.len(),
+            &|old, new| {
+                have_one_outline(old, new) && !old.guards.is_empty() && shape(old) == shape(new)
+            },
         ],
     )
 }
@@ -95,6 +98,8 @@ pub(super) struct StateNames {
     types: HashMap<Name, Name>,
     /// By the old type, and the old name of one step into it.
     fields: HashMap<(Name, Name), Name>,
+    /// The variants that both versions use anywhere. One that takes another's place is no rename.
+    variants: HashSet<Phrase>,
 }
 
 impl StateNames {
@@ -112,7 +117,11 @@ impl StateNames {
                 &|old, new| field_types(old) == field_types(new),
             ],
         );
-        let mut names = Self::default();
+        let variants = |program: &ProgramMap| -> HashSet<_> {
+            let is_variant = |leaf: &&Phrase| matches!(leaf, Phrase::Label(name) if name.starts_with(char::is_uppercase));
+            program.instructions.iter().flat_map(leaves).filter(is_variant).cloned().collect()
+        };
+        let mut names = Self { variants: &variants(old) & &variants(new), ..Self::default() };
         for (old, new) in types.pairs {
             names.types.insert(old.name.clone(), new.name.clone());
             let same_name = |old: &StoredField, new: &StoredField| old.name == new.name;
@@ -164,13 +173,6 @@ impl<'m> Names<'m> {
                 },
             ],
         );
-        let leaves = |instruction: &'m InstructionMap| -> HashSet<_> {
-            let guards = instruction.guards.iter().map(|guard| &guard.condition);
-            guards
-                .chain(instruction.powers.iter().map(|power| &power.what))
-                .flat_map(Phrase::leaves)
-                .collect()
-        };
         Self { state, accounts, shared_labels: &leaves(old) & &leaves(new) }
     }
 
@@ -187,6 +189,9 @@ impl<'m> Names<'m> {
                 ty: self.state.ty(ty),
                 name: self.state.fields.get(&(ty.clone(), name.clone())).unwrap_or(name).clone(),
             },
+            Phrase::Word(word) if let Some((ty, item)) = word.split_once("::") => {
+                Phrase::word(format!("{}::{item}", self.state.ty(&ty.into())))
+            }
             other => other.clone(),
         })
     }
@@ -194,7 +199,9 @@ impl<'m> Names<'m> {
     /// What a phrase in the new names is compared by.
     pub(super) fn key(&self, phrase: &Phrase) -> Phrase {
         let blanked = phrase.renamed(&|leaf| match leaf {
-            Phrase::Label(_) if !self.shared_labels.contains(leaf) => {
+            Phrase::Label(_)
+                if !self.shared_labels.contains(leaf) && !self.state.variants.contains(leaf) =>
+            {
                 Phrase::Label(Name::default())
             }
             // The account says which type is meant, and a wrapper around that changes nothing.
@@ -211,4 +218,19 @@ impl<'m> Names<'m> {
         let all = accounts.chain(fields).chain(&self.state.types);
         all.filter(|(old, new)| old != new).map(|(old, new)| (old.clone(), new.clone()))
     }
+}
+
+fn leaves(instruction: &InstructionMap) -> HashSet<&Phrase> {
+    let guards = instruction.guards.iter().map(|guard| &guard.condition);
+    guards
+        .chain(instruction.powers.iter().map(|power| &power.what))
+        .flat_map(Phrase::leaves)
+        .collect()
+}
+
+/// All of an instruction but its names.
+fn shape(instruction: &InstructionMap) -> impl PartialEq {
+    let accounts = instruction.accounts.iter().map(|it| (it.wrapper.clone(), it.changed));
+    let guards = instruction.guards.iter().map(|guard| (guard.kind, guard.always));
+    (accounts.collect::<Vec<_>>(), guards.collect::<Vec<_>>())
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 
 use super::Exit;
@@ -12,6 +12,7 @@ use super::progress::Indicator;
 use super::settings::Settings;
 use crate::pipeline::{self, Old, Request};
 use crate::report::DiffFormat;
+use crate::workspace::is_url;
 
 #[derive(Args)]
 #[command(
@@ -42,12 +43,20 @@ pub(super) struct Arguments {
     #[command(flatten)]
     gate: Gate,
 
+    /// Also exit 1 if a guard is lost
+    #[arg(long)]
+    fail_on_lost_guard: bool,
+
     #[command(flatten)]
     reading: Reading,
 }
 
 pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exit> {
-    let Arguments { paths, base, format, output, gate, reading } = arguments;
+    let Arguments { paths, base, format, output, gate, fail_on_lost_guard, reading } = arguments;
+    ensure!(
+        !paths.iter().filter_map(|path| path.to_str()).any(is_url),
+        "diff takes no git URL; clone it, and use --base"
+    );
     let (old, new) = match (base, &paths[..]) {
         (None, [old, new]) => (Old::Path(old.clone()), new.as_path()),
         (Some(revision), [new]) => (Old::Revision(revision), new.as_path()),
@@ -67,5 +76,8 @@ pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exi
 
     output
         .report(&diff.render(format, &audit.report, &audit.sources, gate.leads)?, &diff.warnings)?;
+    if fail_on_lost_guard && !diff.changes.guards_lost.is_empty() {
+        return Ok(Exit::Failed);
+    }
     Ok(gate.exit(&diff.findings_new, &diff.warnings, settings))
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::Exit;
@@ -39,6 +39,10 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: Arguments) -> Result<Exit> {
+    ensure!(
+        !arguments.summary || matches!(arguments.format, MapFormat::Text | MapFormat::Markdown),
+        "--summary shortens text and Markdown only; leave it out"
+    );
     let opened = arguments.source.open(&arguments.reading, "inspect")?;
     let output = Output::open("--output", arguments.output, opened.target.extent())?;
 

@@ -76,8 +76,10 @@ pub fn run() -> ExitCode {
 
 fn dispatch(cli: Cli) -> Result<Exit> {
     let settings = Settings::load(cli.env_file.as_deref());
+    let level = settings.as_ref().map_or(LevelFilter::INFO, |settings| settings.log_level);
     tracing_subscriber::fmt()
-        .with_max_level(settings.as_ref().map_or(LevelFilter::INFO, |settings| settings.log_level))
+        // Libraries log what they send and receive, which may hold a key.
+        .with_env_filter(format!("{}={level}", env!("CARGO_CRATE_NAME")))
         .with_writer(anstream::stderr)
         .without_time()
         .with_target(false)

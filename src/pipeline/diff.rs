@@ -1,16 +1,16 @@
 //! Audits two versions of a target, and compares them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{Audit, Request, audit};
 use crate::access;
 use crate::analyzers::{Progress, Wanted};
 use crate::finding::Finding;
 use crate::policy::{self, Baseline, Config, Notice, Policy};
-use crate::report::Diff;
+use crate::report::{Diff, printable};
 use crate::source::Sources;
 use crate::workspace::{Snapshot, Target};
 
@@ -34,8 +34,19 @@ pub(crate) async fn diff(old: Old, new: Request, progress: Progress) -> Result<(
         }
     };
     let target = Target::locate(&source, None)?;
-    let config =
-        if asked.obeys_comments { target.config().context("in the old version")? } else { None };
+    // An error would stop the very change that repairs it. Without it, nothing is hidden.
+    let config = asked
+        .obeys_comments
+        .then(|| target.config())
+        .transpose()
+        .unwrap_or_else(|error| {
+            tracing::warn!(
+                "the old version's settings are left out: {}",
+                printable(&format!("{error:#}"))
+            );
+            None
+        })
+        .flatten();
     let new = Request {
         wanted: Wanted::Both,
         policy: Policy { config: config.clone(), ..Policy::default() },
@@ -49,7 +60,7 @@ pub(crate) async fn diff(old: Old, new: Request, progress: Progress) -> Result<(
     let (old, mut new) = tokio::try_join!(audit(old, progress.clone()), audit(new, progress))?;
 
     let mut diff = compare(&old, &mut new);
-    diff.base = snapshot.map(|snapshot| snapshot.commit);
+    diff.base = snapshot.and_then(|snapshot| snapshot.commit);
     diff.suppressions_added.extend(new_settings(config.as_ref(), asked.config.as_ref()));
     Ok((diff, new))
 }
@@ -58,9 +69,14 @@ pub(crate) async fn diff(old: Old, new: Request, progress: Progress) -> Result<(
 pub(crate) fn compare(old: &Audit, new: &mut Audit) -> Diff {
     let changes = access::compare(&old.report.maps, &new.report.maps);
     let before = all_findings(old);
-    let renamed: Vec<_> =
-        before.iter().map(|finding| changes.in_new_names(finding.clone())).collect();
-    let matches = Baseline::of(&renamed).matches(&all_findings(new));
+    let shared = &words_of(&old.sources) & &words_of(&new.sources);
+    let renamed: Vec<_> = before
+        .iter()
+        .map(|finding| nameless(changes.in_new_names(finding.clone()), &shared))
+        .collect();
+    let after: Vec<_> =
+        all_findings(new).into_iter().map(|finding| nameless(finding, &shared)).collect();
+    let matches = Baseline::of(&renamed).matches(&after);
     let gone = before.into_iter().zip(matches.remains).filter(|(_, remains)| !remains);
     let mut known = matches.known.into_iter();
     new.report.findings.retain(|_| known.next() == Some(false));
@@ -74,6 +90,25 @@ pub(crate) fn compare(old: &Audit, new: &mut Audit) -> Diff {
         hidden: new.report.hidden.clone(),
         suppressions_added: new_comments(&old.sources, &new.sources),
     }
+}
+
+/// With a title that keeps only the names that both versions have, in a fixed order. The access
+/// map cannot follow the rename of an argument or a variable.
+fn nameless(finding: Finding, shared: &HashSet<&str>) -> Finding {
+    let (prose, code): (Vec<_>, Vec<_>) =
+        finding.title.split('`').enumerate().partition(|(at, _)| at % 2 == 0);
+    let mut names: Vec<_> =
+        code.iter().flat_map(|(_, code)| words(code)).map(|word| shared.get(word)).collect();
+    names.sort();
+    Finding { title: format!("{prose:?} {names:?}"), ..finding }
+}
+
+fn words_of(sources: &Sources) -> HashSet<&str> {
+    sources.files.iter().filter(|file| file.in_scope).flat_map(|file| words(&file.text)).collect()
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|next: char| !next.is_alphanumeric() && next != '_').filter(|word| !word.is_empty())
 }
 
 /// Those that are shown, then those that are hidden.

@@ -109,7 +109,10 @@ impl Baseline {
     }
 
     pub(super) fn apply(&self, screened: &mut Screened) {
-        let Matches { known, remains } = self.matches(&screened.shown);
+        // An entry whose finding is hidden in another way is not stale.
+        let all = screened.shown.iter().chain(screened.hidden.iter().map(|hidden| &hidden.finding));
+        let Matches { remains, .. } = self.matches(&all.cloned().collect::<Vec<_>>());
+        let Matches { known, .. } = self.matches(&screened.shown);
         let mut known = known.into_iter();
         screened
             .hide(Screen::Baseline, |_| known.next()?.then(|| "it is in the baseline".to_owned()));

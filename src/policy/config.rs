@@ -8,7 +8,7 @@ use strum::IntoEnumIterator;
 
 use super::{Screen, Screened};
 use crate::finding::{Class, Evidence, Finding, Severity, Stance};
-use crate::source::{counted, join_path};
+use crate::source::{Sources, counted, join_path, parse_toml};
 
 const VERSION: u32 = 1;
 const MAX_PATTERNS: usize = 1_000;
@@ -53,11 +53,7 @@ impl Config {
     pub(crate) const FILE_NAME: &str = "ares.toml";
 
     pub(crate) fn parse(text: &str, below: String) -> Result<Self, String> {
-        // The parser's own message quotes the line, and a link may have led to a file of secrets.
-        let file: File = toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            format!("line {}: {}", before.matches('\n').count() + 1, error.message().trim())
-        })?;
+        let file: File = parse_toml(text)?;
         if let Some(version) = file.version.filter(|version| *version != VERSION) {
             return Err(format!(
                 "it has `version = {version}`, and this ares reads {VERSION}; upgrade ares"
@@ -88,7 +84,36 @@ impl Config {
         globs(&config.include).and(globs(&config.exclude)).map(|_| config)
     }
 
-    pub(super) fn apply(&self, screened: &mut Screened) {
+    pub(super) fn apply(&self, sources: &Sources, screened: &mut Screened) {
+        let paths: Vec<_> =
+            sources.files.iter().map(|file| join_path(&self.below, &file.path)).collect();
+        let is_idle = |pattern: &String| {
+            let glob = globs(std::slice::from_ref(pattern)).unwrap_or_default();
+            !pattern.ends_with(".toml") && !paths.iter().any(|path| glob.is_match(path))
+        };
+        // From a folder below the file's, a pattern may be meant for another part.
+        let idle: Vec<_> = self
+            .include
+            .iter()
+            .filter(|pattern| self.below.is_empty() && is_idle(pattern))
+            .collect();
+        for pattern in &idle {
+            screened.notice(
+                None,
+                format!("{} includes `{pattern}`, which matches no Rust file", Self::FILE_NAME),
+            );
+        }
+        let is_known = |name: &&String| {
+            sources.packages.iter().any(|package| package.features.contains_key(*name))
+        };
+        for feature in self.features.iter().flatten().filter(|name| !is_known(name)) {
+            screened.notice(
+                None,
+                format!("{} names the feature `{feature}`, which no package has", Self::FILE_NAME),
+            );
+        }
+        // A slip of the pen must not hide a whole audit.
+        let narrows = idle.len() < self.include.len();
         let [include, exclude] =
             [&self.include, &self.exclude].map(|it| globs(it).unwrap_or_default());
         screened.hide(Screen::Config, |finding| {
@@ -96,7 +121,7 @@ impl Config {
             match path {
                 _ if self.ignored.contains(&finding.class) => Some("its class is ignored"),
                 Some(path) if exclude.is_match(&path) => Some("its path is excluded"),
-                Some(path) if !include.is_empty() && !include.is_match(&path) => {
+                Some(path) if narrows && !include.is_match(&path) => {
                     Some("its path is not included")
                 }
                 _ => None,

@@ -60,7 +60,7 @@ impl Policy {
             comments::apply(sources, &mut screened);
         }
         if let Some(config) = &self.config {
-            config.apply(&mut screened);
+            config.apply(sources, &mut screened);
         }
         if let Some(baseline) = &self.baseline {
             baseline.apply(&mut screened);

@@ -75,12 +75,14 @@ impl Diff {
                 #[derive(Serialize)]
                 struct Versioned<'d> {
                     schema_version: u32,
+                    ares_version: &'static str,
                     complete: bool,
                     #[serde(flatten)]
                     diff: &'d Diff,
                 }
                 json::document(&Versioned {
                     schema_version: SCHEMA_VERSION,
+                    ares_version: env!("CARGO_PKG_VERSION"),
                     complete: self.warnings.is_empty(),
                     diff: self,
                 })
@@ -95,6 +97,9 @@ impl Diff {
             format!("{} {fate}", counted(lines.len(), noun))
         };
         let summary = match sections.iter().map(count).collect::<Vec<_>>() {
+            counts if counts.is_empty() && !self.warnings.is_empty() => {
+                "No change was seen in the parts that were read.".to_owned()
+            }
             counts if counts.is_empty() => {
                 "No change to guards, instructions, powers or findings.".to_owned()
             }

@@ -6,10 +6,12 @@ use serde_json::json;
 use super::document::{Cell, Document, Line, quoted};
 use super::graph::Graph;
 use super::{Report, json, some_of};
-use crate::access::{Guard, InstructionMap, Key, KeyKind, Power, PowerKind, ProgramMap};
+use crate::access::{Guard, GuardKind, InstructionMap, Key, KeyKind, Power, PowerKind, ProgramMap};
 use crate::source::counted;
+use crate::workspace::Origin;
 
 const SCHEMA_VERSION: u32 = 1;
+const MAX_MINOR_GUARDS: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum MapFormat {
@@ -21,6 +23,7 @@ pub(crate) enum MapFormat {
 
 pub(crate) struct Inspection {
     pub warnings: Vec<String>,
+    origin: Option<Origin>,
     programs: Vec<ProgramMap>,
     shows_programs: bool,
     shows_instructions: bool,
@@ -41,13 +44,16 @@ impl Inspection {
             }
             programs.retain(|program| !program.instructions.is_empty());
             if programs.is_empty() {
-                let hint =
-                    nearest.map(|name| format!("; the nearest is `{name}`")).unwrap_or_default();
-                bail!("no instruction is called `{wanted}`{hint}");
+                let hint = match nearest.filter(|name| likeness(name) > 0.8) {
+                    Some(name) => format!("did you mean `{name}`?"),
+                    None => "`ares inspect --summary` lists them".to_owned(),
+                };
+                bail!("no instruction is called `{wanted}`; {hint}");
             }
         }
         Ok(Self {
             warnings,
+            origin: report.origin,
             programs,
             shows_programs: instruction.is_none(),
             shows_instructions: !summary,
@@ -63,6 +69,8 @@ impl Inspection {
                 "schema_version": SCHEMA_VERSION,
                 "complete": self.warnings.is_empty(),
                 "warnings": self.warnings,
+                "ares_version": env!("CARGO_PKG_VERSION"),
+                "source": self.origin,
                 "programs": self.programs,
             }))?,
         })
@@ -187,7 +195,14 @@ pub(super) fn add_instruction(document: &mut Document, instruction: &Instruction
             .guards
             .iter()
             .filter(|guard| guard.accounts.first().map(|name| name.as_str()) == account);
-        guards.map(guard_line).collect()
+        // Arithmetic on branches can run to hundreds of conditions, which would bury the others.
+        let (mut minor, major): (Vec<_>, Vec<_>) =
+            guards.partition(|guard| guard.kind == GuardKind::Value && !guard.always);
+        let more = minor.split_off(minor.len().min(MAX_MINOR_GUARDS)).len();
+        let more = (more > 0).then(|| {
+            Line::new(format!("and {more} more on some paths, listed by --format json"), None)
+        });
+        major.into_iter().chain(minor).map(guard_line).chain(more).collect()
     };
     let accounts = instruction.accounts.iter().map(|account| {
         let notes = (account.wrapper.iter().chain(&account.types).map(|name| name.as_str()))

@@ -11,17 +11,17 @@ const SCHEMA_VERSION: u32 = 1;
 
 pub(super) fn render(report: &Report) -> Result<String> {
     document(&json!({
-           "schema_version": SCHEMA_VERSION,
-           "complete": report.is_complete(),
-           "warnings": report.warnings(),
-           "ares_version": env!("CARGO_PKG_VERSION"),
-           "source": report.origin,
-    "programs": report.programs,
-           "analyzers": report.analyzers,
-           "findings": report.findings,
-    "hidden": report.hidden,
-    "notices": report.notices,
-       }))
+        "schema_version": SCHEMA_VERSION,
+        "complete": report.is_complete(),
+        "warnings": report.warnings(),
+        "ares_version": env!("CARGO_PKG_VERSION"),
+        "source": report.origin,
+        "programs": report.programs,
+        "analyzers": report.analyzers,
+        "findings": report.findings,
+        "hidden": report.hidden,
+        "notices": report.notices,
+    }))
 }
 
 /// JSON is read in terminals too, so escape the deceptive characters that it allows raw.

@@ -71,9 +71,11 @@ fn lay_out(graph: &Graph, key: &str) -> Picture {
         let (column, (x, width)) = (&columns[column_of(at)], COLUMNS[column_of(at)]);
         let row = column.iter().position(|node| *node == at).unwrap_or(0);
         let room = width / CHARACTER - 2;
-        let short = match label.char_indices().nth(room) {
-            Some((end, _)) => format!("{}…", &label[..end]),
-            None => label.clone(),
+        // Names of one type differ at their ends.
+        let part = |skip, take| label.chars().skip(skip).take(take).collect::<String>();
+        let short = match label.chars().count().saturating_sub(room) {
+            0 | 1 => label.clone(),
+            excess => format!("{}…{}", part(0, room / 3), part(room / 3 + excess, room)),
         };
         Node {
             role: *role,

@@ -33,23 +33,23 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> Result<
         .iter()
         .map(|origin| json!({"repositoryUri": origin.url, "revisionId": origin.commit}));
     json::document(&json!({
-           "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-           "version": "2.1.0",
-           "runs": [{
-               "invocations": [{
-                   "executionSuccessful": report.is_complete(),
-                   "toolExecutionNotifications": notifications.collect::<Vec<_>>(),
-               }],
-               "tool": {"driver": {
-                   "name": "ares",
-                   "semanticVersion": env!("CARGO_PKG_VERSION"),
-                   "rules": rules.into_values().map(rule).collect::<Vec<_>>(),
-               }},
-               "versionControlProvenance": provenance.collect::<Vec<_>>(),
-    "columnKind": "unicodeCodePoints",
-               "results": findings.iter().map(|found| result(found, report, sources)).collect::<Vec<_>>(),
-           }],
-       }))
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "invocations": [{
+                "executionSuccessful": report.is_complete(),
+                "toolExecutionNotifications": notifications.collect::<Vec<_>>(),
+            }],
+            "tool": {"driver": {
+                "name": "ares",
+                "semanticVersion": env!("CARGO_PKG_VERSION"),
+                "rules": rules.into_values().map(rule).collect::<Vec<_>>(),
+            }},
+            "versionControlProvenance": provenance.collect::<Vec<_>>(),
+            "columnKind": "unicodeCodePoints",
+            "results": findings.iter().map(|found| result(found, report, sources)).collect::<Vec<_>>(),
+        }],
+    }))
 }
 
 /// GitHub takes severity from the rule, so each grade of a class needs a rule of its own.

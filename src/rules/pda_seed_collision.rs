@@ -1,8 +1,8 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Claim, Context, Rule};
 use crate::engine::derive::Reading;
-use crate::engine::facts::{AccountId, Kind, Shape, Term};
+use crate::engine::facts::{AccountId, Kind, Name, Shape, Term};
 use crate::finding::{Class, Level};
 
 pub(super) const RULE: Rule = Rule {
@@ -101,7 +101,10 @@ fn collision<'f>(
     let (_, other, (other_account, _)) = others.into_iter().find(|(at, other, (other_account, other_seeds))| {
         let (own_types, other_types) = (context.types(account), other.types(*other_account));
         let is_other_type = !own_types.is_empty() && !other_types.is_empty() && own_types.is_disjoint(other_types) && context.own_type(account).is_some();
-        let is_alike = *at < context.position && is_other_type && seeds == *other_seeds && !seeds.contains(&Seed::Unknown) && !is_keyed_by_state(context, account);
+        // One of the two is reported, by what it holds, so that the order of the source has no say.
+        let fields = |types: &BTreeSet<Name>| types.iter().filter_map(|ty| context.tables.program.layouts.get(ty)).flat_map(|layout| &layout.fields).map(|field| (&field.ty, &field.name)).collect::<Vec<_>>();
+        let is_first = (fields(own_types), *at) < (fields(other_types), context.position);
+        let is_alike = is_first && is_other_type && seeds == *other_seeds && !seeds.contains(&Seed::Unknown) && !is_keyed_by_state(context, account);
         let can_spell = matches!((seeds, *other_seeds), ([Seed::Text(short), Seed::Unsized], [Seed::Text(long), ..]) if long.len() > short.len() && long.starts_with(short));
         is_alike || can_spell
     })?;

@@ -38,6 +38,8 @@ impl Repository {
         let fetch = |arguments: &[&str]| {
             let mut command = self
                 .command(&[&["fetch", "--quiet", "--no-recurse-submodules"], arguments].concat());
+            // git itself would wait on a silent server for ever.
+            command.env("GIT_HTTP_LOW_SPEED_LIMIT", "1").env("GIT_HTTP_LOW_SPEED_TIME", "120");
             answer(command.env("GIT_ALLOW_PROTOCOL", FETCH_PROTOCOLS))
         };
         match fetch(&["--depth=1", "--", url, revision]) {

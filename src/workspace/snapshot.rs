@@ -19,7 +19,8 @@ use crate::source::join_path;
 pub(crate) struct Snapshot {
     root: TempDir,
     subfolder: String,
-    pub commit: String,
+    /// `None` before a checkout's first commit.
+    pub commit: Option<String>,
 }
 
 /// Where audited source was fetched from.
@@ -54,7 +55,7 @@ impl Snapshot {
                 without_credentials(&format!("{error:#}"))
             )
         })?;
-        let snapshot = Self::of(&repository.contents(&commit)?, commit.clone(), subfolder)?;
+        let snapshot = Self::of(&repository.contents(&commit)?, Some(commit.clone()), subfolder)?;
         ensure!(
             snapshot.holds_path(),
             "commit {commit:.12} has no Rust source in `{}`; check --subdir",
@@ -68,15 +69,12 @@ impl Snapshot {
         let advice = "--base needs a git checkout; to compare two folders, run `ares diff OLD NEW`";
         let checkout = target.checkout().context(advice)?;
         let repository = Repository(checkout.to_owned());
-        let commit = repository.commit(revision).map_err(|error| {
-            anyhow!("{error:#}; check its name, or fetch it if the clone is shallow")
-        })?;
-        if !repository.succeeds(&["merge-base", "--is-ancestor", &commit, "HEAD"]) {
-            tracing::warn!(
-                "`{revision}` is not an ancestor of HEAD, so its own changes appear undone; use `--base $(git merge-base {revision} HEAD)` to leave them out"
-            );
-        }
-        let mut contents = repository.contents(&commit)?;
+        let is_unborn = revision == "HEAD"
+            && repository.succeeds(&["symbolic-ref", "--quiet", "HEAD"])
+            && repository.commit(revision).is_err();
+        let (commit, mut contents) =
+            if is_unborn { Default::default() } else { history(&repository, revision)? };
+
         // A lockfile that git does not track applies to both versions.
         for folder in Path::new(&target.path_in_checkout).ancestors() {
             let path = join_path(&folder.to_string_lossy(), LOCKFILE);
@@ -98,7 +96,7 @@ impl Snapshot {
         Self::of(&contents, commit, subfolder)
     }
 
-    fn of(contents: &Contents, commit: String, subfolder: String) -> Result<Self> {
+    fn of(contents: &Contents, commit: Option<String>, subfolder: String) -> Result<Self> {
         let root = TempDir::new()?;
         contents.write(root.path())?;
         // This marks the border, as in a checkout.
@@ -115,6 +113,21 @@ impl Snapshot {
         let real = self.path().canonicalize().ok().zip(self.root.path().canonicalize().ok());
         real.is_some_and(|(path, root)| path.starts_with(root))
     }
+}
+
+fn history(repository: &Repository, revision: &str) -> Result<(Option<String>, Contents)> {
+    let commit = repository.commit(revision).map_err(|error| {
+        // Its own words for an unknown name add nothing.
+        let cause = format!("{error:#}").replace(": fatal: Needed a single revision", "");
+        anyhow!("{cause}; check its name, or fetch it if the clone is shallow")
+    })?;
+    if !repository.succeeds(&["merge-base", "--is-ancestor", &commit, "HEAD"]) {
+        tracing::warn!(
+            "`{revision}` is not an ancestor of HEAD, so its own changes appear undone; use `--base $(git merge-base {revision} HEAD)` to leave them out"
+        );
+    }
+    let contents = repository.contents(&commit)?;
+    Ok((Some(commit), contents))
 }
 
 /// Tokens travel before the host and in the query.

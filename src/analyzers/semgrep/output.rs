@@ -31,6 +31,7 @@ struct Paths {
 #[derive(Deserialize)]
 struct Complaint {
     level: String,
+    #[serde(alias = "long_msg")]
     message: Option<String>,
     path: Option<String>,
 }

@@ -1,5 +1,6 @@
 //! Writes a term the way that the code would.
 
+use indexmap::IndexSet;
 use smol_str::{ToSmolStr, format_smolstr};
 
 use super::{AccountId, Action, Event, Instruction, Kind, Name, Operator, Phrase, Term};
@@ -48,6 +49,14 @@ impl Instruction {
             Kind::Owner(_) => of_account(".owner()"),
             Kind::Balance(_) | Kind::Lamports(_) => of_account(".lamports()"),
             Kind::Data(_) => of_account(".data"),
+            // What an `Option` or a newtype holds goes by the name of the whole.
+            Kind::Field(field) | Kind::Member(field) if field == "Some.0" || field == "0" => {
+                same_depth(0)
+            }
+            // An element that was changed is kept under the id of its position.
+            Kind::Field(field) | Kind::Member(field) if field.starts_with('[') => {
+                Phrase::joined("", vec![same_depth(0), Phrase::word("_")], "[", "]")
+            }
             Kind::Field(field) | Kind::Member(field) => {
                 // A variant's field is kept as `Variant.field`.
                 let field = field.rsplit('.').next().unwrap_or(field).into();
@@ -69,13 +78,28 @@ impl Instruction {
             Kind::Slice => {
                 Phrase::joined("", vec![same_depth(0), pair(arg(1), "..", arg(2))], "[", "]")
             }
+            Kind::Record(_) if node.args[0] != Term::OPAQUE => same_depth(0),
+            Kind::Record(tag)
+                if !tag.contains("::")
+                    && let Some(inner) = self.terms.entry(term, "0") =>
+            {
+                self.phrase(inner, depth)
+            }
             Kind::Record(tag) if node.args.len() == 1 => label(tag),
             Kind::Record(tag) => pair(label(tag), " ", joined("{ ", 1, ", ", " }")),
+            Kind::Entry(field) if field.starts_with('[') => same_depth(0),
             Kind::Entry(field) => pair(label(field), ": ", same_depth(0)),
             Kind::List | Kind::Many => joined("[", 0, ", ", "]"),
-            Kind::Choice => joined("(", 0, " or ", ")"),
+            Kind::Choice => {
+                let distinct: IndexSet<_> = node.values().take(MAX_ITEMS).map(inner).collect();
+                match distinct.len() {
+                    1 => distinct[0].clone(),
+                    _ => Phrase::joined("(", distinct.into_iter().collect(), " or ", ")"),
+                }
+            }
+            Kind::Cast(ty) if ty.is_empty() => same_depth(0),
             Kind::Op(operator) => joined("(", 0, symbol(*operator), ")"),
-            Kind::Cast(ty) => pair(arg(0), Phrase::AS, Phrase::word(ty.clone())),
+            Kind::Cast(ty) => pair(same_depth(0), Phrase::AS, Phrase::word(ty.clone())),
             Kind::Call(function) => pair(label(function), "", joined("(", 0, ", ", ")")),
             Kind::Pda => Phrase::joined("pda(", vec![same_depth(0), arg(1)], ", ", ")"),
             Kind::Bump => Phrase::word("canonical bump"),

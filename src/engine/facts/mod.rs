@@ -18,6 +18,9 @@ pub(crate) use self::terms::{
 pub(crate) use super::ir::{Name, Operator};
 use crate::source::{Loss, Span};
 
+/// The label of the instruction's bytes, before they are decoded.
+pub(crate) const INSTRUCTION_DATA: &str = "instruction data";
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Facts {
     pub programs: Vec<Program>,

@@ -66,26 +66,33 @@ impl Phrase {
 
     pub(crate) fn renamed(&self, rename: &impl Fn(&Self) -> Self) -> Self {
         match self {
-            Self::Joined { open, parts, separator, close } => Self::joined(
-                open,
-                parts.iter().map(|part| part.renamed(rename)).collect(),
-                separator,
-                close,
-            ),
+            Self::Joined { .. } => self.with_parts(|part| part.renamed(rename)),
             leaf => rename(leaf),
         }
     }
 
-    /// One form for all ways to write the same: without casts, and with operands in a fixed order.
-    pub(crate) fn normal(&self) -> Self {
+    pub(crate) fn without_casts(&self) -> Self {
         match self {
-            Self::Joined { parts, separator: Self::AS, .. } => parts[0].normal(),
+            Self::Joined { parts, separator: Self::AS, .. } => parts[0].without_casts(),
+            _ => self.with_parts(Self::without_casts),
+        }
+    }
+
+    /// With operands in a fixed order, where theirs does not matter.
+    pub(crate) fn normal(&self) -> Self {
+        let mut normal = self.with_parts(Self::normal);
+        if let Self::Joined { parts, separator, .. } = &mut normal
+            && Self::COMMUTATIVE.contains(separator)
+        {
+            parts.sort();
+        }
+        normal
+    }
+
+    fn with_parts(&self, change: impl Fn(&Self) -> Self) -> Self {
+        match self {
             Self::Joined { open, parts, separator, close } => {
-                let mut parts: Vec<_> = parts.iter().map(Self::normal).collect();
-                if Self::COMMUTATIVE.contains(separator) {
-                    parts.sort();
-                }
-                Self::joined(open, parts, separator, close)
+                Self::joined(open, parts.iter().map(change).collect(), separator, close)
             }
             leaf => leaf.clone(),
         }

@@ -406,7 +406,18 @@ impl Terms {
         let chooses = |(term, holds): &(Term, bool)| seen.contains(&(*term, !holds));
         let branched: FxHashSet<_> =
             simple.iter().filter(|it| chooses(it)).filter_map(|(term, _)| matched(*term)).collect();
-        simple.retain(|it| !chooses(it) && matched(it.0).is_none_or(|it| !branched.contains(&it)));
+        let is_guard = |it: &(Term, bool)| {
+            !chooses(it) && matched(it.0).is_none_or(|it| !branched.contains(&it))
+        };
+        // Where a value must be one of several constants, only the last is never ruled out.
+        let listed = |(term, holds): &(Term, bool)| match self.parts(*term) {
+            (Kind::Eq, [value, constant]) if *holds && self.is_constant(*constant) => Some(*value),
+            _ => None,
+        };
+        let limited: FxHashSet<_> =
+            simple.iter().filter(|it| is_guard(it)).filter_map(listed).collect();
+        simple
+            .retain(|it| is_guard(it) || listed(it).is_some_and(|value| limited.contains(&value)));
         simple
     }
 

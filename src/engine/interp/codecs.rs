@@ -5,12 +5,11 @@ use smol_str::format_smolstr;
 use super::Machine;
 use super::calls::Hints;
 use super::numbers::is_number;
-use crate::engine::facts::{AccountId, Action, Kind, Name, Term, Traits, ViewKind};
+use crate::engine::facts::{
+    AccountId, Action, INSTRUCTION_DATA, Kind, Name, Term, Traits, ViewKind,
+};
 use crate::engine::ir::Function;
 use crate::engine::resolve::{Head, Ty};
-
-/// The name of a native program's undecoded input.
-const INSTRUCTION_DATA: &str = "instruction data";
 
 impl Machine<'_, '_> {
     pub(crate) fn argument(&mut self, name: &Name, ty: Ty) -> Term {

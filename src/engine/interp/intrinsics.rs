@@ -128,6 +128,17 @@ impl Machine<'_, '_> {
             ("enumerate", &[list]) => self.enumerate(list),
             ("take", &[iterator]) => self.take(iterator, true),
             ("peek", &[iterator]) => self.take(iterator, false),
+            // A stored list's items move up. Any other keeps them all, as items that it may hold.
+            ("shrink", &[place]) => {
+                let old = self.content(place);
+                let stored = self.arena.stored_field(self.unpatched(old));
+                if stored.is_some_and(|field| !field.id.0.is_empty() && !field.id.1.is_empty()) {
+                    let (from, to) = (self.arena.unknown(), self.arena.unknown());
+                    let (moved, gap) = (self.element(old, from), self.element_place(place, to));
+                    self.write(gap, moved);
+                }
+                Term::UNIT
+            }
             ("append", &[place, items]) => {
                 let old = self.content(place);
                 if matches!(
