@@ -1,4 +1,4 @@
-//! Times ares beside a peer on the audited programs, and on a program that grows tenfold.
+//! Times ares on the audited programs, beside a peer, and on a program that grows tenfold.
 //!
 //! `eval/README.md` says how to run it. It exits 1 if a limit is crossed.
 
@@ -17,6 +17,7 @@ use wait4::Wait4;
 
 const MAX_TIME_OVER_PEER: f64 = 1.5;
 const MAX_MEGABYTES: f64 = 300.0;
+const MAX_TIME_OVER_AUDIT: f64 = 2.0;
 const GROWTH: usize = 10;
 const MAX_COST_OF_GROWTH: f64 = 12.0;
 /// Enough that the work outweighs starting a process.
@@ -77,11 +78,11 @@ fn race(
     repos: &Path,
     peer: &Path,
     out: &mut impl Write,
-) -> Result<[Measure; 2]> {
-    let mut totals = [Cost::default(); 2];
-    writeln!(out, "program\tares, s\tMB\tpeer, s\tMB")?;
+) -> Result<[Measure; 4]> {
+    let mut totals = [Cost::default(); 4];
+    writeln!(out, "program\taudit, s\tMB\tpeer, s\tMB\tinspect, s\tMB\tdiff, s\tMB")?;
     for (name, root, subtrees) in audited_programs(arguments, repos)? {
-        let mut costs = [Cost::default(); 2];
+        let mut costs = [Cost::default(); 4];
         for folder in subtrees.iter().map(|subtree| root.join(subtree)) {
             costs[0].add(audit(arguments, &root, &folder)?);
             let mut fender = Command::new(peer);
@@ -91,15 +92,20 @@ fn race(
             let has_findings = String::from_utf8_lossy(&output.stdout).contains("security issues");
             ensure!(output.status.success() || has_findings, "{fender:?} failed");
             costs[1].add(cost(arguments, &mut fender, &[0, 1])?);
+            costs[2].add(review(arguments, "inspect", &root, &[&folder])?);
+            // ares reads both versions in full, even if they are the same.
+            costs[3].add(review(arguments, "diff", &root, &[&folder, &folder])?);
         }
-        writeln!(out, "{name}\t{}\t{}", costs[0].cells(), costs[1].cells())?;
+        writeln!(out, "{name}\t{}", costs.map(Cost::cells).join("\t"))?;
         totals.iter_mut().zip(costs).for_each(|(total, cost)| total.add(cost));
     }
-    let [own, theirs] = totals;
-    writeln!(out, "all\t{}\t{}\n", own.cells(), theirs.cells())?;
+    writeln!(out, "all\t{}\n", totals.map(Cost::cells).join("\t"))?;
+    let [own, theirs, inspect, diff] = totals;
     Ok([
         ("time over the peer's", own.seconds / theirs.seconds, MAX_TIME_OVER_PEER),
         ("peak memory, MB", own.megabytes, MAX_MEGABYTES),
+        ("time of inspect over audit", inspect.seconds / own.seconds, MAX_TIME_OVER_AUDIT),
+        ("time of diff over audit", diff.seconds / own.seconds, MAX_TIME_OVER_AUDIT),
     ])
 }
 
@@ -158,6 +164,12 @@ fn audit_command(arguments: &Arguments, root: &Path, folder: &Path) -> Command {
 
 fn audit(arguments: &Arguments, root: &Path, folder: &Path) -> Result<Cost> {
     cost(arguments, &mut audit_command(arguments, root, folder), &[0, 3])
+}
+
+fn review(arguments: &Arguments, name: &str, root: &Path, folders: &[&Path]) -> Result<Cost> {
+    let mut command = Command::new(&arguments.ares);
+    command.args([name, "--format=json", "--offline"]).args(folders).arg("--root").arg(root);
+    cost(arguments, &mut command, &[0, 3])
 }
 
 fn cost(arguments: &Arguments, command: &mut Command, good_exits: &[i32]) -> Result<Cost> {
