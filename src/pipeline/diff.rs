@@ -70,12 +70,12 @@ pub(crate) fn compare(old: &Audit, new: &mut Audit) -> Diff {
     let changes = access::compare(&old.report.maps, &new.report.maps);
     let before = all_findings(old);
     let shared = &words_of(&old.sources) & &words_of(&new.sources);
-    let renamed: Vec<_> = before
-        .iter()
-        .map(|finding| nameless(changes.in_new_names(finding.clone()), &shared))
-        .collect();
-    let after: Vec<_> =
-        all_findings(new).into_iter().map(|finding| nameless(finding, &shared)).collect();
+    let instructions = new.report.maps.iter().flat_map(|program| &program.instructions);
+    let accounts = instructions.flat_map(|it| &it.accounts).map(|it| it.name.as_str()).collect();
+    let nameless = |finding| nameless(finding, &shared, &accounts);
+    let renamed: Vec<_> =
+        before.iter().map(|it| nameless(changes.in_new_names(it.clone()))).collect();
+    let after: Vec<_> = all_findings(new).into_iter().map(nameless).collect();
     let matches = Baseline::of(&renamed).matches(&after);
     let gone = before.into_iter().zip(matches.remains).filter(|(_, remains)| !remains);
     let mut known = matches.known.into_iter();
@@ -92,13 +92,18 @@ pub(crate) fn compare(old: &Audit, new: &mut Audit) -> Diff {
     }
 }
 
-/// With a title that keeps only the names that both versions have, in a fixed order. The access
-/// map cannot follow the rename of an argument or a variable.
-fn nameless(finding: Finding, shared: &HashSet<&str>) -> Finding {
+/// With a title that keeps only the accounts and fields that both versions have, in a fixed
+/// order. The access map cannot follow the rename of an argument or a variable.
+fn nameless(finding: Finding, shared: &HashSet<&str>, accounts: &HashSet<&str>) -> Finding {
     let (prose, code): (Vec<_>, Vec<_>) =
         finding.title.split('`').enumerate().partition(|(at, _)| at % 2 == 0);
-    let mut names: Vec<_> =
-        code.iter().flat_map(|(_, code)| words(code)).map(|word| shared.get(word)).collect();
+    let steps = code.iter().flat_map(|(_, code)| code.split('.').enumerate());
+    let kept = steps.flat_map(|(step, text)| {
+        words(text).enumerate().filter(move |(at, word)| {
+            step > 0 && *at == 0 || accounts.contains(word) || !word.starts_with(char::is_lowercase)
+        })
+    });
+    let mut names: Vec<_> = kept.map(|(_, word)| shared.get(word)).collect();
     names.sort();
     Finding { title: format!("{prose:?} {names:?}"), ..finding }
 }

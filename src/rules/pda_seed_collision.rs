@@ -70,6 +70,15 @@ fn creations<'f>(reading: &Reading<'f>) -> Vec<(AccountId, Vec<Seed<'f>>)> {
     created.collect()
 }
 
+/// Whether an argument is one of the account's seeds.
+fn is_aimed(reading: &Reading, account: AccountId) -> bool {
+    let terms = reading.terms;
+    let addresses = reading.possible().key_equals(terms, account);
+    addresses
+        .filter(|address| terms[*address].kind == Kind::Pda)
+        .any(|address| terms[terms[address].args[0]].values().any(|seed| terms.is_argument(seed)))
+}
+
 fn collision<'f>(
     context: &Context<'_, 'f>,
     account: AccountId,
@@ -101,9 +110,9 @@ fn collision<'f>(
     let (_, other, (other_account, _)) = others.into_iter().find(|(at, other, (other_account, other_seeds))| {
         let (own_types, other_types) = (context.types(account), other.types(*other_account));
         let is_other_type = !own_types.is_empty() && !other_types.is_empty() && own_types.is_disjoint(other_types) && context.own_type(account).is_some();
-        // One of the two is reported, by what it holds, so that the order of the source has no say.
+        // One of the two is reported, the one that a caller can aim if there is one. The order of the source has no say.
         let fields = |types: &BTreeSet<Name>| types.iter().filter_map(|ty| context.tables.program.layouts.get(ty)).flat_map(|layout| &layout.fields).map(|field| (&field.ty, &field.name)).collect::<Vec<_>>();
-        let is_first = (fields(own_types), *at) < (fields(other_types), context.position);
+        let is_first = (!is_aimed(context.reading(), account), fields(own_types), *at) < (!is_aimed(other, *other_account), fields(other_types), context.position);
         let is_alike = is_first && is_other_type && seeds == *other_seeds && !seeds.contains(&Seed::Unknown) && !is_keyed_by_state(context, account);
         let can_spell = matches!((seeds, *other_seeds), ([Seed::Text(short), Seed::Unsized], [Seed::Text(long), ..]) if long.len() > short.len() && long.starts_with(short));
         is_alike || can_spell

@@ -58,6 +58,8 @@ fn paths_start_at_the_config_whichever_folder_is_audited() {
     write(folder.path(), "Cargo.toml", "[workspace]\nmembers = ['programs/*']");
     write(folder.path(), "programs/mock/Cargo.toml", MANIFEST);
     write(folder.path(), "programs/mock/src/lib.rs", FAULTY);
+    write(folder.path(), "programs/real/Cargo.toml", "[package]\nname = 'real'");
+    write(folder.path(), "programs/real/src/lib.rs", "");
     for (paths, code) in [
         ("exclude = ['programs/mock']", 0),
         (r"exclude = ['.\programs\mock\']", 0),

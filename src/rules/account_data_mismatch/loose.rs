@@ -128,11 +128,9 @@ fn unconnected(context: &Context, account: AccountId) -> Option<Claim> {
                     context.terms.is_constant(*seeds)
                         || context.terms[*seeds].values().any(is_reached)
                 });
-            (!reached.has(target)
-                && !is_shared
-                && !(is_signed_for && is_charged(effect))
-                && context.types(target) != context.types(account))
-            .then_some((effect, target))
+            let is_tied = reached.has(target) || is_shared || is_signed_for && is_charged(effect);
+            (!is_tied && context.types(target) != context.types(account))
+                .then_some((effect, target))
         })?;
     let (name, target_name) = (context.name(account), context.name(target));
     let claim = Claim::on(context, account, format!("Nothing ties `{name}` to `{target_name}`, whose amount it sets")).explain(
