@@ -113,7 +113,7 @@ fn collision<'f>(
         // One of the two is reported, the one that a caller can aim if there is one. The order of the source has no say.
         let fields = |types: &BTreeSet<Name>| types.iter().filter_map(|ty| context.tables.program.layouts.get(ty)).flat_map(|layout| &layout.fields).map(|field| (&field.ty, &field.name)).collect::<Vec<_>>();
         let is_first = (!is_aimed(context.reading(), account), fields(own_types), *at) < (!is_aimed(other, *other_account), fields(other_types), context.position);
-        let is_alike = is_first && is_other_type && seeds == *other_seeds && !seeds.contains(&Seed::Unknown) && !is_keyed_by_state(context, account);
+        let is_alike = is_first && is_other_type && seeds == *other_seeds && !seeds.contains(&Seed::Unknown) && !is_keyed_by_state(context, context.reading(), account) && !is_keyed_by_state(context, other, *other_account);
         let can_spell = matches!((seeds, *other_seeds), ([Seed::Text(short), Seed::Unsized], [Seed::Text(long), ..]) if long.len() > short.len() && long.starts_with(short));
         is_alike || can_spell
     })?;
@@ -130,10 +130,10 @@ fn collision<'f>(
 }
 
 /// Seeds that hold the address of a typed account cannot be made to match those for another type.
-fn is_keyed_by_state(context: &Context, account: AccountId) -> bool {
-    context.possible().key_equals(context.terms, account).any(|address| {
-        context.terms[address].accounts.iter().any(|seed| context.own_type(seed).is_some())
-    })
+fn is_keyed_by_state(context: &Context, reading: &Reading, account: AccountId) -> bool {
+    let is_state = |seed| reading.types(seed).iter().any(|ty| context.tables.is_own(ty));
+    let mut addresses = reading.possible().key_equals(reading.terms, account);
+    addresses.any(|address| reading.terms[address].accounts.iter().any(is_state))
 }
 
 /// The program signs with seeds that a stranger can copy into an account of their own.
