@@ -2,9 +2,14 @@
 
 mod catalog;
 
+use std::ops::Not;
+
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
+use crate::debate::Transcript;
+pub(crate) use crate::debate::Verdict;
 use crate::source::{Sources, Span};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -38,6 +43,25 @@ pub(crate) struct Finding {
     pub fix: String,
     /// What the verdict rests on.
     pub evidence: Vec<Evidence>,
+    #[serde(flatten)]
+    pub review: Review,
+}
+
+/// What models had to do with a finding.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Review {
+    /// Whether a model made the claim.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub by_model: bool,
+    /// Whether it cites code that the model was not sent, or names that the instruction lacks.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub speculative: bool,
+    /// Whether only its premises can be checked, and not that they make a fault.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub model_judgement: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub debates: Vec<Transcript>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -71,19 +95,13 @@ pub(crate) enum Stance {
     /// Names something that was not followed and could hold the missing check.
     Doubts,
     Refutes,
+    /// Has no bearing on the verdict.
+    Notes,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Verdict {
-    Supported,
-    /// A lead.
-    Unresolved,
-    Refuted,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Level {
@@ -131,6 +149,7 @@ pub(crate) enum Severity {
     IntoStaticStr,
     Serialize,
     Deserialize,
+    JsonSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -195,6 +214,20 @@ impl std::fmt::Display for Location {
     }
 }
 
+impl Review {
+    /// What a reader must know before trusting the finding.
+    pub(crate) fn caveat(&self) -> Option<&'static str> {
+        match self {
+            Self { by_model: false, .. } => None,
+            Self { speculative: true, .. } => Some("A model's claim, and a speculative one."),
+            Self { model_judgement: true, .. } => Some(
+                "It rests on a model's judgement: the facts can bear out its premises, but not that they make a fault.",
+            ),
+            _ => Some("A model's claim, which no rule of the engine confirms."),
+        }
+    }
+}
+
 impl Severity {
     pub(crate) fn of(impact: Level, likelihood: Level) -> Self {
         match impact as u8 + likelihood as u8 {
@@ -236,6 +269,7 @@ impl Finding {
                 stance: Stance::Supports,
                 detail: "no path requires the signature".to_owned(),
             }],
+            review: Review::default(),
         }
     }
 }

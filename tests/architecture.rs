@@ -7,15 +7,20 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// A module may import only from those before it.
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 18] = [
     "source",
+    "debate",
     "finding",
     "engine",
     "rules",
     "access",
+    "evidence",
     "policy",
     "workspace",
+    "net",
+    "model",
     "analyzers",
+    "reasoning",
     "report",
     "pipeline",
     "eval",
@@ -23,7 +28,8 @@ const LAYERS: [&str; 13] = [
     "cli",
 ];
 /// These take text and return facts or findings, the same on every run.
-const PURE: [&str; 6] = ["source", "finding", "engine", "rules", "access", "policy"];
+const PURE: [&str; 8] =
+    ["source", "debate", "finding", "engine", "rules", "access", "evidence", "policy"];
 
 struct File {
     path: String,

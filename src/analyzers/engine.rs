@@ -13,7 +13,7 @@ use crate::access::ProgramMap;
 use crate::engine::derive::{Reading, Tables};
 use crate::engine::facts::Program;
 use crate::source::{Loss, Sources, Span, counted};
-use crate::{engine, rules};
+use crate::{engine, evidence, rules};
 
 const NAME: &str = "engine";
 
@@ -22,6 +22,8 @@ pub(crate) struct EngineAnalyzer {
     /// Replaces the features that the engine would choose.
     pub features: Option<Vec<String>>,
     pub wanted: Wanted,
+    /// Whether models are to be given the facts.
+    pub with_dossiers: bool,
 }
 
 /// What to make of the engine's facts.
@@ -55,7 +57,7 @@ impl EngineAnalyzer {
     pub(crate) fn run(&self, sources: &Sources, progress: &(dyn Fn(&str) + Sync)) -> Analysis {
         let facts = engine::analyze(
             sources,
-            &engine::Options { features: self.features.clone() },
+            &engine::Options { features: self.features.clone(), with_code: self.with_dossiers },
             progress,
         );
         progress("reading the facts");
@@ -64,11 +66,13 @@ impl EngineAnalyzer {
             let tables = Tables::new(program, &readings);
             let checked =
                 (self.wanted != Wanted::Map).then(|| rules::check(&tables, &readings, sources));
-            let map = (self.wanted != Wanted::Findings)
+            let map = (self.wanted != Wanted::Findings || self.with_dossiers)
                 .then(|| ProgramMap::new(&tables, &readings, sources));
-            (checked.unwrap_or_default(), map)
+            let dossiers = (map.as_ref().filter(|_| self.with_dossiers))
+                .map(|map| evidence::dossiers(map, &tables, &readings, sources));
+            (checked.unwrap_or_default(), (map, dossiers.unwrap_or_default()))
         };
-        let ((findings, unchecked), maps): ((Vec<_>, Vec<_>), Vec<_>) =
+        let ((findings, unchecked), (maps, dossiers)): ((Vec<_>, Vec<_>), (Vec<_>, Vec<_>)) =
             engine::on_all_cores(|| facts.programs.par_iter().map(examine).unzip());
         let programs: Vec<_> =
             facts.programs.iter().map(|found| coverage(found, sources)).collect();
@@ -90,6 +94,7 @@ impl EngineAnalyzer {
             status: status(&programs, losses.into_iter().collect()),
             programs,
             maps: maps.into_iter().flatten().collect(),
+            dossiers: dossiers.concat(),
             findings: findings.concat(),
         }
     }

@@ -12,6 +12,7 @@ use strum::Display;
 pub(crate) use self::engine::{EngineAnalyzer, Wanted};
 pub(crate) use self::semgrep::Semgrep;
 use crate::access::ProgramMap;
+use crate::evidence::Dossier;
 use crate::finding::Finding;
 use crate::source::{Loss, Sources};
 
@@ -32,6 +33,8 @@ pub(crate) struct Analysis {
     pub programs: Vec<ProgramCoverage>,
     /// Empty unless they were asked for.
     pub maps: Vec<ProgramMap>,
+    /// Empty unless they were asked for.
+    pub dossiers: Vec<Dossier>,
     pub findings: Vec<Finding>,
 }
 
@@ -89,7 +92,13 @@ impl Analysis {
     /// With an outcome, and nothing else.
     pub(crate) fn bare(name: &str, outcome: Outcome, detail: String) -> Self {
         let status = Status { name: name.to_owned(), outcome, detail, losses: Vec::new() };
-        Self { status, programs: Vec::new(), maps: Vec::new(), findings: Vec::new() }
+        Self {
+            status,
+            programs: Vec::new(),
+            maps: Vec::new(),
+            dossiers: Vec::new(),
+            findings: Vec::new(),
+        }
     }
 }
 

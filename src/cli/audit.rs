@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::Exit;
+use super::models::Asking;
 use super::options::{Gate, Reading, Source};
 use super::output::Output;
 use super::progress::Indicator;
@@ -13,7 +14,7 @@ use super::settings::Settings;
 use crate::analyzers::{Outcome, Wanted};
 use crate::pipeline::{self, Audit};
 use crate::policy::Baseline;
-use crate::report::{Format, Report, json_document};
+use crate::report::{DryRun, Format, Report, json_document};
 use crate::source::counted;
 use crate::workspace::read_baseline;
 
@@ -48,10 +49,15 @@ pub(super) struct Arguments {
 
     #[command(flatten)]
     reading: Reading,
+
+    #[command(flatten)]
+    asking: Asking,
 }
 
 pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exit> {
-    let Arguments { source, format, output, gate, baseline, write_baseline, reading } = arguments;
+    let Arguments { source, format, output, gate, baseline, write_baseline, reading, asking } =
+        arguments;
+    let reasoning = asking.reasoning(&reading, settings)?;
     let opened = source.open(&reading, "audit")?;
     let output = Output::open("--output", output, opened.target.extent())?;
     let new_baseline = write_baseline
@@ -64,6 +70,7 @@ pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exi
     let mut request = opened.request.clone();
     request.policy.baseline = baseline.as_deref().map(read_baseline).transpose()?;
     request.semgrep = settings.semgrep.with_rules(&gate.semgrep)?;
+    request.reasoning.clone_from(&reasoning);
     request.wanted = if format == Format::Html { Wanted::Both } else { Wanted::Findings };
 
     let indicator = Indicator::start();
@@ -71,10 +78,15 @@ pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exi
     drop(indicator);
 
     let warnings = report.warnings();
+    if let Some(reasoning) = reasoning.filter(|it| it.models.is_dry_run()) {
+        let plan = DryRun::new(&reasoning.models, warnings);
+        return output.write(&plan.render(format == Format::Json)?).map(|()| Exit::Clean);
+    }
     output.report(&report.render(format, &sources, gate.leads)?, &warnings)?;
+    let counting = report.findings.iter().filter(|it| asking.fail_on_model || !it.review.by_model);
     match new_baseline {
         Some(file) => accept(&report, &file).map(|()| Exit::unless(&warnings)),
-        None => Ok(gate.exit(&report.findings, &warnings, settings)),
+        None => Ok(gate.exit(counting, &warnings, settings)),
     }
 }
 

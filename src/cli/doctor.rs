@@ -45,6 +45,12 @@ pub(super) async fn run(arguments: Arguments, settings: Result<Settings>) -> Res
         Ok(settings) => {
             let file = settings.env_file.as_ref().map(|file| format!("from `{}`", file.display()));
             checks.push(optional("Semgrep", settings.semgrep.version().await, "--semgrep"));
+            let check = if settings.wants_models {
+                needed("models", models(&settings))
+            } else {
+                optional("models", models(&settings), "--llm and --deep")
+            };
+            checks.push(check);
             checks.push(needed("settings", Ok(file.unwrap_or("no env file".to_owned()))));
         }
         Err(error) => checks.push(needed("settings", Err(error))),
@@ -55,6 +61,13 @@ pub(super) async fn run(arguments: Arguments, settings: Result<Settings>) -> Res
     Output::Stdout.write(&checks.iter().map(Check::line).collect::<String>())?;
     let fails = |check: &Check| check.outcome.is_err() && check.optional_for.is_none();
     Ok(if checks.iter().any(fails) { Exit::Failed } else { Exit::Clean })
+}
+
+/// Only the settings: nothing is sent.
+fn models(settings: &Settings) -> Result<String> {
+    settings.require_key().and(settings.budget()).and(settings.prompts())?;
+    let chosen = settings.of_models(false)?;
+    Ok(format!("{} at {}; no request was sent", chosen.models.join(", "), chosen.base_url))
 }
 
 async fn target(source: PathBuf) -> Result<String> {
@@ -80,7 +93,7 @@ impl Check {
         let (state, detail) = match (&self.outcome, self.optional_for) {
             (Ok(detail), _) => ("ok", detail.clone()),
             (Err(error), Some(purpose)) => {
-                ("absent", format!("needed only for {purpose}: {error}"))
+                ("absent", format!("needed only for {purpose}: {error:#}"))
             }
             (Err(error), None) => ("failed", format!("{error:#}")),
         };

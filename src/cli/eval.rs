@@ -1,6 +1,7 @@
 //! `ares eval`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
@@ -9,7 +10,8 @@ use serde::Serialize;
 use super::Exit;
 use super::output::Output;
 use super::progress::Indicator;
-use crate::eval::{self, Plan, Selection, Suite, predictions};
+use super::settings::Settings;
+use crate::eval::{self, Plan, Selection, Suite, WithModels, predictions};
 use crate::finding::Class;
 
 #[derive(Args)]
@@ -110,6 +112,10 @@ struct Suites {
     #[arg(long)]
     disguise: bool,
 
+    /// Audit with the model of your settings, and report the cost. This sends source, and spends money
+    #[arg(long)]
+    llm: bool,
+
     /// Also list the leads on twins and on audited programs
     #[arg(long)]
     leads: bool,
@@ -129,7 +135,7 @@ enum Format {
     Json,
 }
 
-pub(super) fn run(arguments: Arguments) -> Result<Exit> {
+pub(super) fn run(arguments: Arguments, settings: &Settings) -> Result<Exit> {
     let Arguments { task, suites, comparison, format } = arguments;
     match (task, comparison.predictions.zip(comparison.truth)) {
         (Some(Task::Predict { targets, output }), _) => {
@@ -145,11 +151,15 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
             let score = predictions::score(&predictions, &truth, comparison.target_f1)?;
             conclude(format, &score, score.to_text()?, score.passed)
         }
-        (None, None) => run_suites(suites, format),
+        (None, None) => run_suites(suites, format, settings),
     }
 }
 
-fn run_suites(arguments: Suites, format: Format) -> Result<Exit> {
+fn run_suites(arguments: Suites, format: Format, settings: &Settings) -> Result<Exit> {
+    if arguments.llm {
+        settings.require_key()?;
+    }
+    let with_models = WithModels { env_file: settings.env_file.clone(), ..WithModels::default() };
     let scratch = tempfile::tempdir()?;
     let plan = Plan {
         suites: arguments.suites,
@@ -167,6 +177,7 @@ fn run_suites(arguments: Suites, format: Format) -> Result<Exit> {
         },
         disguise: arguments.disguise,
         show_set_aside: arguments.show_set_aside,
+        with_models: arguments.llm.then(|| Arc::new(with_models)),
     };
 
     let indicator = Indicator::start();

@@ -1,14 +1,17 @@
 //! The command line: arguments in, a report and an exit code out.
 
 mod audit;
+mod debate;
 mod diff;
 mod doctor;
 mod eval;
 mod explain;
 mod inspect;
+mod models;
 mod options;
 mod output;
 mod progress;
+mod prompts;
 mod settings;
 
 use std::io::Write;
@@ -42,6 +45,10 @@ enum Command {
     Inspect(inspect::Arguments),
     /// Show the guards, powers and findings that a change adds and removes
     Diff(diff::Arguments),
+    /// Judge claims against a packet of facts from any source
+    Debate(debate::Arguments),
+    /// Write the built-in prompts to a folder, for you to change
+    Prompts(prompts::Arguments),
     /// Show a rule's page, or list the rules
     Explain(explain::Arguments),
     /// Score the auditor on labelled programs
@@ -99,9 +106,13 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         (Command::Diff(arguments), Ok(settings)) => {
             runtime.block_on(diff::run(arguments, &settings))
         }
+        (Command::Debate(arguments), Ok(settings)) => {
+            runtime.block_on(debate::run(arguments, &settings))
+        }
+        (Command::Prompts(arguments), _) => prompts::run(&arguments),
         (Command::Inspect(arguments), _) => runtime.block_on(inspect::run(arguments)),
         (Command::Explain(arguments), _) => explain::run(&arguments),
-        (Command::Eval(arguments), _) => eval::run(arguments),
+        (Command::Eval(arguments), Ok(settings)) => eval::run(arguments, &settings),
         (Command::Mcp, _) => {
             mcp_support()?;
             #[cfg(feature = "mcp")]

@@ -50,11 +50,11 @@ pub(super) struct Reading {
 
     /// Forbid all network use
     #[arg(long)]
-    offline: bool,
+    pub offline: bool,
 
-    /// Forbid reading or writing stored state (the built-in engine keeps none)
+    /// Forbid reading or writing stored state, such as the cache of models' answers
     #[arg(long)]
-    ephemeral: bool,
+    pub ephemeral: bool,
 }
 
 /// What to look for, and what fails the run.
@@ -133,9 +133,9 @@ impl Reading {
 }
 
 impl Gate {
-    pub(super) fn exit(
+    pub(super) fn exit<'f>(
         &self,
-        findings: &[Finding],
+        findings: impl IntoIterator<Item = &'f Finding>,
         warnings: &[String],
         settings: &Settings,
     ) -> Exit {
@@ -143,6 +143,6 @@ impl Gate {
         let fails = |finding: &Finding| {
             finding.verdict == Verdict::Supported && fail_on.is_met_by(finding.severity)
         };
-        if findings.iter().any(fails) { Exit::Failed } else { Exit::unless(warnings) }
+        if findings.into_iter().any(fails) { Exit::Failed } else { Exit::unless(warnings) }
     }
 }

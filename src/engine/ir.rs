@@ -59,6 +59,8 @@ pub(crate) struct Attributes(pub Vec<(Name, Vec<Name>)>);
 pub(crate) struct Function {
     pub name: Name,
     pub span: Span,
+    /// All of its text.
+    pub extent: Span,
     pub is_constant: bool,
     pub attributes: Attributes,
     pub generics: Vec<Name>,
@@ -85,6 +87,8 @@ pub(crate) struct Param {
 pub(crate) struct Adt {
     pub name: Name,
     pub span: Span,
+    /// All of its text.
+    pub extent: Span,
     pub attributes: Attributes,
     pub generics: Vec<Name>,
     pub fields: Vec<Field>,

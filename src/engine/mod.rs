@@ -26,6 +26,8 @@ const MAX_THREADS: usize = 8;
 pub(crate) struct Options {
     /// Cargo features to switch on, in place of the ones that would be chosen.
     pub features: Option<Vec<String>>,
+    /// Whether to list the source that each instruction reaches.
+    pub with_code: bool,
 }
 
 pub(crate) fn analyze(
@@ -44,8 +46,9 @@ pub(crate) fn analyze(
             .par_iter()
             .enumerate()
             .filter(|(_, krate)| krate.package.is_some_and(is_audited));
-        let (ids, programs): (Vec<_>, Vec<_>) =
-            audited.filter_map(|(id, krate)| Some((id, runner.program(id, krate)?))).unzip();
+        let (ids, programs): (Vec<_>, Vec<_>) = audited
+            .filter_map(|(id, krate)| Some((id, runner.program(id, krate, options.with_code)?)))
+            .unzip();
 
         // A broken file matters if a program uses it, or if it may hide one.
         let matters = |id: usize| {

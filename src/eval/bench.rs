@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::Plan;
 use super::checkout::{Checkouts, Origin};
-use super::scan::Scan;
+use super::scan::{Scan, WithModels};
 use crate::analyzers::Progress;
 use crate::finding::Class;
 
@@ -22,6 +22,7 @@ pub(super) struct Bench {
     work_dir: PathBuf,
     keeps_misses: bool,
     without: Vec<Class>,
+    with_models: Option<Arc<WithModels>>,
     pub progress: Progress,
     checkouts: Memo<PathBuf>,
     scans: Memo<Arc<Scan>>,
@@ -36,6 +37,7 @@ impl Bench {
             work_dir: plan.work_dir.clone(),
             keeps_misses: plan.keeps_misses,
             without: plan.without.clone(),
+            with_models: plan.with_models.clone(),
             progress,
             checkouts: Memo(Mutex::default()),
             scans: Memo(Mutex::default()),
@@ -58,7 +60,7 @@ impl Bench {
     }
 
     pub(super) fn scan_folder(&self, root: &Path, subtree: &str) -> Result<Scan> {
-        let mut scan = Scan::run(root, subtree)?;
+        let mut scan = Scan::run(root, subtree, self.with_models.as_deref())?;
         scan.claims.retain(|claim| !self.without.contains(&claim.class));
         Ok(scan)
     }

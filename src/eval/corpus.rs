@@ -171,6 +171,12 @@ impl Corpus {
         self.bugs.iter().filter(|label| label.is_findable()).collect()
     }
 
+    /// The real bugs that no rule on accounts can show.
+    pub(super) fn logic_bugs(&self) -> Vec<&Label> {
+        let is_of_logic = |label: &&Label| label.expect == Expect::Finding && !label.structural;
+        self.bugs.iter().filter(is_of_logic).collect()
+    }
+
     pub(super) fn mined_bugs(&self) -> Vec<&Label> {
         self.mined.iter().filter(|label| label.is_findable()).collect()
     }
@@ -227,7 +233,9 @@ impl Label {
 
     /// A fault may be reported under a kindred class; a twin is only cleared of its own.
     pub(super) fn covers(&self, class: Class) -> bool {
-        class == self.class || (self.expect == Expect::Finding && are_kindred(class, self.class))
+        let is_of_logic = !self.structural && class == Class::BusinessLogic;
+        class == self.class
+            || (self.expect == Expect::Finding && (is_of_logic || are_kindred(class, self.class)))
     }
 }
 

@@ -67,7 +67,7 @@ fn lost_guards(label: &Label, bench: &Bench) -> Attempt<Vec<String>> {
     let fixed = bench.checkout(&label.fixed_origin().ok_or("the row has no fix")?)?;
     let (old, faulty) = (fixed.join(&label.subtree), bench.checkout(&label.origin)?);
     (bench.progress)(&format!("undoing the fix of {}", label.id));
-    let diff = run_ares(&["diff".as_ref(), old.as_os_str()], &faulty, &label.subtree);
+    let diff = run_ares(&["diff".as_ref(), old.as_os_str()], &faulty, &label.subtree, None);
     let JsonDiff { guards_lost, guards_changed } = diff.map_err(|error| format!("{error:#}"))?;
     Ok(guards_lost
         .into_iter()

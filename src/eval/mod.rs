@@ -20,6 +20,7 @@ mod scorecard;
 mod symbols;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Error, Result, ensure};
 use clap::ValueEnum;
@@ -29,6 +30,7 @@ use strum::Display;
 use self::bench::Bench;
 use self::corpus::Corpus;
 pub(crate) use self::corpus::Selection;
+pub(crate) use self::scan::WithModels;
 pub(crate) use self::scorecard::Scorecard;
 use self::scorecard::SuiteScore;
 use crate::analyzers::Progress;
@@ -51,6 +53,8 @@ pub(crate) enum Suite {
     CrateMutants,
     /// Structural bugs that real teams shipped: found, and gone at the fix
     Real,
+    /// Real bugs of logic, which need a model; run with --llm, or when named
+    Logic,
     /// Further real bugs, from other repositories; run only when named
     Mined,
     /// Fixes that add a guard, run backwards through `ares diff`: the guard is named
@@ -84,6 +88,7 @@ pub(crate) struct Plan {
     pub without: Vec<Class>,
     pub disguise: bool,
     pub show_set_aside: bool,
+    pub with_models: Option<Arc<WithModels>>,
 }
 
 pub(crate) fn run(plan: &Plan, progress: Progress) -> Result<Scorecard> {
@@ -95,10 +100,17 @@ pub(crate) fn run(plan: &Plan, progress: Progress) -> Result<Scorecard> {
     let mut suites = Vec::new();
     for suite in chosen {
         let score = pool.install(|| score(suite, &corpus, &bench, plan))?;
-        suites.extend(score.map(|score| corpus.floors.apply(score)).transpose()?);
+        // The floors are the engine's.
+        let floored =
+            |score| if plan.with_models.is_some() { Ok(score) } else { corpus.floors.apply(score) };
+        suites.extend(score.map(floored).transpose()?);
     }
     ensure!(!suites.is_empty(), "no labelled row matches; loosen --suite, --class or --only");
-    Ok(Scorecard::new(suites, plan.disguise))
+    let spent = plan
+        .with_models
+        .as_ref()
+        .map(|it| it.spent.lock().expect("no panic holds this lock").clone());
+    Ok(Scorecard::new(suites, plan.disguise, spent))
 }
 
 /// `None` if the selection leaves the suite no row.
@@ -119,6 +131,7 @@ fn score(suite: Suite, corpus: &Corpus, bench: &Bench, plan: &Plan) -> Result<Op
         Suite::CrateNoise => noise(&crates.programs),
         Suite::CrateMutants => mutants::score(suite, &crates.programs, plan, bench)?,
         Suite::Real => labelled(corpus.real_bugs()),
+        Suite::Logic => labelled(corpus.logic_bugs()),
         Suite::Mined => labelled(corpus.mined_bugs()),
         Suite::LostGuards => lost_guards::score(corpus.guard_fixes(), bench, plan.show_set_aside),
         Suite::Teaching => labelled(corpus.teaching_bugs()),
@@ -142,8 +155,13 @@ impl Plan {
         }
         let is_implied = |suite: &Suite| match self.fixtures {
             Some(_) => *suite == Suite::Fixtures,
-            // It needs sixty more repositories.
-            None if *suite == Suite::Mined => false,
+            // Hundreds of audits would cost much, and say little about a model.
+            None if self.with_models.is_some() => match self.repos {
+                Some(_) => matches!(suite, Suite::Logic | Suite::Real | Suite::Noise),
+                None => matches!(suite, Suite::CrateBugs | Suite::CrateNoise),
+            },
+            // One needs sixty more repositories, and the other a model.
+            None if matches!(suite, Suite::Mined | Suite::Logic) => false,
             None => {
                 suite.needs_repos() == self.repos.is_some()
                     && !(self.disguise && suite.needs_names())

@@ -2,8 +2,9 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,9 +14,19 @@ use wait_timeout::ChildExt;
 
 use crate::analyzers::{Outcome, ProgramCoverage, Status};
 use crate::finding::{Class, Finding, Level, Severity, Verdict};
+use crate::model::Usage;
+use crate::reasoning::ModelWork;
 use crate::source::{Loss, join_path};
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
+const TIME_LIMIT_WITH_MODELS: Duration = Duration::from_secs(2 * 60 * 60);
+
+/// Audits that use models, and what they have cost so far.
+#[derive(Default)]
+pub(crate) struct WithModels {
+    pub env_file: Option<PathBuf>,
+    pub spent: Mutex<Usage>,
+}
 
 /// An audit that ran to its end and found instructions. No other can count as quiet or fixed.
 pub(super) struct Scan {
@@ -46,13 +57,21 @@ struct JsonReport {
     programs: Vec<ProgramCoverage>,
     analyzers: Vec<Status>,
     findings: Vec<Finding>,
+    models: Option<ModelWork>,
 }
 
 impl Scan {
-    pub(super) fn run(root: &Path, subtree: &str) -> Result<Self> {
+    pub(super) fn run(
+        root: &Path,
+        subtree: &str,
+        with_models: Option<&WithModels>,
+    ) -> Result<Self> {
         let started = Instant::now();
-        let JsonReport { programs, analyzers, findings } =
-            run_ares(&["audit".as_ref()], root, subtree)?;
+        let JsonReport { programs, analyzers, findings, models } =
+            run_ares(&["audit".as_ref()], root, subtree, with_models)?;
+        if let Some((all, work)) = with_models.zip(models) {
+            *all.spent.lock().expect("no panic holds this lock") += work.usage;
+        }
         if let Some(failed) = analyzers.iter().find(|status| status.outcome == Outcome::Failed) {
             bail!("analyzer `{}` failed: {}", failed.name, failed.detail);
         }
@@ -104,12 +123,17 @@ pub(super) fn run_ares<T: DeserializeOwned>(
     command: &[&OsStr],
     root: &Path,
     subtree: &str,
+    with_models: Option<&WithModels>,
 ) -> Result<T> {
+    let (mode, time_limit) =
+        with_models.map_or(("--offline", TIME_LIMIT), |_| ("--llm", TIME_LIMIT_WITH_MODELS));
+    let env_file = with_models.and_then(|it| it.env_file.as_deref());
     let scratch = tempfile::tempdir()?;
     let (report, log) = (scratch.path().join("report.json"), scratch.path().join("stderr"));
     let mut child = Command::new(std::env::current_exe()?)
         .args(command)
-        .args(["--format=json", "--fail-on=never", "--offline", "--ephemeral"])
+        .args(["--format=json", "--fail-on=never", mode, "--ephemeral"])
+        .args(env_file.into_iter().flat_map(|file| [Path::new("--env-file"), file]))
         .arg("--no-ignores")
         .args([&root.join(subtree), Path::new("--root"), root])
         // The user's own settings and downloads must not move a score.
@@ -120,10 +144,10 @@ pub(super) fn run_ares<T: DeserializeOwned>(
         .stderr(fs::File::create(&log)?)
         .spawn()
         .context("cannot start the audit")?;
-    let Some(status) = child.wait_timeout(TIME_LIMIT)? else {
+    let Some(status) = child.wait_timeout(time_limit)? else {
         child.kill()?;
         child.wait()?;
-        bail!("the audit took over {} s", TIME_LIMIT.as_secs());
+        bail!("the audit took over {} s", time_limit.as_secs());
     };
     if !matches!(status.code(), Some(0 | 3)) {
         let log = fs::read_to_string(log).unwrap_or_default();

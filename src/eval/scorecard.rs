@@ -10,6 +10,7 @@ use super::Suite;
 use super::floors::Limit;
 use super::noise::ProgramNoise;
 use super::rows::{Row, Rows, Tally, percent};
+use crate::model::Usage;
 use crate::report::printable;
 
 const SCHEMA_VERSION: u32 = 2;
@@ -21,6 +22,9 @@ pub(crate) struct Scorecard {
     pub passed: bool,
     disguised: bool,
     suites: Vec<SuiteScore>,
+    /// What models cost, if they took part.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<Usage>,
 }
 
 #[derive(Serialize)]
@@ -53,9 +57,9 @@ impl Measure {
 }
 
 impl Scorecard {
-    pub(super) fn new(suites: Vec<SuiteScore>, disguised: bool) -> Self {
+    pub(super) fn new(suites: Vec<SuiteScore>, disguised: bool, usage: Option<Usage>) -> Self {
         let passed = suites.iter().flat_map(|suite| &suite.measures).all(|measure| measure.passed);
-        Self { schema_version: SCHEMA_VERSION, passed, disguised, suites }
+        Self { schema_version: SCHEMA_VERSION, passed, disguised, suites, usage }
     }
 
     /// With `leads`, it also lists leads on audited programs and on twins.
@@ -80,6 +84,10 @@ impl Scorecard {
                     ((value * 100.0).round() / 100.0, if *passed { "" } else { ": FAILED" });
                 writeln!(out, "{suite}\t{name}\t{value}\t{limit}{mark}")?;
             }
+        }
+        if let Some(usage) = &self.usage {
+            let models = Vec::from_iter(usage.models.iter().cloned()).join(", ");
+            writeln!(out, "\nmodels: {}\nusage: {usage}", printable(&models))?;
         }
         Ok(String::from_utf8(out.into_inner()?)?)
     }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::analyzers::Analysis;
 use crate::finding::Finding;
 use crate::policy::Screened;
+use crate::reasoning::{Brief, Research, Reviewed};
 use crate::report::Report;
 use crate::source::Sources;
 use crate::workspace::Target;
@@ -24,6 +25,12 @@ pub(super) enum Artifact {
     Analysis(Analysis),
     #[serde(rename = "findings/1")]
     Findings(Vec<Finding>),
+    #[serde(rename = "brief/1")]
+    Brief(Brief),
+    #[serde(rename = "research/1")]
+    Research(Research),
+    #[serde(rename = "reviewed/1")]
+    Reviewed(Reviewed),
     #[serde(rename = "screened/1")]
     Screened(Screened),
     #[serde(rename = "report/1")]
@@ -57,7 +64,19 @@ impl Artifacts {
     }
 
     pub(super) fn report(&self) -> Result<&Report> {
-        all!(self, Report).next().context("no phase supplied the report")
+        all!(self, Report).next_back().context("no phase supplied the report")
+    }
+
+    pub(super) fn brief(&self) -> Result<&Brief> {
+        all!(self, Brief).next().context("no phase supplied the brief")
+    }
+
+    pub(super) fn research(&self) -> Result<&Research> {
+        all!(self, Research).next().context("no phase supplied the research")
+    }
+
+    pub(super) fn reviewed(&self) -> Option<&Reviewed> {
+        all!(self, Reviewed).next()
     }
 
     pub(super) fn analyses(&self) -> impl Iterator<Item = &Analysis> {
@@ -65,6 +84,6 @@ impl Artifacts {
     }
 
     pub(super) fn findings(&self) -> impl Iterator<Item = &Finding> {
-        all!(self, Findings).flatten()
+        all!(self, Findings).chain(all!(self, Reviewed).map(|it| &it.findings)).flatten()
     }
 }

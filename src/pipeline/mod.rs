@@ -5,6 +5,7 @@ mod diff;
 mod executor;
 mod merge;
 mod phase;
+mod reason;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -21,8 +22,10 @@ use self::artifact::Artifacts;
 pub(crate) use self::diff::compare;
 pub(crate) use self::diff::{Old, diff};
 use self::phase::Phase;
+use self::reason::Step;
 use crate::analyzers::{Analyzer, EngineAnalyzer, Progress, Semgrep, Wanted};
 use crate::policy::Policy;
+use crate::reasoning::Reasoning;
 use crate::report::Report;
 use crate::source::Sources;
 use crate::workspace::Origin;
@@ -39,6 +42,9 @@ pub(crate) struct Request {
     pub wanted: Wanted,
     pub policy: Policy,
     pub semgrep: Semgrep,
+    /// Set if models are to take part. It holds keys, so it is never stored.
+    #[serde(skip)]
+    pub reasoning: Option<Arc<Reasoning>>,
 }
 
 pub(crate) struct Audit {
@@ -52,6 +58,7 @@ pub(crate) async fn audit(request: Request, progress: Progress) -> Result<Audit>
     let engine = EngineAnalyzer {
         features: request.features.clone().or_else(configured),
         wanted: request.wanted,
+        with_dossiers: request.reasoning.is_some(),
     };
     let semgrep = request.semgrep.clone();
     audit_with(request, vec![Arc::new(engine), Arc::new(semgrep)], progress).await
@@ -60,7 +67,7 @@ pub(crate) async fn audit(request: Request, progress: Progress) -> Result<Audit>
 /// The engine's audit of sources that are already read, on this thread.
 #[cfg(test)]
 pub(crate) fn audit_in_place(sources: Sources, wanted: Wanted) -> Audit {
-    let analysis = EngineAnalyzer { features: None, wanted }.run(&sources, &|_| {});
+    let analysis = EngineAnalyzer { wanted, ..EngineAnalyzer::default() }.run(&sources, &|_| {});
     let merged = merge::merge(analysis.findings.iter().cloned(), &sources);
     let screened =
         Policy::default().screen(merged.into_iter().map(verify::rule_on).collect(), &sources);
@@ -81,6 +88,7 @@ async fn audit_with(
 
 fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, ()> {
     let (policy, origin) = (request.policy.clone(), request.origin.clone());
+    let reasoning = request.reasoning.clone();
     let mut graph = DiGraph::new();
     let mut add = |phase, inputs: &[_]| {
         let node = graph.add_node(phase);
@@ -95,7 +103,19 @@ fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, (
         analyzers.into_iter().map(|analyzer| add(Phase::Analyze(analyzer), &[load])).collect();
     let merge = add(Phase::Merge, &[&[load], &analyses[..]].concat());
     let verify = add(Phase::Verify, &[merge]);
-    let screen = add(Phase::Screen(policy), &[load, verify]);
-    add(Phase::Report(origin), &[&[intake, screen], &analyses[..]].concat());
+    let screen = add(Phase::Screen(policy.clone()), &[load, verify]);
+    let for_report = [&[intake], &analyses[..]].concat();
+    let Some(reasoning) = reasoning else {
+        add(Phase::Report(origin), &[&for_report[..], &[screen]].concat());
+        return graph;
+    };
+    let reason = |step| Phase::Reason(step, reasoning.clone());
+    let facts = [&[load, verify], &analyses[..]].concat();
+    let brief = add(reason(Step::Brief), &facts);
+    let research = add(reason(Step::Research), &[&facts[..], &[brief]].concat());
+    let debate = add(reason(Step::Debate), &[&facts[..], &[screen, brief, research]].concat());
+    let screen = add(Phase::Screen(policy), &[load, debate]);
+    let report = add(Phase::Report(origin), &[&for_report[..], &[debate, screen]].concat());
+    add(reason(Step::Summary), &[brief, debate, report]);
     graph
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::artifact::{Artifact, Artifacts};
-use super::{Request, merge, verify};
+use super::{Request, merge, reason, verify};
 use crate::analyzers::{Analysis, Analyzer, Outcome, Progress};
 use crate::policy::Policy;
+use crate::reasoning::{self, Reasoning};
 use crate::report::Report;
 use crate::source::Sources;
 use crate::workspace::{Origin, Target};
@@ -19,6 +20,7 @@ pub(super) enum Phase {
     Analyze(Arc<dyn Analyzer>),
     Merge,
     Verify,
+    Reason(reason::Step, Arc<Reasoning>),
     Screen(Policy),
     Report(Option<Origin>),
 }
@@ -31,6 +33,7 @@ impl Phase {
             Self::Analyze(analyzer) => analyzer.name(),
             Self::Merge => "merge",
             Self::Verify => "verify",
+            Self::Reason(step, _) => step.into(),
             Self::Screen(_) => "screen",
             Self::Report(_) => "report",
         }
@@ -57,12 +60,21 @@ impl Phase {
             Self::Verify => {
                 Artifact::Findings(inputs.findings().cloned().map(verify::rule_on).collect())
             }
+            Self::Reason(step, reasoning) => {
+                reason::run(*step, reasoning, &inputs, &progress).await?
+            }
             Self::Screen(policy) => Artifact::Screened(
                 policy.screen(inputs.findings().cloned().collect(), inputs.sources()?),
             ),
             Self::Report(origin) => {
                 let path = inputs.target()?.path_in_checkout.clone();
-                let report = Report::new(path, inputs.analyses(), inputs.screened()?.clone());
+                let of_models = inputs.reviewed().map(|reviewed| reviewed.analysis.clone());
+                let of_models = of_models.unwrap_or_else(reasoning::not_requested);
+                let report = Report::new(
+                    path,
+                    inputs.analyses().chain([&of_models]),
+                    inputs.screened()?.clone(),
+                );
                 Artifact::Report(Report { origin: origin.clone(), ..report })
             }
         })

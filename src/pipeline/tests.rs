@@ -36,7 +36,13 @@ impl Analyzer for Scripted {
             findings.into_iter().map(|claim| Finding { analyzer: name.clone(), ..claim }).collect();
         let status =
             Status { name, outcome: Outcome::Ok, detail: String::new(), losses: Vec::new() };
-        Ok(Analysis { status, programs: Vec::new(), maps: Vec::new(), findings })
+        Ok(Analysis {
+            status,
+            programs: Vec::new(),
+            maps: Vec::new(),
+            dossiers: Vec::new(),
+            findings,
+        })
     }
 }
 
@@ -76,7 +82,7 @@ async fn a_failing_analyzer_costs_only_itself() {
     let working = Scripted::Claims("engine", vec![claim(1, "a", &[Stance::Supports])]);
     let report = report_of([Scripted::Panics, Scripted::Errs, working]).await;
     let outcomes: Vec<_> = report.analyzers.iter().map(|status| status.outcome).collect();
-    assert_eq!(outcomes, [Outcome::Failed, Outcome::Failed, Outcome::Ok]);
+    assert_eq!(outcomes, [Outcome::Failed, Outcome::Failed, Outcome::Ok, Outcome::Skipped]);
     assert!(report.warnings()[1].contains("no licence"));
     assert_eq!(report.findings[0].verdict, Verdict::Supported);
 }

@@ -27,6 +27,9 @@ struct Entry {
     fingerprint: String,
     severity: Severity,
     verdict: Verdict,
+    /// A model does not make the same claims in every run, so such an entry is never stale.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    by_model: bool,
 }
 
 /// How a list of findings stands to a baseline.
@@ -116,7 +119,8 @@ impl Baseline {
         let mut known = known.into_iter();
         screened
             .hide(Screen::Baseline, |_| known.next()?.then(|| "it is in the baseline".to_owned()));
-        if let gone @ 1.. = remains.iter().filter(|remains| !**remains).count() {
+        let entries = self.findings.iter().zip(remains);
+        if let gone @ 1.. = entries.filter(|(entry, remains)| !remains && !entry.by_model).count() {
             let advice = "write it anew, so that a fault that returns is reported";
             screened.notice(
                 None,
@@ -132,7 +136,8 @@ impl Entry {
     fn of(finding: &Finding) -> Self {
         let Finding { program, instruction, class, title, fingerprint, severity, verdict, .. } =
             finding.clone();
-        Self { program, instruction, class, title, fingerprint, severity, verdict }
+        let by_model = finding.review.by_model;
+        Self { program, instruction, class, title, fingerprint, severity, verdict, by_model }
     }
 
     /// The strictest way first.

@@ -66,7 +66,9 @@ pub(super) fn apply(sources: &Sources, screened: &mut Screened) {
     });
     let in_scope = sources.files.iter().filter(|file| file.in_scope);
     for (ignore, used) in in_scope.filter_map(|file| by_file.get(file.path.as_str())).flatten() {
-        for class in ignore.classes.iter().filter(|class| !used.contains(class)) {
+        // Faults of logic come from models, which do not take part in every run.
+        let is_stale = |class: &&Class| !used.contains(class) && **class != Class::BusinessLogic;
+        for class in ignore.classes.iter().filter(is_stale) {
             let message = format!("this ignore comment is stale: no `{class}` is reported here");
             screened.notice(Some(ignore.location.clone()), message);
         }

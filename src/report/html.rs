@@ -30,7 +30,7 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> Result<
         steps.map(step).collect()
     };
     let listed = || report.findings.iter().filter(|finding| finding.verdict != Verdict::Refuted);
-    let mut context = outline(report, leads, witness);
+    let mut context = outline(report, leads, witness, |debates| json!(debates));
     context["classes"] =
         json!(listed().map(|finding| finding.class.to_string()).collect::<BTreeSet<_>>());
     context["maps"] = report.maps.iter().map(map).collect();

@@ -21,6 +21,7 @@ pub(super) fn render(report: &Report) -> Result<String> {
         "findings": report.findings,
         "hidden": report.hidden,
         "notices": report.notices,
+        "models": report.models,
     }))
 }
 

@@ -10,6 +10,7 @@ use minijinja::{Environment, UndefinedBehavior, Value};
 use serde_json::json;
 
 use super::Report;
+use super::document::Document;
 use super::excerpt::{numbered_lines, printable};
 use super::outline::outline;
 use crate::finding::Finding;
@@ -18,7 +19,8 @@ use crate::source::{Sources, counted};
 const TEMPLATE: &str = include_str!("markdown.jinja");
 
 pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> Result<String> {
-    let context = outline(report, leads, |finding| json!(code_block(finding, sources)));
+    let debates = |debates: Vec<Document>| debates.iter().map(Document::markdown).collect();
+    let context = outline(report, leads, |finding| json!(code_block(finding, sources)), debates);
     Ok(environment()?.render_str(TEMPLATE, Serde(context))?.trim_end().to_owned() + "\n")
 }
 

@@ -1,7 +1,9 @@
 //! The result of an audit, and its forms for people and for programs.
 
+mod debates;
 mod diff;
 mod document;
+mod dry_run;
 mod excerpt;
 mod graph;
 mod highlight;
@@ -22,7 +24,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
+pub(crate) use self::debates::{DebateFormat, Debates};
 pub(crate) use self::diff::{Diff, DiffFormat};
+pub(crate) use self::dry_run::DryRun;
 pub(crate) use self::excerpt::printable;
 pub(crate) use self::inspection::{Inspection, MapFormat};
 pub(crate) use self::json::document as json_document;
@@ -30,6 +34,7 @@ use crate::access::ProgramMap;
 use crate::analyzers::{Analysis, ProgramCoverage, Status};
 use crate::finding::{Finding, Verdict};
 use crate::policy::{Hidden, Notice, Screen, Screened};
+use crate::reasoning::{ModelWork, Summary};
 use crate::source::{Loss, Sources};
 use crate::workspace::Origin;
 
@@ -48,6 +53,8 @@ pub(crate) struct Report {
     /// In the same order, and numbered after them.
     pub hidden: Vec<Hidden>,
     pub notices: Vec<Notice>,
+    /// Set if models took part.
+    pub models: Option<ModelWork>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -90,6 +97,7 @@ impl Report {
             findings,
             hidden,
             notices,
+            models: None,
         }
     }
 
@@ -147,6 +155,32 @@ impl Report {
     fn shown(&self, leads: bool) -> impl Iterator<Item = &Finding> {
         let leads = self.with_verdict(Verdict::Unresolved).filter(move |_| leads);
         self.with_verdict(Verdict::Supported).chain(leads)
+    }
+
+    /// What models were asked for, what each stage did, and what it cost.
+    fn model_lines(&self) -> Vec<String> {
+        let Some(ModelWork { brief, stages, usage, .. }) = &self.models else { return Vec::new() };
+        let asked = brief.request.iter().map(|_| {
+            let target =
+                if brief.target.is_empty() { "all".to_owned() } else { some_of(&brief.target) };
+            let order = if brief.only || brief.target.is_empty() { "" } else { ", then the rest" };
+            format!(
+                "brief: {} audit of {target}{order}; concerns: {}",
+                brief.depth,
+                brief.concerns.join("; ")
+            )
+        });
+        let names = some_of(&Vec::from_iter(&usage.models));
+        let names = (!names.is_empty()).then(|| format!("models: {names}"));
+        asked
+            .chain(stages.iter().cloned())
+            .chain(names)
+            .chain([format!("usage: {usage}")])
+            .collect()
+    }
+
+    fn summary(&self) -> Option<&Summary> {
+        self.models.as_ref()?.summary.as_ref()
     }
 
     fn losses(&self) -> impl Iterator<Item = &Loss> {

@@ -3,14 +3,25 @@
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
-use super::{Report, place};
+use super::document::Document;
+use super::{Report, debates, place};
 use crate::finding::{Finding, Level, Severity, Verdict};
 
-/// `code` gives a finding's source, in the form that the template prints.
-pub(super) fn outline(report: &Report, leads: bool, code: impl Fn(&Finding) -> Value) -> Value {
+/// `code` gives a finding's source, and `show` its debates, in the form that the template prints.
+pub(super) fn outline(
+    report: &Report,
+    leads: bool,
+    code: impl Fn(&Finding) -> Value,
+    show: fn(Vec<Document>) -> Value,
+) -> Value {
     let entries = |verdict| -> Vec<_> {
         let findings = report.with_verdict(verdict);
-        findings.map(|finding| json!({"finding": finding, "code": code(finding)})).collect()
+        let entry = |finding: &Finding| {
+            let debates: Vec<_> = finding.review.debates.iter().map(debates::document).collect();
+            let caveat = finding.review.caveat();
+            json!({"finding": finding, "code": code(finding), "caveat": caveat, "debates": show(debates)})
+        };
+        findings.map(entry).collect()
     };
     let severities = Severity::iter().rev().map(|severity| {
         let graded =
@@ -35,6 +46,8 @@ pub(super) fn outline(report: &Report, leads: bool, code: impl Fn(&Finding) -> V
         "leads": entries(Verdict::Unresolved),
         "refuted": entries(Verdict::Refuted),
         "show_leads": leads,
+        "summary": report.summary(),
+        "model_lines": report.model_lines(),
         "source": report.origin,
         "hidden": report.hidden,
         "hidden_count": report.hidden_count(),

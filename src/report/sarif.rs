@@ -26,6 +26,7 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> Result<
         .map(|text| json!({"level": "warning", "message": message(&text)}));
     let notes =
         report.hidden_count().into_iter().chain(report.notices.iter().map(ToString::to_string));
+    let notes = notes.chain(report.model_lines());
     let notifications =
         notifications.chain(notes.map(|text| json!({"level": "note", "message": message(&text)})));
     let provenance = report
@@ -55,6 +56,7 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> Result<
 /// GitHub takes severity from the rule, so each grade of a class needs a rule of its own.
 fn rule_id(finding: &Finding) -> String {
     match finding.verdict {
+        _ if finding.review.by_model => format!("{}/model", finding.class),
         Verdict::Supported => format!("{}/{}", finding.class, finding.severity),
         _ => format!("{}/lead", finding.class),
     }
@@ -63,6 +65,8 @@ fn rule_id(finding: &Finding) -> String {
 /// SARIF's level and GitHub's `security-severity`.
 fn grade(finding: &Finding) -> (&'static str, &'static str) {
     match (finding.verdict, finding.severity) {
+        // An error would fail a pull request's check.
+        _ if finding.review.by_model => ("note", "0.0"),
         (Verdict::Supported, Severity::Critical) => ("error", "9.5"),
         (Verdict::Supported, Severity::High) => ("error", "8.0"),
         (Verdict::Supported, Severity::Medium) => ("warning", "5.5"),
@@ -85,7 +89,7 @@ fn rule(finding: &Finding) -> Value {
         "defaultConfiguration": {"level": level},
         "properties": {
             "tags": ["security", "solana"],
-            "precision": if finding.verdict == Verdict::Supported { "high" } else { "low" },
+            "precision": if finding.verdict == Verdict::Supported && !finding.review.by_model { "high" } else { "low" },
             "security-severity": security_severity,
         },
     })
@@ -106,10 +110,11 @@ fn result(finding: &Finding, report: &Report, sources: &Sources) -> Value {
         fingerprints["primaryLocationLineHash"] = hash.into();
     }
     let Finding { title, description, fix, .. } = finding;
+    let caveat = finding.review.caveat().map(|caveat| format!("{caveat} ")).unwrap_or_default();
     json!({
         "ruleId": rule_id(finding),
         "level": grade(finding).0,
-        "message": message(&format!("{title}. {description} Fix: {fix}")),
+        "message": message(&format!("{title}. {caveat}{description} Fix: {fix}")),
         "locations": [{"physicalLocation": physical(&location, report)}],
         "relatedLocations": related.collect::<Vec<_>>(),
         "partialFingerprints": fingerprints,

@@ -52,8 +52,13 @@ fn report() -> Report {
         detail: "1 part not analysed".into(),
         losses: vec![loss],
     };
-    let analysis =
-        Analysis { status, programs: vec![program], maps: Vec::new(), findings: Vec::new() };
+    let analysis = Analysis {
+        status,
+        programs: vec![program],
+        maps: Vec::new(),
+        dossiers: Vec::new(),
+        findings: Vec::new(),
+    };
     let findings = vec![lead, Finding { related, ..supported(&file, 2) }];
     Report::new(
         "programs/my vault".into(),

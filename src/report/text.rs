@@ -1,12 +1,16 @@
 //! The report for a terminal, in the manner of rustc.
 
-use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{
+    AnnotationKind, Element, Group, Level, Message, Origin, Renderer, Snippet,
+};
 use strum::IntoEnumIterator;
 
 use super::excerpt::{marked_line, printable};
 use super::{Report, place, some_of};
 use crate::analyzers::{Handler, ProgramCoverage};
+use crate::debate::Transcript;
 use crate::finding::{Finding, Location, Severity, Stance, Verdict};
+use crate::reasoning::Summary;
 use crate::source::{Sources, counted};
 
 /// Wide enough that the renderer never trims a line that was already cut.
@@ -16,8 +20,15 @@ const MAX_LISTED_LOSSES: usize = 20;
 
 pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> String {
     let renderer = Renderer::styled().term_width(RENDERER_WIDTH);
-    let findings = report.shown(leads).map(|finding| finding_group(finding, sources));
-    let groups = warning_groups(report).into_iter().chain(findings);
+    let refuted = report.with_verdict(Verdict::Refuted).filter(|_| leads);
+    let findings =
+        report.shown(leads).chain(refuted).map(|finding| finding_group(finding, sources));
+    let summary = report.summary().map(|Summary { model, text }| {
+        let title = printable(&format!("written by the model {model}, and not checked"));
+        Group::with_title(Level::NOTE.with_name("summary").primary_title(title))
+            .element(note("text", text))
+    });
+    let groups = warning_groups(report).into_iter().chain(findings).chain(summary);
     let mut blocks: Vec<_> = groups.map(|group| renderer.render(&[group])).collect();
     let coverage = report.programs.iter().flat_map(coverage_lines);
     let origin =
@@ -26,6 +37,7 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> String 
     let footer: Vec<_> = notices
         .chain(origin)
         .chain(coverage)
+        .chain(report.model_lines())
         .chain([report.totals(leads)])
         .map(|line| printable(&line))
         .collect();
@@ -58,7 +70,8 @@ fn finding_group(finding: &Finding, sources: &Sources) -> Group<'static> {
     };
     let name = match finding.verdict {
         Verdict::Supported => finding.severity.to_string(),
-        _ => format!("{} lead", finding.severity),
+        Verdict::Unresolved => format!("{} lead", finding.severity),
+        Verdict::Refuted => finding.verdict.to_string(),
     };
     let title = level.with_name(name).primary_title(printable(&finding.title));
     let primary = (finding.location.iter())
@@ -67,15 +80,20 @@ fn finding_group(finding: &Finding, sources: &Sources) -> Group<'static> {
         snippet(sources, &related.location, AnnotationKind::Context, Some(&related.note))
     });
     let doubts = finding.evidence.iter().filter(|evidence| evidence.stance == Stance::Doubts);
-    let note = |name: &'static str, text: &str| {
-        Level::NOTE.with_name(name).message(textwrap::fill(&printable(text), PROSE_WIDTH))
-    };
+    let moves = finding.review.debates.iter().flat_map(Transcript::moves);
+    let moves = moves.map(|(speech, details)| format!("{speech} {}", details.join("; ")));
     Group::with_title(title.id(finding.class.to_string()))
         .elements(primary.chain(related))
+        .elements(finding.review.caveat().map(|caveat| note("basis", caveat)))
         .element(note("impact", &finding.description))
         .elements(doubts.map(|doubt| note("doubt", &doubt.detail)))
         .element(note("fix", &finding.fix))
+        .elements(moves.map(|text| note("debate", text.trim_end())))
         .element(note("id", &identity(finding)))
+}
+
+fn note(name: &'static str, text: &str) -> Message<'static> {
+    Level::NOTE.with_name(name).message(textwrap::fill(&printable(text), PROSE_WIDTH))
 }
 
 fn snippet(

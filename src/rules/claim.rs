@@ -4,7 +4,8 @@ use super::context::Context;
 use crate::engine::derive::{Effect, Proof};
 use crate::engine::facts::{AccountId, AccountSet, Event};
 use crate::finding::{
-    Class, Evidence, Finding, Level, Location, Related, Severity, Stance, Verdict, fingerprint,
+    Class, Evidence, Finding, Level, Location, Related, Review, Severity, Stance, Verdict,
+    fingerprint,
 };
 use crate::source::Span;
 
@@ -200,6 +201,7 @@ impl Claim {
                 .into_iter()
                 .chain(self.doubts.into_iter().map(|doubt| evidence(Stance::Doubts, doubt)))
                 .collect(),
+            review: Review::default(),
         }
     }
 }

@@ -67,9 +67,16 @@ pub(crate) fn ares(folder: &Path, arguments: &[&str]) -> Command {
     command.current_dir(folder).args(arguments).timeout(Duration::from_secs(120));
     command.env("ARES_HOME", folder.join("no-such-home"));
     command.env("CARGO_HOME", folder.join("no-such-home"));
-    for setting in ["ARES_FAIL_ON", "ARES_LOG_LEVEL", "CLICOLOR_FORCE"] {
-        command.env_remove(setting);
+    let prefixes = ["ARES_", "OPENROUTER_", "EXA_", "CLICOLOR_FORCE"];
+    for (name, _) in std::env::vars().filter(|(name, _)| name != "ARES_HOME") {
+        if prefixes.iter().any(|prefix| name.starts_with(prefix)) {
+            command.env_remove(name);
+        }
     }
+    // No slip in a test may reach a real service.
+    command
+        .env("OPENROUTER_BASE_URL", "http://127.0.0.1:9")
+        .env("EXA_MCP_URL", "http://127.0.0.1:9");
     command
 }
 

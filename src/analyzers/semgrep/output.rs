@@ -185,6 +185,7 @@ impl Match {
                 .chain(doubt)
                 .collect(),
             rule: Some(rule),
+            review: Default::default(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod anchor;
 mod native;
+mod reach;
 mod solitaire;
 
 use std::collections::BTreeSet;
@@ -37,7 +38,7 @@ impl<'a> Runner<'a> {
     }
 
     /// `None` if the crate has no entry point.
-    pub(super) fn program(&self, id: CrateId, krate: &Crate) -> Option<Program> {
+    pub(super) fn program(&self, id: CrateId, krate: &Crate, with_code: bool) -> Option<Program> {
         let (index, package_id) = (self.index, krate.package?);
         let package = &index.sources.packages[package_id];
         let handlers = anchor::handlers(index, id);
@@ -62,6 +63,10 @@ impl<'a> Runner<'a> {
         runs.extend(entry.into_iter().flat_map(|entry| native::runs(self, id, framework, entry)));
 
         runs.iter().for_each(|run| trace(&run.instruction));
+        if with_code {
+            let items = reach::Items::of(index, id);
+            runs.iter_mut().for_each(|run| run.instruction.code = items.reached_by(run));
+        }
 
         let files: BTreeSet<_> =
             index.modules_of(id).filter_map(|module| index.modules[module].ir.file).collect();
@@ -121,7 +126,7 @@ impl<'a> Runner<'a> {
             self.resolver(|resolver| run(Machine::new(resolver, program, framework)))
         }));
         let (span, reason) = match &outcome {
-            Ok(Some(run)) if run.is_partial => (
+            Ok(Some(run)) if run.instruction.is_partial => (
                 run.instruction.span,
                 format!(
                     "`{}` was not followed to its end: it passes a limit on accounts (128), steps, changes or nesting",

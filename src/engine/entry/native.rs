@@ -173,7 +173,7 @@ fn run(
                     && (plan.is_empty() || !machine.accounts.list.is_empty());
             others = dispatch.other_plans;
             let run = machine.finish(name, handler.span, tags, result);
-            (is_instruction && run.instruction.success != Term::FALSE || run.is_partial)
+            (is_instruction && run.instruction.success != Term::FALSE || run.instruction.is_partial)
                 .then_some(run)
         });
     (plan, others, run)

@@ -79,6 +79,10 @@ pub(crate) struct Instruction {
     /// Holds exactly when the instruction succeeds.
     pub success: Term,
     pub terms: Terms,
+    /// Whether a limit cut the analysis short.
+    pub is_partial: bool,
+    /// The items of source that it reaches, the closest first. Empty unless asked for.
+    pub code: Vec<Span>,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! Limits that count steps and depth, never time, so that results are reproducible.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::engine::facts::{AccountSet, Traits};
 use crate::engine::resolve::FunctionId;
@@ -36,6 +37,8 @@ pub(super) struct Budget {
     choice_depth: usize,
     pub is_exhausted: bool,
     spent: FxHashMap<FunctionId, usize>,
+    /// The functions that were called, followed or not, in that order.
+    pub met: IndexSet<FunctionId, FxBuildHasher>,
     followed: FxHashSet<(FunctionId, AccountSet)>,
 }
 
@@ -84,6 +87,7 @@ impl Budget {
         accounts: AccountSet,
         traits: Traits,
     ) -> bool {
+        self.met.insert(function);
         let spent = self.spent.get(&function).copied().unwrap_or_default();
         if traits.has(Traits::HANDLE | Traits::IDENTITY) {
             self.followed.insert((function, accounts)) || spent < STEPS_PER_FUNCTION

@@ -20,8 +20,8 @@ pub(crate) struct Run {
     pub layouts: BTreeMap<Name, Layout>,
     /// The target's functions that ran.
     pub functions: Vec<FunctionId>,
-    /// Whether a limit cut the run short.
-    pub is_partial: bool,
+    /// Those that were called, followed or not, in that order.
+    pub met: Vec<FunctionId>,
 }
 
 impl Machine<'_, '_> {
@@ -72,12 +72,14 @@ impl Machine<'_, '_> {
             steps,
             success,
             terms,
+            is_partial: self.budget.is_exhausted || self.arena.has_overflowed,
+            code: Vec::new(),
         };
         Run {
             instruction,
             layouts,
             functions: self.budget.functions(),
-            is_partial: self.budget.is_exhausted || self.arena.has_overflowed,
+            met: self.budget.met.into_iter().collect(),
         }
     }
 

@@ -6,7 +6,7 @@ use crate::engine::ir::{
     Adt, Alias, Attributes, Expr, ExprKind, Field, Function, Impl, Item, ItemKind, Module, Name,
     Param, Type, Use, Variant,
 };
-use crate::source::join_path;
+use crate::source::{Span, join_path};
 
 impl Lowerer<'_> {
     pub(super) fn item(&mut self, item: &syn::Item) {
@@ -117,7 +117,11 @@ impl Lowerer<'_> {
     }
 
     fn structure(&mut self, item: &syn::ItemStruct) -> Adt {
-        let mut adt = self.adt(&item.ident, &item.attrs, &item.generics);
+        let end = match &item.fields {
+            syn::Fields::Named(fields) => fields.brace_token.span.close(),
+            _ => item.semi_token.map_or(item.ident.span(), |semicolon| semicolon.span),
+        };
+        let mut adt = self.adt(&item.ident, &item.attrs, &item.generics, end);
         adt.fields = self.fields(&item.fields);
         if adt.attributes.has("Accounts") {
             self.add_constraints(item, &mut adt);
@@ -126,7 +130,8 @@ impl Lowerer<'_> {
     }
 
     fn enumeration(&mut self, item: &syn::ItemEnum) -> Adt {
-        let mut adt = self.adt(&item.ident, &item.attrs, &item.generics);
+        let end = item.brace_token.span.close();
+        let mut adt = self.adt(&item.ident, &item.attrs, &item.generics, end);
         let mut next = Some(0);
         for variant in item.variants.iter().filter(|variant| self.reader.cfg.keeps(&variant.attrs))
         {
@@ -155,16 +160,29 @@ impl Lowerer<'_> {
         ident: &syn::Ident,
         attributes: &[syn::Attribute],
         params: &syn::Generics,
+        end: proc_macro2::Span,
     ) -> Adt {
         Adt {
             name: name(ident),
             span: self.span(ident.span()),
+            extent: self.extent(attributes, ident, end),
             attributes: self.attributes(attributes),
             generics: generics(params),
             fields: Vec::new(),
             variants: Vec::new(),
             scope: None,
         }
+    }
+
+    fn extent(
+        &self,
+        attributes: &[syn::Attribute],
+        ident: &syn::Ident,
+        end: proc_macro2::Span,
+    ) -> Span {
+        let start = attributes.first().map_or(ident.span(), |first| first.pound_token.span);
+        let Span { end_line, end_column, .. } = self.span(end);
+        Span { end_line, end_column, ..self.span(start) }
     }
 
     fn fields(&mut self, fields: &syn::Fields) -> Vec<Field> {
@@ -250,6 +268,7 @@ impl Lowerer<'_> {
         Function {
             name: name(&signature.ident),
             span: self.span(signature.ident.span()),
+            extent: self.extent(attributes, &signature.ident, block.brace_token.span.close()),
             is_constant: false,
             attributes: self.attributes(attributes),
             generics: generics(&signature.generics),
@@ -288,6 +307,7 @@ impl Lowerer<'_> {
         Function {
             name: name(ident),
             span: self.span(ident.span()),
+            extent: self.extent(&[], ident, syn::spanned::Spanned::span(value)),
             output: self.ty(ty),
             ..self.constant(value)
         }
@@ -306,6 +326,7 @@ fn constant_of(body: Expr, mut frame: Body) -> Function {
     Function {
         name: Name::default(),
         span: body.span,
+        extent: body.span,
         is_constant: true,
         attributes: Attributes::default(),
         generics: Vec::new(),

@@ -25,8 +25,8 @@ pub(crate) fn predict(targets: &Path, output: &Path, progress: Progress) -> Resu
         progress(&format!("auditing {id}"));
         let path = path.canonicalize()?;
         match path.parent().zip(path.file_name()).filter(|_| path.is_file()) {
-            Some((folder, file)) => Scan::run(folder, &file.to_string_lossy()),
-            None => Scan::run(&path, "."),
+            Some((folder, file)) => Scan::run(folder, &file.to_string_lossy(), None),
+            None => Scan::run(&path, ".", None),
         }
     };
     let scans: Vec<_> = listed.par_iter().map(audit).collect();

@@ -1,0 +1,243 @@
+//! The command lines of coding agents as runners.
+//!
+//! An agent loads settings, hooks and instructions from the folder that it starts in. So it starts
+//! in a fresh one, which holds only what ares put on the desk, and its own flags forbid the rest.
+
+use std::process::{Output, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use async_trait::async_trait;
+use secrecy::SecretString;
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use super::ledger::Charge;
+use super::{Conversation, Opening, Reply, Runner, Settings, schema};
+use crate::net::Secrets;
+use crate::workspace::tree;
+
+const DESK: &str = "desk";
+const SCHEMA: &str = "schema.json";
+const TASK: &str = "task.md";
+
+/// What any program needs of the environment. Other keys stay out of a model's reach.
+const SHARED_VARIABLES: [&str; 17] = [
+    "PATH",
+    "HOME",
+    "USER",
+    "LANG",
+    "LC_ALL",
+    "TMPDIR",
+    "XDG_CONFIG_HOME",
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "NO_PROXY",
+    "SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+    "SYSTEMROOT",
+    "USERPROFILE",
+    "APPDATA",
+    "LOCALAPPDATA",
+    "TEMP",
+];
+
+const CODEX: [&str; 11] = [
+    "exec",
+    "--json",
+    "--sandbox",
+    "read-only",
+    "--skip-git-repo-check",
+    "--ephemeral",
+    "--ignore-user-config",
+    "--ignore-rules",
+    "--config=project_doc_max_bytes=0",
+    "--config=web_search=\"disabled\"",
+    "--output-schema",
+];
+const CLAUDE: [&str; 8] = [
+    "--bare",
+    "--print",
+    "--output-format=json",
+    "--strict-mcp-config",
+    "--no-session-persistence",
+    "--tools=Read,Grep,Glob",
+    "--permission-mode=dontAsk",
+    "--json-schema",
+];
+
+pub(super) struct Agent<'a> {
+    opening: Opening<'a>,
+    scratch: TempDir,
+    /// All that was said. No session is stored, so a correction repeats it.
+    history: String,
+}
+
+/// The keys that agents are started with.
+pub(super) fn keys() -> impl Iterator<Item = SecretString> {
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let keys = variables.filter(|(name, _)| {
+        Runner::AGENTS.iter().any(|runner| is_own(*runner, name))
+            && ["_KEY", "_TOKEN"].iter().any(|end| name.ends_with(end))
+    });
+    keys.map(|(_, value)| value.into())
+}
+
+pub(super) async fn check(runner: Runner, settings: &Settings) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let mut command = command(runner, settings);
+    let output = finish(runner, settings, command.arg("--version").current_dir(&scratch)).await?;
+    ensure!(output.status.success(), "`{runner} --version` failed");
+    Ok(())
+}
+
+impl<'a> Agent<'a> {
+    pub(super) fn new(opening: Opening<'a>) -> Result<Self> {
+        let scratch = tempfile::tempdir()?;
+        let files = opening.task.desk.into_iter().flat_map(|desk| desk.files());
+        tree::write(&scratch.path().join(DESK), &files.chain([(TASK, "")]).collect::<Vec<_>>())?;
+        std::fs::write(scratch.path().join(SCHEMA), opening.schema.to_string())?;
+        Ok(Self {
+            history: schema::spelled_out(&opening.system, &opening.schema),
+            opening,
+            scratch,
+        })
+    }
+
+    async fn run(&self) -> Result<(String, Charge)> {
+        let Opening { models, task, schema, .. } = &self.opening;
+        let (runner, settings, desk) =
+            (task.worker.runner, &models.settings, self.scratch.path().join(DESK));
+        std::fs::write(desk.join(TASK), &self.history)?;
+        let mut command = command(runner, settings);
+        command.current_dir(&desk).stdin(std::fs::File::open(desk.join(TASK))?);
+        let model = task.worker.model.iter().map(|model| format!("--model={model}"));
+        match runner {
+            Runner::Codex => {
+                command.args(CODEX).arg(self.scratch.path().join(SCHEMA)).args(model).arg("-")
+            }
+            Runner::Claude => {
+                let turns = format!("--max-turns={}", settings.max_turns + 2);
+                command.args(CLAUDE).arg(schema.to_string()).arg(turns).args(model)
+            }
+            _ => command
+                .stdin(Stdio::null())
+                .args(["--profile", "headless"])
+                .arg(format!("Do what {TASK} says.")),
+        };
+        let output = finish(runner, settings, &mut command).await?;
+        let (stdout, secrets) = (String::from_utf8_lossy(&output.stdout), &models.secrets);
+        let read = match runner {
+            Runner::Codex => codex_answer(&stdout, secrets),
+            Runner::Claude => claude_answer(&stdout, secrets),
+            _ => Ok((Some(secrets.scrub(&stdout)), Charge::default())),
+        };
+        match read.with_context(|| format!("{runner} failed"))? {
+            (Some(text), charge) if output.status.success() => Ok((text, charge)),
+            _ => {
+                let stderr = String::from_utf8_lossy(&output.stderr);
+                let last =
+                    stderr.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("no message");
+                bail!("{runner} gave no answer ({}): {last}", output.status)
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Conversation for Agent<'_> {
+    async fn say(&mut self, text: String) -> Result<Reply, String> {
+        self.history += &format!("\n\n{text}");
+        self.opening.ticket.count_call();
+        let worker = self.opening.task.worker;
+        let model = worker
+            .model
+            .iter()
+            .fold(worker.runner.to_string(), |runner, it| format!("{runner}:{it}"));
+        // A run that fails may have spent money all the same.
+        let unpriced = |_: &_| self.opening.ticket.charge(&model, Charge::default());
+        let (text, charge) =
+            self.run().await.inspect_err(unpriced).map_err(|error| format!("{error:#}"))?;
+        self.opening.ticket.charge(&model, charge);
+        self.history += &format!("\n\nYou answered:\n{text}");
+        Ok(Reply { text, model, is_cut_off: false })
+    }
+}
+
+fn codex_answer(stdout: &str, secrets: &Secrets) -> Result<(Option<String>, Charge)> {
+    let (mut text, mut charge) = (None, Charge::default());
+    for event in stdout.lines().filter_map(|line| secrets.parse(line).ok()) {
+        match event["type"].as_str() {
+            Some("item.completed") if event["item"]["type"] == "agent_message" => {
+                text = event["item"]["text"].as_str().map(str::to_owned);
+            }
+            Some("turn.completed") => charge.tokens = tokens(&event["usage"], &["input_tokens"]),
+            Some("turn.failed") => {
+                bail!("{}", event["error"]["message"].as_str().unwrap_or("no message"))
+            }
+            _ => {}
+        }
+    }
+    Ok((text, charge))
+}
+
+fn claude_answer(stdout: &str, secrets: &Secrets) -> Result<(Option<String>, Charge)> {
+    let result = secrets.parse(stdout).unwrap_or_default();
+    // An error can have the subtype `success`.
+    if result["is_error"] == true || result["subtype"].as_str().is_some_and(|it| it != "success") {
+        bail!(
+            "{}",
+            result["result"].as_str().or(result["subtype"].as_str()).unwrap_or("no message")
+        );
+    }
+    let inputs = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
+    let charge = Charge {
+        tokens: tokens(&result["usage"], &inputs),
+        usd: result["total_cost_usd"].as_f64(),
+    };
+    let structured =
+        result.get("structured_output").filter(|it| it.is_object()).map(Value::to_string);
+    Ok((structured.or(result["result"].as_str().map(str::to_owned)), charge))
+}
+
+fn tokens(usage: &Value, inputs: &[&str]) -> Option<(u64, u64)> {
+    let input = inputs.iter().filter_map(|name| usage[name].as_u64()).reduce(u64::saturating_add);
+    input.zip(usage["output_tokens"].as_u64())
+}
+
+fn is_own(runner: Runner, variable: &str) -> bool {
+    let prefixes: &[_] = match runner {
+        Runner::Builtin => &[],
+        Runner::Codex => &["CODEX_", "OPENAI_"],
+        Runner::Claude => &["CLAUDE_", "ANTHROPIC_"],
+        Runner::Dsh => &["DSH_", "DEEPSEEK_"],
+    };
+    prefixes.iter().any(|prefix| variable.starts_with(prefix))
+}
+
+fn command(runner: Runner, settings: &Settings) -> Command {
+    let kept = std::env::vars_os().filter(|(name, _)| {
+        let name = name.to_string_lossy().to_uppercase();
+        SHARED_VARIABLES.contains(&name.as_str()) || is_own(runner, &name)
+    });
+    let mut command = Command::new(&settings.programs[&runner]);
+    command.env_clear().envs(kept).stdin(Stdio::null()).kill_on_drop(true);
+    command
+}
+
+async fn finish(runner: Runner, settings: &Settings, command: &mut Command) -> Result<Output> {
+    let limit = settings.program_time_limit;
+    let output = tokio::time::timeout(limit, command.output()).await.ok();
+    let variable = runner.variable();
+    output
+        .with_context(|| {
+            format!("{runner} took over {} ms; raise ARES_RUNNER_TIMEOUT_MS", limit.as_millis())
+        })?
+        .with_context(|| {
+            format!(
+                "cannot run `{}`; install it, or set {variable}",
+                settings.programs[&runner].display()
+            )
+        })
+}

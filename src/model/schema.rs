@@ -1,0 +1,29 @@
+//! JSON schemas in the subset that every provider's strict mode accepts.
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde_json::Value;
+
+/// Every property is required, so an optional value is a nullable one.
+pub(super) fn strict<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|settings| {
+        settings.meta_schema = None;
+        settings.inline_subschemas = true;
+    });
+    let settings = settings.with_transform(RecursiveTransform(|schema: &mut Schema| {
+        for keyword in ["title", "default", "format", "minimum"] {
+            schema.remove(keyword);
+        }
+        if let Some(Value::Object(properties)) = schema.get("properties") {
+            schema.insert("required".to_owned(), properties.keys().cloned().collect());
+            schema.insert("additionalProperties".to_owned(), false.into());
+        }
+    }));
+    settings.into_generator().into_root_schema_for::<T>().into()
+}
+
+/// For a conversation in which nothing enforces the schema.
+pub(super) fn spelled_out(system: &str, schema: &Value) -> String {
+    format!("{system}\n\nThe schema of the answer:\n{schema}")
+}

@@ -1,0 +1,87 @@
+//! What an audit would send to models, and a rough price.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::excerpt::printable;
+use super::json;
+use crate::model::{Models, Price, Unsent};
+use crate::source::counted;
+
+const SCHEMA_VERSION: u32 = 1;
+
+/// Code takes more tokens than prose does.
+const CHARS_PER_TOKEN: usize = 3;
+const TOKENS_PER_ANSWER: u64 = 1_000;
+const ASSUMED_PRICE: Price = Price { prompt: 3.0, completion: 15.0 };
+
+#[derive(Serialize)]
+pub(crate) struct DryRun {
+    schema_version: u32,
+    dry_run: bool,
+    warnings: Vec<String>,
+    endpoint: String,
+    requests: Vec<Unsent>,
+    cached: u64,
+    estimate: Estimate,
+}
+
+#[derive(Serialize)]
+struct Estimate {
+    prompt_tokens: u64,
+    completion_tokens: u64,
+    price: Price,
+    is_price_assumed: bool,
+    cost_usd: f64,
+}
+
+impl DryRun {
+    pub(crate) fn new(models: &Models, warnings: Vec<String>) -> Self {
+        let requests = models.unsent();
+        let chars: usize = requests.iter().map(|it| it.system.len() + it.user.len()).sum();
+        let (prompt_tokens, completion_tokens) =
+            ((chars / CHARS_PER_TOKEN) as u64, requests.len() as u64 * TOKENS_PER_ANSWER);
+        let price = models.settings.price.unwrap_or(ASSUMED_PRICE);
+        Self {
+            schema_version: SCHEMA_VERSION,
+            dry_run: true,
+            warnings,
+            endpoint: models.settings.base_url.to_string(),
+            requests,
+            cached: models.usage().cached,
+            estimate: Estimate {
+                prompt_tokens,
+                completion_tokens,
+                price,
+                is_price_assumed: models.settings.price.is_none(),
+                cost_usd: price.of(prompt_tokens, completion_tokens),
+            },
+        }
+    }
+
+    pub(crate) fn render(&self, as_json: bool) -> Result<String> {
+        if as_json {
+            return json::document(self);
+        }
+        let Estimate { prompt_tokens, completion_tokens, price, is_price_assumed, cost_usd } =
+            self.estimate;
+        let mut blocks = Vec::new();
+        for Unsent { prompt, about, runner, model, system, user, readable_files } in &self.requests
+        {
+            let files = (*readable_files > 0)
+                .then(|| format!("; it may read {}", counted(*readable_files, "file")));
+            let heading =
+                format!("== {prompt}: {about} ({runner}, {model}{}) ==", files.unwrap_or_default());
+            blocks.push(format!("{heading}\n{system}\n\n{user}"));
+        }
+        blocks.extend(self.warnings.iter().map(|warning| format!("warning: {warning}")));
+        let (count, assumed) = (
+            counted(self.requests.len(), "request"),
+            if is_price_assumed { " (assumed; set ARES_LLM_PRICE)" } else { "" },
+        );
+        blocks.push(format!("Nothing was sent. {count} would go out, and {} more would come from the cache. The endpoint is {}.", self.cached, self.endpoint));
+        blocks.push(format!("Estimate: {prompt_tokens} tokens in and {completion_tokens} out, or ${cost_usd:.2} at ${} and ${} a million{assumed}.", price.prompt, price.completion));
+        blocks.push("Each claim that a model makes adds three calls. Corrections and turns with tools add more.".to_owned());
+        Ok(blocks.join("\n").lines().map(|line| printable(line) + "\n").collect())
+    }
+}

@@ -1,0 +1,109 @@
+//! The agents' command lines as runners. Shell scripts stand in for them.
+
+use std::os::unix::fs::PermissionsExt;
+
+use super::common::write;
+use super::deep::deep;
+use super::*;
+
+const ONLY_DISCOVERY: &str = "waves = 1\nstages = ['discovery', 'verification']\npools.discovery";
+
+/// Runs a stand-in that prints `output`. Returns the report, and all that the stand-in saw.
+fn with_agent(runner: &str, output: &str, code: i32) -> (Value, String) {
+    let (server, folder, tools) = (Server::start(honest), locker(), TempDir::new().unwrap());
+    for planted in [
+        "AGENTS.md",
+        "CLAUDE.md",
+        ".mcp.json",
+        ".claude/settings.json",
+        ".codex/config.toml",
+        "src/AGENTS.md",
+    ] {
+        write(folder.path(), planted, "planted");
+    }
+    let here = tools.path().display();
+    write(tools.path(), "output", output);
+    write(
+        tools.path(),
+        "agent",
+        format!(
+            "#!/bin/sh\n{{ echo \"$@\"; pwd; find .; env; cat; }} >>{here}/seen\ncat {here}/output\n"
+        ),
+    );
+    std::fs::set_permissions(tools.path().join("agent"), PermissionsExt::from_mode(0o755)).unwrap();
+    let mut command =
+        deep(&server, folder.path(), &format!("{ONLY_DISCOVERY} = [{{ runner = '{runner}' }}]"));
+    command.arg("--request=only release").env("ANTHROPIC_API_KEY", "sk-agent-0123456789");
+    let report = report(
+        code,
+        command.env(format!("ARES_{}_BIN", runner.to_uppercase()), tools.path().join("agent")),
+    );
+    let seen = std::fs::read_to_string(tools.path().join("seen")).unwrap();
+    for absent in [
+        "AGENTS.md",
+        "CLAUDE.md",
+        ".mcp.json",
+        "./.claude",
+        "./.codex",
+        KEY,
+        folder.path().to_str().unwrap(),
+    ] {
+        assert!(!seen.contains(absent), "{absent} in {seen}");
+    }
+    assert_has(&seen, "./source/src/lib.rs");
+    assert_eq!(seen.contains("sk-agent"), runner == "claude");
+    (report, seen)
+}
+
+fn found() -> Value {
+    json!({"observations": [true_bug()]})
+}
+
+#[test]
+fn codex() {
+    let events = [
+        json!({"type": "thread.started"}),
+        json!({"type": "item.completed", "item": {"type": "error", "message": "not fatal"}}),
+        json!({"type": "item.completed", "item": {"type": "agent_message", "text": "Reading."}}),
+        json!({"type": "item.completed", "item": {"type": "agent_message", "text": found().to_string()}}),
+        json!({"type": "turn.completed", "usage": {"input_tokens": 7000, "output_tokens": 1}}),
+    ];
+    let (report, seen) = with_agent("codex", &events.map(|event| event.to_string()).join("\n"), 0);
+    assert_eq!(results(&report, "heuristic")[0]["verdict"], "supported");
+    assert_eq!(report["models"]["usage"]["prompt_tokens"], 7300);
+    assert_has(
+        seen,
+        "--sandbox read-only --skip-git-repo-check --ephemeral --ignore-user-config --ignore-rules",
+    );
+    let failed = json!({"type": "turn.failed", "error": {"message": "out of quota"}});
+    assert_has(&with_agent("codex", &failed.to_string(), 3).0["warnings"], "out of quota");
+}
+
+#[test]
+fn claude() {
+    let result = json!({"subtype": "success", "is_error": false, "result": "", "structured_output": found(), "total_cost_usd": 2.0});
+    let (report, seen) = with_agent("claude", &result.to_string(), 0);
+    assert_eq!(results(&report, "heuristic")[0]["verdict"], "supported");
+    assert!(report["models"]["usage"]["cost_usd"].as_f64().unwrap() > 2.0);
+    ["--bare", "--strict-mcp-config", "--tools=Read,Grep,Glob"]
+        .iter()
+        .for_each(|flag| assert_has(&seen, flag));
+    let failed = json!({"subtype": "success", "is_error": true, "result": "bad key sk-agent-0123456789", "structured_output": found()});
+    assert_has(&with_agent("claude", &failed.to_string(), 3).0["warnings"], "bad key [redacted]");
+}
+
+#[test]
+fn dsh() {
+    let (report, _) = with_agent("dsh", &format!("I found this: {}", found()), 0);
+    assert_eq!(results(&report, "heuristic")[0]["verdict"], "supported");
+    assert_has(&with_agent("dsh", "All good.", 3).0["warnings"], "no JSON");
+}
+
+#[test]
+fn a_missing_agent_fails_the_preflight_before_any_call() {
+    let (server, folder) = (Server::start(honest), locker());
+    let mut command = deep(&server, folder.path(), "pools.coverage = [{ runner = 'codex' }]");
+    let report = report(3, command.env("ARES_CODEX_BIN", "./no-such-agent"));
+    assert_has(&report["warnings"], "ARES_CODEX_BIN");
+    assert!(server.calls("").is_empty());
+}
