@@ -240,28 +240,54 @@ impl Severity {
     }
 }
 
+impl Finding {
+    /// A claim about no place in the source, for an analyzer to fill in.
+    pub(crate) fn unplaced(
+        analyzer: &str,
+        class: Class,
+        program: Option<String>,
+        subject: &str,
+        title: String,
+    ) -> Self {
+        Self {
+            id: String::new(),
+            fingerprint: fingerprint(class, program.as_deref().unwrap_or_default(), subject, ""),
+            class,
+            rule: None,
+            title,
+            severity: Severity::Info,
+            impact: Level::Low,
+            likelihood: Level::Low,
+            confidence: Level::Low,
+            verdict: Verdict::Unresolved,
+            analyzer: analyzer.to_owned(),
+            program,
+            instruction: None,
+            also_in: Vec::new(),
+            location: None,
+            related: Vec::new(),
+            description: String::new(),
+            fix: String::new(),
+            evidence: Vec::new(),
+            review: Review::default(),
+        }
+    }
+
+    pub(crate) fn graded(self, impact: Level, likelihood: Level) -> Self {
+        Self { severity: Severity::of(impact, likelihood), impact, likelihood, ..self }
+    }
+}
+
 #[cfg(test)]
 impl Finding {
     /// A critical claim with one supporting piece of evidence, for tests to vary.
     pub(crate) fn example(file: &str, line: u32) -> Self {
         let file = file.to_owned();
+        let title = "`admin` can withdraw without signing".to_owned();
         Self {
-            id: String::new(),
-            fingerprint: fingerprint(Class::MissingSigner, "vault", "admin", ""),
-            class: Class::MissingSigner,
-            rule: None,
-            title: "`admin` can withdraw without signing".to_owned(),
-            severity: Severity::Critical,
-            impact: Level::High,
-            likelihood: Level::High,
             confidence: Level::High,
-            verdict: Verdict::Unresolved,
-            analyzer: "engine".to_owned(),
-            program: Some("vault".to_owned()),
             instruction: Some("withdraw".to_owned()),
-            also_in: Vec::new(),
             location: Some(Location { file, line, column: 9, end_line: line, end_column: 14 }),
-            related: Vec::new(),
             description: "Anyone can name `admin` and take the tokens.".to_owned(),
             fix: "Declare it as `Signer<'info>`.".to_owned(),
             evidence: vec![Evidence {
@@ -269,7 +295,14 @@ impl Finding {
                 stance: Stance::Supports,
                 detail: "no path requires the signature".to_owned(),
             }],
-            review: Review::default(),
+            ..Self::unplaced(
+                "engine",
+                Class::MissingSigner,
+                Some("vault".to_owned()),
+                "admin",
+                title,
+            )
+            .graded(Level::High, Level::High)
         }
     }
 }

@@ -1,13 +1,16 @@
-//! ares audits the source of Solana programs. The command line is its public interface.
+//! ares audits Solana programs. The command line is its public interface.
 
 mod access;
 mod analyzers;
+mod browser;
+mod chain;
 mod cli;
 mod debate;
 mod engine;
 mod eval;
 mod evidence;
 mod finding;
+mod idl;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod model;

@@ -12,6 +12,8 @@ pub(crate) struct Sources {
     pub files: Vec<SourceFile>,
     /// Sorted by folder.
     pub packages: Vec<Package>,
+    /// Those that bear the name of an audited package.
+    pub idls: Vec<IdlFile>,
     /// Manifests, folders and links that could not be used.
     pub losses: Vec<Loss>,
 }
@@ -26,6 +28,15 @@ pub(crate) struct SourceFile {
     pub unreadable: Option<String>,
     /// Whether the user asked for this file, rather than something that depends on it.
     pub in_scope: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct IdlFile {
+    /// The folder of the package that it describes.
+    pub package: String,
+    pub path: String,
+    /// Or why there is none.
+    pub text: Result<String, String>,
 }
 
 /// A Cargo package, or the loose files that belong to none.
@@ -131,6 +142,17 @@ pub(crate) fn join_path(folder: &str, relative: &str) -> String {
 /// Such as `1 program` or `7 instructions`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// On one line, with single spaces.
+pub(crate) fn spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Like [`spaced`], and no longer than so many characters.
+pub(crate) fn clipped(text: &str, limit: usize) -> String {
+    let words = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars()));
+    words.skip(1).take(limit).collect()
 }
 
 /// The parser's own message quotes the line, and a link may have led to a file of secrets.

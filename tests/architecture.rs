@@ -7,17 +7,20 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// A module may import only from those before it.
-const LAYERS: [&str; 18] = [
+const LAYERS: [&str; 21] = [
     "source",
     "debate",
     "finding",
     "engine",
     "rules",
     "access",
+    "idl",
     "evidence",
     "policy",
     "workspace",
     "net",
+    "chain",
+    "browser",
     "model",
     "analyzers",
     "reasoning",
@@ -28,8 +31,8 @@ const LAYERS: [&str; 18] = [
     "cli",
 ];
 /// These take text and return facts or findings, the same on every run.
-const PURE: [&str; 8] =
-    ["source", "debate", "finding", "engine", "rules", "access", "evidence", "policy"];
+const PURE: [&str; 9] =
+    ["source", "debate", "finding", "engine", "rules", "access", "idl", "evidence", "policy"];
 
 struct File {
     path: String,

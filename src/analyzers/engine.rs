@@ -26,6 +26,10 @@ pub(crate) struct EngineAnalyzer {
     pub with_dossiers: bool,
 }
 
+/// Stands in for the engine where only an address was given. It holds the cause, if the source
+/// was asked for and could not be had.
+pub(crate) struct WithoutSource(pub Option<String>);
+
 /// What to make of the engine's facts.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Wanted {
@@ -53,6 +57,20 @@ impl Analyzer for EngineAnalyzer {
     }
 }
 
+#[async_trait]
+impl Analyzer for WithoutSource {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    async fn analyze(&self, _: Arc<Sources>, _: Progress) -> Result<Analysis> {
+        match &self.0 {
+            Some(cause) => anyhow::bail!("{cause}"),
+            None => Ok(Analysis::bare(NAME, Outcome::Skipped, "no source was given".to_owned())),
+        }
+    }
+}
+
 impl EngineAnalyzer {
     pub(crate) fn run(&self, sources: &Sources, progress: &(dyn Fn(&str) + Sync)) -> Analysis {
         let facts = engine::analyze(
@@ -66,7 +84,8 @@ impl EngineAnalyzer {
             let tables = Tables::new(program, &readings);
             let checked =
                 (self.wanted != Wanted::Map).then(|| rules::check(&tables, &readings, sources));
-            let map = (self.wanted != Wanted::Findings || self.with_dossiers)
+            let has_idl = sources.idls.iter().any(|idl| idl.package == program.path);
+            let map = (self.wanted != Wanted::Findings || self.with_dossiers || has_idl)
                 .then(|| ProgramMap::new(&tables, &readings, sources));
             let dossiers = (map.as_ref().filter(|_| self.with_dossiers))
                 .map(|map| evidence::dossiers(map, &tables, &readings, sources));
@@ -95,6 +114,8 @@ impl EngineAnalyzer {
             programs,
             maps: maps.into_iter().flatten().collect(),
             dossiers: dossiers.concat(),
+            deployment: None,
+            browsing: None,
             findings: findings.concat(),
         }
     }

@@ -1,6 +1,8 @@
 //! Independent opinions on a target. Each says what it found, and how much its silence is worth.
 
+mod cua;
 mod engine;
+mod onchain;
 mod semgrep;
 
 use std::sync::Arc;
@@ -9,9 +11,12 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-pub(crate) use self::engine::{EngineAnalyzer, Wanted};
+pub(crate) use self::cua::{Browsing, Cua, Investigation};
+pub(crate) use self::engine::{EngineAnalyzer, Wanted, WithoutSource};
+pub(crate) use self::onchain::Onchain;
 pub(crate) use self::semgrep::Semgrep;
 use crate::access::ProgramMap;
+use crate::chain::Deployment;
 use crate::evidence::Dossier;
 use crate::finding::Finding;
 use crate::source::{Loss, Sources};
@@ -35,6 +40,8 @@ pub(crate) struct Analysis {
     pub maps: Vec<ProgramMap>,
     /// Empty unless they were asked for.
     pub dossiers: Vec<Dossier>,
+    pub deployment: Option<Deployment>,
+    pub browsing: Option<Browsing>,
     pub findings: Vec<Finding>,
 }
 
@@ -97,6 +104,8 @@ impl Analysis {
             programs: Vec::new(),
             maps: Vec::new(),
             dossiers: Vec::new(),
+            deployment: None,
+            browsing: None,
             findings: Vec::new(),
         }
     }

@@ -6,7 +6,8 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::Exit;
-use super::models::Asking;
+use super::deployed::Deployed;
+use super::models::{Asked, Asking};
 use super::options::{Gate, Reading, Source};
 use super::output::Output;
 use super::progress::Indicator;
@@ -51,18 +52,30 @@ pub(super) struct Arguments {
     reading: Reading,
 
     #[command(flatten)]
+    deployed: Deployed,
+
+    #[command(flatten)]
     asking: Asking,
 }
 
 pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exit> {
-    let Arguments { source, format, output, gate, baseline, write_baseline, reading, asking } =
-        arguments;
-    let reasoning = asking.reasoning(&reading, settings)?;
-    let opened = source.open(&reading, "audit")?;
-    let output = Output::open("--output", output, opened.target.extent())?;
-    let new_baseline = write_baseline
-        .map(|file| Output::open("--write-baseline", Some(file), opened.target.extent()))
-        .transpose()?;
+    let Arguments {
+        source,
+        format,
+        output,
+        gate,
+        baseline,
+        write_baseline,
+        reading,
+        deployed,
+        asking,
+    } = arguments;
+    let Asked { reasoning, investigation } =
+        asking.open(&reading, settings, deployed.has_source(&source))?;
+    let opened = deployed.open(source, &reading, settings, "audit").await?;
+    let output = opened.output("--output", output)?;
+    let new_baseline =
+        write_baseline.map(|file| opened.output("--write-baseline", Some(file))).transpose()?;
     ensure!(
         new_baseline.as_ref().is_none_or(Output::is_file),
         "--write-baseline needs the name of a file"
@@ -71,6 +84,7 @@ pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exi
     request.policy.baseline = baseline.as_deref().map(read_baseline).transpose()?;
     request.semgrep = settings.semgrep.with_rules(&gate.semgrep)?;
     request.reasoning.clone_from(&reasoning);
+    request.investigation = investigation;
     request.wanted = if format == Format::Html { Wanted::Both } else { Wanted::Findings };
 
     let indicator = Indicator::start();
@@ -85,15 +99,15 @@ pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exi
     output.report(&report.render(format, &sources, gate.leads)?, &warnings)?;
     let counting = report.findings.iter().filter(|it| asking.fail_on_model || !it.review.by_model);
     match new_baseline {
-        Some(file) => accept(&report, &file).map(|()| Exit::unless(&warnings)),
-        None => Ok(gate.exit(counting, &warnings, settings)),
+        Some(file) => accept(&report, &file).map(|()| Exit::unless(&report.shortfalls())),
+        None => Ok(gate.exit(counting, &report.shortfalls(), settings)),
     }
 }
 
 fn accept(report: &Report, file: &Output) -> Result<()> {
     let has_failed = report.analyzers.iter().any(|status| status.outcome == Outcome::Failed);
     // It would replace a good baseline with an empty one.
-    if has_failed || report.programs.is_empty() {
+    if has_failed || report.programs.is_empty() && !report.is_complete() {
         tracing::warn!("the baseline was not written, since the audit is incomplete");
         return Ok(());
     }

@@ -7,7 +7,6 @@ use clap::Args;
 
 use super::Exit;
 use super::options::{Gate, Reading};
-use super::output::Output;
 use super::progress::Indicator;
 use super::settings::Settings;
 use crate::pipeline::{self, Old, Request};
@@ -66,7 +65,7 @@ pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exi
         }
     };
     let opened = reading.open(new)?;
-    let output = Output::open("--output", output, opened.target.extent())?;
+    let output = opened.output("--output", output)?;
     let request =
         Request { semgrep: settings.semgrep.with_rules(&gate.semgrep)?, ..opened.request };
 

@@ -51,6 +51,9 @@ pub(super) async fn run(arguments: Arguments, settings: Result<Settings>) -> Res
                 optional("models", models(&settings), "--llm and --deep")
             };
             checks.push(check);
+            checks.push(optional("node", node(&settings), "--program"));
+            let browser = settings.browser_program().map(|program| program.display().to_string());
+            checks.push(optional("browser", browser, "--cua"));
             checks.push(needed("settings", Ok(file.unwrap_or("no env file".to_owned()))));
         }
         Err(error) => checks.push(needed("settings", Err(error))),
@@ -70,10 +73,15 @@ fn models(settings: &Settings) -> Result<String> {
     Ok(format!("{} at {}; no request was sent", chosen.models.join(", "), chosen.base_url))
 }
 
+fn node(settings: &Settings) -> Result<String> {
+    Ok(format!("{}; no request was sent", settings.of_chain(None)?.node.host()))
+}
+
 async fn target(source: PathBuf) -> Result<String> {
     let policy = Target::locate(&source, None)?.policy()?;
     let config = if policy.config.is_some() { "a valid" } else { "no" };
-    let request = Request { source, policy, wanted: Wanted::Map, ..Request::default() };
+    let request =
+        Request { source: Some(source), policy, wanted: Wanted::Map, ..Request::default() };
     let report = pipeline::audit(request, std::sync::Arc::new(|_| {})).await?.report;
     ensure!(report.is_complete(), "{}", report.warnings().join(" "));
     let handlers = report.programs.iter().flat_map(|program| &program.handlers);

@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::Exit;
+use super::deployed::Deployed;
 use super::options::{Reading, Source};
-use super::output::Output;
 use super::progress::Indicator;
+use super::settings::Settings;
 use crate::analyzers::Wanted;
 use crate::pipeline::{self, Request};
 use crate::report::{Inspection, MapFormat};
@@ -36,15 +37,23 @@ pub(super) struct Arguments {
 
     #[command(flatten)]
     reading: Reading,
+
+    #[command(flatten)]
+    deployed: Deployed,
 }
 
-pub(super) async fn run(arguments: Arguments) -> Result<Exit> {
+pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exit> {
     ensure!(
         !arguments.summary || matches!(arguments.format, MapFormat::Text | MapFormat::Markdown),
         "--summary shortens text and Markdown only; leave it out"
     );
-    let opened = arguments.source.open(&arguments.reading, "inspect")?;
-    let output = Output::open("--output", arguments.output, opened.target.extent())?;
+    ensure!(
+        arguments.format != MapFormat::Mermaid || arguments.deployed.has_source(&arguments.source),
+        "a graph needs source; give --source or --fetch-source, or another --format"
+    );
+    let opened =
+        arguments.deployed.open(arguments.source, &arguments.reading, settings, "inspect").await?;
+    let output = opened.output("--output", arguments.output)?;
 
     let indicator = Indicator::start();
     let request = Request { wanted: Wanted::Map, ..opened.request.clone() };
@@ -53,5 +62,5 @@ pub(super) async fn run(arguments: Arguments) -> Result<Exit> {
 
     let inspection = Inspection::new(report, arguments.instruction.as_deref(), arguments.summary)?;
     output.report(&inspection.render(arguments.format)?, &inspection.warnings)?;
-    Ok(Exit::unless(&inspection.warnings))
+    Ok(if inspection.is_complete { Exit::Clean } else { Exit::Incomplete })
 }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod debate;
+mod deployed;
 mod diff;
 mod doctor;
 mod eval;
@@ -39,7 +40,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Audit the source of Solana programs
+    /// Audit Solana programs, from their source or their address
     Audit(audit::Arguments),
     /// Show who may call each instruction, what is checked and what moves
     Inspect(inspect::Arguments),
@@ -110,7 +111,9 @@ fn dispatch(cli: Cli) -> Result<Exit> {
             runtime.block_on(debate::run(arguments, &settings))
         }
         (Command::Prompts(arguments), _) => prompts::run(&arguments),
-        (Command::Inspect(arguments), _) => runtime.block_on(inspect::run(arguments)),
+        (Command::Inspect(arguments), Ok(settings)) => {
+            runtime.block_on(inspect::run(arguments, &settings))
+        }
         (Command::Explain(arguments), _) => explain::run(&arguments),
         (Command::Eval(arguments), Ok(settings)) => eval::run(arguments, &settings),
         (Command::Mcp, _) => {

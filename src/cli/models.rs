@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, ensure};
 use clap::Args;
+use reqwest::Url;
 
 use super::options::Reading;
 use super::settings::Settings;
-use crate::model::{Models, Runner};
+use crate::analyzers::Investigation;
+use crate::browser::AllowedHost;
+use crate::model::{Models, Prompts, Runner};
 use crate::reasoning::{DeepPlan, Reasoning};
 use crate::workspace::read_text;
 
@@ -29,6 +32,18 @@ pub(super) struct Asking {
     #[arg(long, value_name = "FILE", requires = "deep")]
     deep_config: Option<PathBuf>,
 
+    /// Let a model read the web about the target, in a local Chromium
+    #[arg(long, conflicts_with = "dry_run")]
+    cua: bool,
+
+    /// A page for --cua to start from; may be repeated
+    #[arg(long, value_name = "URL")]
+    cua_url: Vec<Url>,
+
+    /// A private or loopback host that --cua may reach; may be repeated
+    #[arg(long, value_name = "HOST[:PORT]")]
+    cua_allow: Vec<AllowedHost>,
+
     /// What models should look at and for, in your own words
     #[arg(long, value_name = "TEXT")]
     request: Option<String>,
@@ -42,22 +57,42 @@ pub(super) struct Asking {
     pub fail_on_model: bool,
 }
 
+/// Each is `None` unless it was asked for. They share one account of the cost.
+#[derive(Default)]
+pub(super) struct Asked {
+    pub reasoning: Option<Arc<Reasoning>>,
+    pub investigation: Option<Arc<Investigation>>,
+}
+
 impl Asking {
-    /// `None` if no model is asked for.
-    pub(super) fn reasoning(
+    pub(super) fn open(
         &self,
         reading: &Reading,
         settings: &Settings,
-    ) -> Result<Option<Arc<Reasoning>>> {
+        has_source: bool,
+    ) -> Result<Asked> {
         let request = self.request.as_deref().map(str::trim).filter(|text| !text.is_empty());
-        if !(self.llm || self.deep || self.dry_run || settings.wants_models && !reading.offline) {
+        let reads = self.llm
+            || self.deep
+            || self.dry_run
+            || settings.wants_models && !reading.offline && has_source;
+        let browses = self.cua || settings.wants_browser && !reading.offline && !self.dry_run;
+        ensure!(
+            browses || self.cua_url.is_empty() && self.cua_allow.is_empty(),
+            "--cua-url and --cua-allow need --cua"
+        );
+        if !(reads || browses) {
             if request.is_some() {
                 tracing::warn!(
                     "--request guides only models, which --llm brings in; the engine checks everything"
                 );
             }
-            return Ok(None);
+            return Ok(Asked::default());
         }
+        ensure!(
+            has_source || !reads,
+            "models need source to read; give --source or --fetch-source"
+        );
         ensure!(
             self.dry_run || !reading.offline,
             "--offline forbids asking a model; leave out one of the two"
@@ -67,6 +102,35 @@ impl Asking {
             "--request is longer than {MAX_REQUEST_CHARS} characters; shorten it"
         );
         let mut prompts = settings.prompts()?;
+        let deep = self.deep_plan(&mut prompts)?;
+        let uses_server =
+            browses || deep.as_ref().is_none_or(|plan| plan.runners().contains(&Runner::Builtin));
+        if uses_server && !self.dry_run {
+            settings.require_key()?;
+        }
+        let models =
+            Arc::new(Models::new(settings.of_models(!reading.ephemeral)?, prompts, self.dry_run)?);
+        let (budget, request) = (settings.budget()?, request.map(str::to_owned));
+        let investigation = || {
+            let (max_steps, time_limit) = settings.browsing_limits()?;
+            anyhow::Ok(Arc::new(Investigation {
+                models: models.clone(),
+                program: settings.browser_program()?,
+                allowed: self.cua_allow.clone(),
+                start_urls: self.cua_url.iter().map(Url::to_string).collect(),
+                request: request.clone(),
+                max_steps,
+                time_limit,
+                max_usd: budget.usd,
+            }))
+        };
+        Ok(Asked {
+            investigation: browses.then(investigation).transpose()?,
+            reasoning: reads.then(|| Arc::new(Reasoning { models, budget, request, deep })),
+        })
+    }
+
+    fn deep_plan(&self, prompts: &mut Prompts) -> Result<Option<DeepPlan>> {
         let mut read = |file: &PathBuf| {
             let plan = DeepPlan::parse(&read_text(file)?).map_err(Error::msg)?;
             plan.prompts
@@ -77,18 +141,6 @@ impl Asking {
         let plan = self.deep_config.as_ref().map(|file| {
             read(file).with_context(|| format!("cannot use --deep-config `{}`", file.display()))
         });
-        let deep = plan.transpose()?.or_else(|| self.deep.then(DeepPlan::default));
-        if !self.dry_run
-            && deep.as_ref().is_none_or(|plan| plan.runners().contains(&Runner::Builtin))
-        {
-            settings.require_key()?;
-        }
-        let models = Models::new(settings.of_models(!reading.ephemeral)?, prompts, self.dry_run)?;
-        Ok(Some(Arc::new(Reasoning {
-            models,
-            budget: settings.budget()?,
-            request: request.map(str::to_owned),
-            deep,
-        })))
+        Ok(plan.transpose()?.or_else(|| self.deep.then(DeepPlan::default)))
     }
 }

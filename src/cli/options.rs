@@ -6,12 +6,14 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::Exit;
+use super::output::Output;
 use super::progress::Indicator;
 use super::settings::{FailOn, Settings};
+use crate::chain::Address;
 use crate::finding::{Finding, Verdict};
 use crate::pipeline::Request;
 use crate::policy::Policy;
-use crate::workspace::{Snapshot, Target, is_url};
+use crate::workspace::{ANY_PROTOCOL, Origin, Snapshot, Target, is_url};
 
 /// What to read.
 #[derive(Args)]
@@ -73,22 +75,47 @@ pub(super) struct Gate {
     pub semgrep: Vec<PathBuf>,
 }
 
+#[derive(Default)]
 pub(super) struct Opened {
     pub request: Request,
-    pub target: Target,
+    target: Option<Target>,
     /// Fetched source lasts as long as this does.
     _fetched: Option<Snapshot>,
 }
 
+impl Opened {
+    pub(super) fn fetched(self, snapshot: Snapshot, origin: Origin) -> Self {
+        Self {
+            request: Request { origin: Some(origin), ..self.request },
+            _fetched: Some(snapshot),
+            ..self
+        }
+    }
+
+    pub(super) fn output(&self, option: &str, file: Option<PathBuf>) -> Result<Output> {
+        Output::open(option, file, self.target.as_ref().map(Target::extent))
+    }
+}
+
 impl Source {
+    pub(super) fn is_given(&self) -> bool {
+        self.path.is_some() || self.source.is_some()
+    }
+
     pub(super) fn open(self, reading: &Reading, command: &str) -> Result<Opened> {
         let source = self.path.or(self.source);
         let source =
-            source.with_context(|| format!("say what to {command}, as in `ares {command} .`"))?;
+            source.with_context(|| format!("say what to {command}, as in `ares {command} .` or `ares {command} --program ADDRESS`"))?;
         let Some(url) = source.to_str().filter(|source| is_url(source)) else {
             ensure!(
                 self.rev.is_none() && self.subdir.is_none(),
                 "--rev and --subdir need a git URL; for a local repository, give file:// and its full path"
+            );
+            let is_address = source.to_str().is_some_and(|text| text.parse::<Address>().is_ok());
+            ensure!(
+                !is_address || source.exists(),
+                "`{}` is an address; put --program before it",
+                source.display()
             );
             return reading.open(&source);
         };
@@ -104,31 +131,35 @@ impl Source {
         indicator.progress()("fetching the source");
         let (revision, subfolder) =
             (self.rev.as_deref().unwrap_or("HEAD"), self.subdir.unwrap_or_default());
-        let (snapshot, origin) = Snapshot::fetch(url, revision, &subfolder)?;
-        let Opened { request, target, .. } = reading.open(&snapshot.path())?;
-        Ok(Opened {
-            request: Request { origin: Some(origin), ..request },
-            target,
-            _fetched: Some(snapshot),
-        })
+        let (snapshot, origin) = Snapshot::fetch(url, revision, &subfolder, ANY_PROTOCOL)?;
+        Ok(reading.open(&snapshot.path())?.fetched(snapshot, origin))
     }
 }
 
 impl Reading {
     pub(super) fn open(&self, source: &Path) -> Result<Opened> {
+        self.open_with(source, |target| {
+            if self.no_ignores { Ok(Policy::default()) } else { target.policy() }
+        })
+    }
+
+    pub(super) fn open_with(
+        &self,
+        source: &Path,
+        policy: impl Fn(&Target) -> Result<Policy>,
+    ) -> Result<Opened> {
         let target = Target::locate(source, self.root.as_deref())?;
         let features = self.features.as_ref().map(|lists| {
             lists.iter().flat_map(|list| list.split_whitespace()).map(str::to_owned).collect()
         });
-        let policy = if self.no_ignores { Policy::default() } else { target.policy()? };
         let request = Request {
-            source: source.to_owned(),
+            source: Some(source.to_owned()),
             root: self.root.clone(),
             features,
-            policy,
+            policy: policy(&target)?,
             ..Request::default()
         };
-        Ok(Opened { request, target, _fetched: None })
+        Ok(Opened { request, target: Some(target), _fetched: None })
     }
 }
 
@@ -136,13 +167,13 @@ impl Gate {
     pub(super) fn exit<'f>(
         &self,
         findings: impl IntoIterator<Item = &'f Finding>,
-        warnings: &[String],
+        shortfalls: &[String],
         settings: &Settings,
     ) -> Exit {
         let fail_on = self.fail_on.unwrap_or(settings.fail_on);
         let fails = |finding: &Finding| {
             finding.verdict == Verdict::Supported && fail_on.is_met_by(finding.severity)
         };
-        if findings.into_iter().any(fails) { Exit::Failed } else { Exit::unless(warnings) }
+        if findings.into_iter().any(fails) { Exit::Failed } else { Exit::unless(shortfalls) }
     }
 }

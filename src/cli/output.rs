@@ -15,7 +15,11 @@ pub(super) enum Output {
 impl Output {
     /// Checks the path before the work starts. Links below `untrusted` are the target's doing,
     /// and would let it choose which file is overwritten.
-    pub(super) fn open(option: &str, file: Option<PathBuf>, untrusted: &Path) -> Result<Self> {
+    pub(super) fn open(
+        option: &str,
+        file: Option<PathBuf>,
+        untrusted: Option<&Path>,
+    ) -> Result<Self> {
         let Some(file) = file.filter(|file| file != Path::new("-")) else {
             return Ok(Self::Stdout);
         };
@@ -28,7 +32,10 @@ impl Output {
         );
         let is_planted = |step: &Path| {
             let folder = step.parent().and_then(|folder| folder.canonicalize().ok());
-            step.is_symlink() && folder.is_some_and(|folder| folder.starts_with(untrusted))
+            step.is_symlink()
+                && folder
+                    .zip(untrusted)
+                    .is_some_and(|(folder, untrusted)| folder.starts_with(untrusted))
         };
         ensure!(
             !absolute.ancestors().any(is_planted),

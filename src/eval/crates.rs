@@ -11,6 +11,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::source::spaced;
 use crate::workspace::in_cargo_home;
 use crate::workspace::tree::{self, Contents};
 
@@ -128,7 +129,7 @@ impl Pin {
         ensure!(
             output.status.success(),
             "check that `cargo info {self}` can reach its registry ({advice}); cargo said: {}",
-            complaint.split_whitespace().collect::<Vec<_>>().join(" ")
+            spaced(&complaint)
         );
         Ok(())
     }

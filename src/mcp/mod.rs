@@ -154,7 +154,7 @@ async fn diff(input: DiffInput) -> Result<String> {
 fn request(source: &Path, no_ignores: bool) -> Result<Request> {
     let target = Target::locate(source, None)?;
     let policy = if no_ignores { Policy::default() } else { target.policy()? };
-    Ok(Request { source: source.to_owned(), policy, ..Request::default() })
+    Ok(Request { source: Some(source.to_owned()), policy, ..Request::default() })
 }
 
 fn silence() -> Progress {

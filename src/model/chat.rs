@@ -1,12 +1,9 @@
 //! The built-in runner: a conversation over HTTP, with retries, fallbacks and read-only tools.
 
 use std::sync::Mutex;
-use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use backon::{ExponentialBuilder, Retryable};
-use reqwest::header::RETRY_AFTER;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
@@ -14,12 +11,7 @@ use super::wire::{self, Completion, Fault, FaultKind};
 use super::{Conversation, Opening, Reply, Settings, brief, desk, schema};
 use crate::net;
 
-const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
-    .with_min_delay(Duration::from_millis(250))
-    .with_max_delay(Duration::from_secs(8))
-    .with_max_times(3)
-    .with_jitter();
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
+pub(super) const MAX_REPLY_BYTES: usize = 8 << 20;
 
 /// After so many calls in a row that failed through all their retries, the service counts as down.
 const MAX_FAILURES_IN_A_ROW: usize = 4;
@@ -110,15 +102,10 @@ impl<'c> Chat<'c> {
         self.opening.ticket.count_call();
         let outcome = loop {
             let body = wire::request(&models.settings, &self.candidates[0], &fields);
-            let outcome = (|| self.send(&body))
-                .retry(BACKOFF)
-                .when(|fault| fault.kind == FaultKind::Passing)
-                .adjust(|fault, wait| {
-                    wait.map(|wait| {
-                        wait.max(fault.retry_after.unwrap_or_default().min(MAX_RETRY_AFTER))
-                    })
-                })
-                .await;
+            let least_wait = |fault: &Fault| {
+                (fault.kind == FaultKind::Passing).then(|| fault.retry_after.unwrap_or_default())
+            };
+            let outcome = net::retrying(|| self.send(&body), least_wait).await;
             match &outcome {
                 Err(fault) if fault.kind != FaultKind::Final && self.candidates.len() > 1 => {
                     let model = self.candidates.remove(0);
@@ -141,7 +128,7 @@ impl<'c> Chat<'c> {
                     "no answer came in {} ms; raise OPENROUTER_TIMEOUT_MS",
                     settings.time_limit.as_millis()
                 ),
-                false => format!("cannot reach {}: {}", settings.base_url, net::cause(&error)),
+                false => format!("cannot reach {}: {}", settings.base_url, net::cause(error)),
             };
             Fault::new(FaultKind::Passing, message)
         };
@@ -153,19 +140,17 @@ impl<'c> Chat<'c> {
         }
         let response = request.send().await.map_err(unreachable)?;
         let status = response.status().as_u16();
-        let retry_after =
-            response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
-        let text = net::body(response).await.map_err(unreachable)?;
+        let asked_for = net::retry_after(&response);
+        let text = net::body(response, MAX_REPLY_BYTES).await.map_err(unreachable)?;
         let text = text.ok_or_else(|| {
             Fault::new(FaultKind::Refused, "the reply is far too long".to_owned())
         })?;
-        let reply = models.secrets.parse(&text).unwrap_or_default();
+        let reply = models.secrets.parse(&String::from_utf8_lossy(&text)).unwrap_or_default();
         let model = brief(reply["model"].as_str().unwrap_or(&self.candidates[0]));
         let completion = wire::completion(status, &reply);
         if completion.is_ok() || reply["usage"].is_object() {
             ticket.charge(&model, wire::charge(&reply["usage"]));
         }
-        let asked_for = retry_after.map(Duration::from_secs);
         Ok((
             completion
                 .map_err(|fault| Fault { retry_after: asked_for.or(fault.retry_after), ..fault })?,

@@ -28,10 +28,11 @@ use self::chat::{Chat, Service};
 pub(crate) use self::desk::Desk;
 use self::ledger::{Ledger, Ticket};
 pub(crate) use self::ledger::{Limits, Price, Usage};
-pub(crate) use self::prompts::{Prompt, Prompts};
+pub(crate) use self::prompts::{Prompt, Prompts, section};
 pub(crate) use self::search::{search, search_support};
 pub(crate) use self::settings::{Dialect, Settings};
 use crate::net::Secrets;
+use crate::source::clipped;
 
 const MAX_MESSAGE_CHARS: usize = 300;
 
@@ -272,5 +273,5 @@ impl Models {
 }
 
 fn brief(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MAX_MESSAGE_CHARS).collect()
+    clipped(text, MAX_MESSAGE_CHARS)
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
 use crate::workspace::read_text;
@@ -47,6 +48,7 @@ pub(crate) enum Prompt {
     Coverage,
     NegativeReview,
     Search,
+    Browse,
 }
 
 #[derive(Debug)]
@@ -108,5 +110,15 @@ impl Prompts {
 impl Prompt {
     fn file_name(self) -> String {
         format!("{self}.md")
+    }
+}
+
+/// A part of a task's input. The tag holds a hash of the text, so the text cannot hold its own end.
+pub(crate) fn section(name: &str, text: &str) -> String {
+    let code = hex::encode(&Sha256::digest(text)[..8]);
+    if text.is_empty() {
+        String::new()
+    } else {
+        format!("<{name}-{code}>\n{text}\n</{name}-{code}>\n\n")
     }
 }

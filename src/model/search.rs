@@ -19,7 +19,7 @@ pub(crate) async fn search(models: &Models, queries: &[String]) -> Result<Vec<St
 
     let settings = &models.settings;
     let mut config = StreamableHttpClientTransportConfig::with_uri(settings.search_url.as_str())
-        .max_json_response_size(crate::net::MAX_REPLY_BYTES);
+        .max_json_response_size(super::chat::MAX_REPLY_BYTES);
     config.auth_header = settings.search_key.as_ref().map(|key| key.expose_secret().to_owned());
     let client = crate::net::client(&settings.search_url, settings.time_limit)?;
     let session = async {

@@ -16,9 +16,10 @@ use crate::workspace::Target;
 /// Each tag carries the version of its format. Raise it when the contents change shape, so that
 /// an old artifact is refused instead of misread.
 #[derive(Debug, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "each lies behind an `Arc`")]
 pub(super) enum Artifact {
     #[serde(rename = "target/1")]
-    Target(Target),
+    Target(Option<Target>),
     #[serde(rename = "sources/1")]
     Sources(Arc<Sources>),
     #[serde(rename = "analysis/1")]
@@ -51,8 +52,8 @@ macro_rules! all {
 }
 
 impl Artifacts {
-    pub(super) fn target(&self) -> Result<&Target> {
-        all!(self, Target).next().context("no phase supplied the target")
+    pub(super) fn target(&self) -> Result<Option<&Target>> {
+        all!(self, Target).next().map(Option::as_ref).context("no phase supplied the target")
     }
 
     pub(super) fn sources(&self) -> Result<&Arc<Sources>> {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Audit, Request, audit};
 use crate::access;
@@ -29,7 +29,8 @@ pub(crate) async fn diff(old: Old, new: Request, progress: Progress) -> Result<(
         Old::Path(path) => (path, None),
         Old::Revision(revision) => {
             progress("reading the base");
-            let snapshot = Snapshot::at(&Target::locate(&new.source, None)?, &revision)?;
+            let checkout = new.source.as_deref().context("a diff needs source")?;
+            let snapshot = Snapshot::at(&Target::locate(checkout, None)?, &revision)?;
             (snapshot.path(), Some(snapshot))
         }
     };
@@ -56,7 +57,7 @@ pub(crate) async fn diff(old: Old, new: Request, progress: Progress) -> Result<(
         .root
         .clone()
         .filter(|root| root.canonicalize().is_ok_and(|root| target.folder.starts_with(root)));
-    let old = Request { source, root, ..new.clone() };
+    let old = Request { source: Some(source), root, ..new.clone() };
     let (old, mut new) = tokio::try_join!(audit(old, progress.clone()), audit(new, progress))?;
 
     let mut diff = compare(&old, &mut new);

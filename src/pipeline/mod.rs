@@ -1,6 +1,7 @@
 //! An audit as a graph of phases. An edge carries one phase's output to another.
 
 mod artifact;
+mod cross_check;
 mod diff;
 mod executor;
 mod merge;
@@ -23,7 +24,10 @@ pub(crate) use self::diff::compare;
 pub(crate) use self::diff::{Old, diff};
 use self::phase::Phase;
 use self::reason::Step;
-use crate::analyzers::{Analyzer, EngineAnalyzer, Progress, Semgrep, Wanted};
+use crate::analyzers::{
+    Analyzer, Cua, EngineAnalyzer, Investigation, Onchain, Progress, Semgrep, Wanted, WithoutSource,
+};
+use crate::chain::Survey;
 use crate::policy::Policy;
 use crate::reasoning::Reasoning;
 use crate::report::Report;
@@ -32,7 +36,10 @@ use crate::workspace::Origin;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Request {
-    pub source: PathBuf,
+    /// `None` where only an address is audited.
+    pub source: Option<PathBuf>,
+    /// Why there is no source, if it was asked for.
+    pub unfetched: Option<String>,
     /// Sets the border by hand.
     pub root: Option<PathBuf>,
     /// Set where `source` was fetched.
@@ -42,9 +49,13 @@ pub(crate) struct Request {
     pub wanted: Wanted,
     pub policy: Policy,
     pub semgrep: Semgrep,
-    /// Set if models are to take part. It holds keys, so it is never stored.
+    /// Set if models are to read the source. This and the next two hold keys, so they are never stored.
     #[serde(skip)]
     pub reasoning: Option<Arc<Reasoning>>,
+    #[serde(skip)]
+    pub survey: Option<Arc<Survey>>,
+    #[serde(skip)]
+    pub investigation: Option<Arc<Investigation>>,
 }
 
 pub(crate) struct Audit {
@@ -57,11 +68,26 @@ pub(crate) async fn audit(request: Request, progress: Progress) -> Result<Audit>
     let configured = || request.policy.config.as_ref()?.features.clone();
     let engine = EngineAnalyzer {
         features: request.features.clone().or_else(configured),
-        wanted: request.wanted,
+        // An IDL on chain is compared with the map.
+        wanted: match request.wanted {
+            Wanted::Findings if request.survey.is_some() => Wanted::Both,
+            wanted => wanted,
+        },
         with_dossiers: request.reasoning.is_some(),
     };
-    let semgrep = request.semgrep.clone();
-    audit_with(request, vec![Arc::new(engine), Arc::new(semgrep)], progress).await
+    let analyzers: Vec<Arc<dyn Analyzer>> = vec![
+        match request.source {
+            Some(_) => Arc::new(engine),
+            None => Arc::new(WithoutSource(request.unfetched.clone())),
+        },
+        Arc::new(request.semgrep.clone()),
+        Arc::new(Onchain(request.survey.clone())),
+        Arc::new(Cua {
+            investigation: request.investigation.clone(),
+            survey: request.survey.clone(),
+        }),
+    ];
+    audit_with(request, analyzers, progress).await
 }
 
 /// The engine's audit of sources that are already read, on this thread.
@@ -88,7 +114,7 @@ async fn audit_with(
 
 fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, ()> {
     let (policy, origin) = (request.policy.clone(), request.origin.clone());
-    let reasoning = request.reasoning.clone();
+    let reasoning = request.reasoning.clone().filter(|_| request.source.is_some());
     let mut graph = DiGraph::new();
     let mut add = |phase, inputs: &[_]| {
         let node = graph.add_node(phase);
@@ -104,7 +130,7 @@ fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, (
     let merge = add(Phase::Merge, &[&[load], &analyses[..]].concat());
     let verify = add(Phase::Verify, &[merge]);
     let screen = add(Phase::Screen(policy.clone()), &[load, verify]);
-    let for_report = [&[intake], &analyses[..]].concat();
+    let for_report = [&[intake, load], &analyses[..]].concat();
     let Some(reasoning) = reasoning else {
         add(Phase::Report(origin), &[&for_report[..], &[screen]].concat());
         return graph;

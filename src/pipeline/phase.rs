@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::artifact::{Artifact, Artifacts};
+use super::cross_check::cross_check;
 use super::{Request, merge, reason, verify};
 use crate::analyzers::{Analysis, Analyzer, Outcome, Progress};
 use crate::policy::Policy;
@@ -42,12 +43,14 @@ impl Phase {
     pub(super) async fn run(&self, inputs: Artifacts, progress: Progress) -> Result<Artifact> {
         Ok(match self {
             Self::Intake(request) => {
-                Artifact::Target(Target::locate(&request.source, request.root.as_deref())?)
+                let locate = |source| Target::locate(source, request.root.as_deref());
+                Artifact::Target(request.source.as_deref().map(locate).transpose()?)
             }
             Self::LoadSource => {
                 progress("reading the source");
-                let target = inputs.target()?.clone();
-                Artifact::Sources(tokio::task::spawn_blocking(move || target.load()).await?.into())
+                let target = inputs.target()?.cloned();
+                let load = move || target.map(|target| target.load()).unwrap_or_default();
+                Artifact::Sources(tokio::task::spawn_blocking(load).await?.into())
             }
             Self::Analyze(analyzer) => {
                 let sources = inputs.sources()?.clone();
@@ -67,15 +70,20 @@ impl Phase {
                 policy.screen(inputs.findings().cloned().collect(), inputs.sources()?),
             ),
             Self::Report(origin) => {
-                let path = inputs.target()?.path_in_checkout.clone();
+                let target = inputs.target()?;
+                let path = target.map(|it| it.path_in_checkout.clone()).unwrap_or_default();
                 let of_models = inputs.reviewed().map(|reviewed| reviewed.analysis.clone());
                 let of_models = of_models.unwrap_or_else(reasoning::not_requested);
-                let report = Report::new(
+                let mut report = Report::new(
                     path,
                     inputs.analyses().chain([&of_models]),
                     inputs.screened()?.clone(),
                 );
-                Artifact::Report(Report { origin: origin.clone(), ..report })
+                (report.has_source, report.origin) = (target.is_some(), origin.clone());
+                if let Some(target) = target {
+                    report.cross_check = cross_check(&report, target, inputs.sources()?);
+                }
+                Artifact::Report(report)
             }
         })
     }

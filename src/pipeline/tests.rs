@@ -41,6 +41,8 @@ impl Analyzer for Scripted {
             programs: Vec::new(),
             maps: Vec::new(),
             dossiers: Vec::new(),
+            deployment: None,
+            browsing: None,
             findings,
         })
     }
@@ -48,7 +50,7 @@ impl Analyzer for Scripted {
 
 async fn outputs_of(analyzers: impl IntoIterator<Item = Scripted>) -> Artifacts {
     let folder = tempfile::tempdir().unwrap();
-    let request = Request { source: folder.path().to_owned(), ..Request::default() };
+    let request = Request { source: Some(folder.path().to_owned()), ..Request::default() };
     let analyzers = analyzers.into_iter().map(|analyzer| Arc::new(analyzer) as _).collect();
     executor::run(&plan(request, analyzers), Arc::new(|_| {})).await.unwrap()
 }

@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::docket::{facts, section};
+use super::docket::facts;
 use crate::debate::{Message, Motion, Opened, Packet, Speaker, Transcript, Verdict};
-use crate::model::{Answer, Failure, Models, Prompt, Task, Worker};
+use crate::model::{Answer, Failure, Models, Prompt, Task, Worker, section};
 
 const MAX_SPEECH_CHARS: usize = 1_500;
 

@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
 use strum::{EnumMessage, IntoEnumIterator};
 
 use crate::debate::{Holds, Packet};
 use crate::evidence::{Dossier, Excerpt, Relation};
 use crate::finding::Finding;
+use crate::model::section;
 use crate::source::{Loss, Sources};
 
 /// The judge still has the facts that a model is not shown.
@@ -126,16 +126,6 @@ pub(super) fn facts(packet: &Packet, first: &[&str]) -> String {
         .then(|| format!("({} more facts are not shown)", total - facts.len()));
     let lines = facts.into_iter().map(|(_, (_, line))| line).chain(more);
     section("facts", &lines.collect::<Vec<_>>().join("\n"))
-}
-
-/// The tag holds a hash of the text, so the text cannot hold its own end.
-pub(super) fn section(name: &str, text: &str) -> String {
-    let code = hex::encode(&Sha256::digest(text)[..8]);
-    if text.is_empty() {
-        String::new()
-    } else {
-        format!("<{name}-{code}>\n{text}\n</{name}-{code}>\n\n")
-    }
 }
 
 fn loss(dossier: &Dossier, what: &str) -> Loss {

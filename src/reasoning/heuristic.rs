@@ -2,12 +2,12 @@
 
 use futures::future::join_all;
 
-use super::docket::{Docket, Selection, facts, section};
+use super::docket::{Docket, Selection, facts};
 use super::intake::{Brief, Depth};
 use super::proposal::{Observations, Proposal, Shown};
 use super::{Reasoning, Research};
 use crate::analyzers::Progress;
-use crate::model::{Answer, Failure, Limits, Prompt, Task, Worker};
+use crate::model::{Answer, Failure, Limits, Prompt, Task, Worker, section};
 use crate::source::counted;
 
 const MAX_NAMED_PLACES: usize = 5;

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::Reasoning;
-use super::docket::{Case, Docket, section};
-use crate::model::{Prompt, Task, Worker};
+use super::docket::{Case, Docket};
+use crate::model::{Prompt, Task, Worker, section};
 
 const MAX_CONCERNS: usize = 8;
 const MAX_CONCERN_CHARS: usize = 400;

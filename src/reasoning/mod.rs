@@ -13,6 +13,7 @@ mod review;
 mod summary;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +33,7 @@ const NAME: &str = "heuristic";
 
 #[derive(Debug)]
 pub(crate) struct Reasoning {
-    pub models: Models,
+    pub models: Arc<Models>,
     pub budget: Budget,
     /// The user's own words.
     pub request: Option<String>,

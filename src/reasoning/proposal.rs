@@ -10,6 +10,7 @@ use crate::evidence::{Excerpt, Relation, locate};
 use crate::finding::{
     Class, Evidence, Finding, Level, Location, Review, Severity, Stance, Verdict, fingerprint,
 };
+use crate::source::clipped;
 
 const MAX_OBSERVATIONS: usize = 8;
 const MAX_PREMISES: usize = 6;
@@ -128,9 +129,7 @@ impl Observation {
     }
 
     fn trim(&mut self) {
-        let cut = |text: &str, limit: usize| {
-            format!("{:.limit$}", text.split_whitespace().collect::<Vec<_>>().join(" "))
-        };
+        let cut = |text: &str, limit: usize| clipped(text, limit);
         self.title = cut(self.title.trim_end_matches('.'), MAX_TITLE_CHARS);
         self.description = cut(&self.description, MAX_TEXT_CHARS);
         self.fix = cut(&self.fix, MAX_TEXT_CHARS);

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Reasoning;
 use super::deep::Stage;
-use super::docket::section;
 use crate::finding::{Finding, Severity, Verdict};
-use crate::model::{Answer, Prompt, Task};
+use crate::model::{Answer, Prompt, Task, section};
+use crate::source::spaced;
 
 const MAX_LISTED: usize = 40;
 const MUST_BE_NAMED: usize = 3;
@@ -79,10 +79,9 @@ impl Reasoning {
             }
         };
         match self.models.ask(task, test).await {
-            Ok(Answer { value, model, flaw: None }) => Some(Summary {
-                model,
-                text: value.summary.split_whitespace().collect::<Vec<_>>().join(" "),
-            }),
+            Ok(Answer { value, model, flaw: None }) => {
+                Some(Summary { model, text: spaced(&value.summary) })
+            }
             _ => None,
         }
     }

@@ -58,6 +58,14 @@ impl Line {
         Self { text, place: location.map(Location::to_string), details: Vec::new() }
     }
 
+    /// So many of the lines, and a count of the rest.
+    pub(super) fn first(limit: usize, lines: impl ExactSizeIterator<Item = Self>) -> Vec<Self> {
+        let more = lines.len().saturating_sub(limit);
+        let more = (more > 0)
+            .then(|| Self::new(format!("and {more} more, listed by --format json"), None));
+        lines.take(limit).chain(more).collect()
+    }
+
     fn text(&self, indent: &str) -> String {
         let place =
             self.place.iter().map(|place| format!("  {PLACE}{}{PLACE:#}", printable(place)));

@@ -5,8 +5,9 @@ use serde_json::json;
 
 use super::document::{Cell, Document, Line, quoted};
 use super::graph::Graph;
-use super::{Report, json, some_of};
+use super::{CrossCheck, Report, cross_check, deployment, json, some_of};
 use crate::access::{Guard, GuardKind, InstructionMap, Key, KeyKind, Power, PowerKind, ProgramMap};
+use crate::chain::Deployment;
 use crate::source::counted;
 use crate::workspace::Origin;
 
@@ -23,6 +24,9 @@ pub(crate) enum MapFormat {
 
 pub(crate) struct Inspection {
     pub warnings: Vec<String>,
+    pub is_complete: bool,
+    deployment: Option<Deployment>,
+    cross_check: CrossCheck,
     origin: Option<Origin>,
     programs: Vec<ProgramMap>,
     shows_programs: bool,
@@ -32,18 +36,23 @@ pub(crate) struct Inspection {
 impl Inspection {
     /// `instruction` narrows it to those of that name, and `summary` leaves out each one's detail.
     pub(crate) fn new(report: Report, instruction: Option<&str>, summary: bool) -> Result<Self> {
-        let (warnings, mut programs) = (report.warnings(), report.maps);
-        if let Some(wanted) = instruction.filter(|_| !programs.is_empty()) {
+        let (warnings, is_complete) = (report.warnings(), report.is_complete());
+        let Report { maps: mut programs, mut deployment, .. } = report;
+        let idls = deployment.as_mut().map_or(&mut [][..], |it| &mut it.idls);
+        if let Some(wanted) = instruction.filter(|_| !(programs.is_empty() && idls.is_empty())) {
             let plain = |name: &str| heck::ToSnakeCase::to_snake_case(name);
-            let all = programs.iter().flat_map(|program| &program.instructions);
+            let all = programs.iter().flat_map(|program| &program.instructions).map(|it| &it.name);
+            let all = all.chain(idls.iter().flat_map(|it| &it.idl.instructions).map(|it| &it.name));
             let likeness = |name: &String| strsim::jaro_winkler(&plain(name), &plain(wanted));
-            let nearest =
-                all.map(|it| it.name.clone()).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+            let nearest = all.cloned().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
             for program in &mut programs {
                 program.instructions.retain(|it| plain(&it.name) == plain(wanted));
             }
             programs.retain(|program| !program.instructions.is_empty());
-            if programs.is_empty() {
+            for published in &mut *idls {
+                published.idl.instructions.retain(|it| it.name == plain(wanted));
+            }
+            if programs.is_empty() && idls.iter().all(|it| it.idl.instructions.is_empty()) {
                 let hint = match nearest.filter(|name| likeness(name) > 0.8) {
                     Some(name) => format!("did you mean `{name}`?"),
                     None => "`ares inspect --summary` lists them".to_owned(),
@@ -53,6 +62,9 @@ impl Inspection {
         }
         Ok(Self {
             warnings,
+            is_complete,
+            deployment,
+            cross_check: report.cross_check,
             origin: report.origin,
             programs,
             shows_programs: instruction.is_none(),
@@ -67,11 +79,13 @@ impl Inspection {
             MapFormat::Mermaid => Graph::mermaid(&self.programs, &self.warnings),
             MapFormat::Json => json::document(&json!({
                 "schema_version": SCHEMA_VERSION,
-                "complete": self.warnings.is_empty(),
+                "complete": self.is_complete,
                 "warnings": self.warnings,
                 "ares_version": env!("CARGO_PKG_VERSION"),
                 "source": self.origin,
                 "programs": self.programs,
+                "deployment": self.deployment,
+                "cross_check": self.cross_check,
             }))?,
         })
     }
@@ -79,6 +93,15 @@ impl Inspection {
     fn document(&self) -> Document {
         let mut document = Document::default();
         document.warnings(&self.warnings);
+        if let Some(deployed) = &self.deployment {
+            if self.shows_programs {
+                deployment::add(&mut document, deployed, 1);
+            }
+            deployed.idls.iter().for_each(|idl| deployment::add_idl(&mut document, idl, 2));
+        }
+        if self.shows_programs {
+            cross_check::add(&mut document, &self.cross_check, 1);
+        }
         for program in &self.programs {
             let ProgramMap { name, framework, path, instructions, .. } = program;
             document.heading(1, format!("Program `{name}` ({framework}, `{path}`)"), None);

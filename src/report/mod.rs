@@ -1,6 +1,9 @@
 //! The result of an audit, and its forms for people and for programs.
 
+mod browsing;
+mod cross_check;
 mod debates;
+mod deployment;
 mod diff;
 mod document;
 mod dry_run;
@@ -24,14 +27,17 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
+pub(crate) use self::cross_check::{CrossCheck, IdlCheck, Provenance};
 pub(crate) use self::debates::{DebateFormat, Debates};
 pub(crate) use self::diff::{Diff, DiffFormat};
+use self::document::Document;
 pub(crate) use self::dry_run::DryRun;
 pub(crate) use self::excerpt::printable;
 pub(crate) use self::inspection::{Inspection, MapFormat};
 pub(crate) use self::json::document as json_document;
 use crate::access::ProgramMap;
-use crate::analyzers::{Analysis, ProgramCoverage, Status};
+use crate::analyzers::{Analysis, Browsing, ProgramCoverage, Status};
+use crate::chain::Deployment;
 use crate::finding::{Finding, Verdict};
 use crate::policy::{Hidden, Notice, Screen, Screened};
 use crate::reasoning::{ModelWork, Summary};
@@ -44,9 +50,14 @@ const MAX_LISTED_NAMES: usize = 5;
 pub(crate) struct Report {
     /// The way from the root of the git checkout to the folder that paths start from.
     pub path_in_checkout: String,
+    /// False where only an address was audited.
+    pub has_source: bool,
     pub origin: Option<Origin>,
     pub programs: Vec<ProgramCoverage>,
     pub maps: Vec<ProgramMap>,
+    pub deployment: Option<Deployment>,
+    pub cross_check: CrossCheck,
+    pub browsing: Option<Browsing>,
     pub analyzers: Vec<Status>,
     /// Supported findings, then leads, then refuted claims; the gravest first within each.
     pub findings: Vec<Finding>,
@@ -83,7 +94,10 @@ impl Report {
             finding.id = format!("ARES-{number:03}");
         }
         let (mut programs, mut maps, mut analyzers) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut deployment, mut browsing) = (None, None);
         for analysis in analyses {
+            deployment = deployment.or_else(|| analysis.deployment.clone());
+            browsing = browsing.or_else(|| analysis.browsing.clone());
             programs.extend_from_slice(&analysis.programs);
             maps.extend_from_slice(&analysis.maps);
             analyzers.push(analysis.status.clone());
@@ -93,6 +107,10 @@ impl Report {
             origin: None,
             programs,
             maps,
+            deployment,
+            cross_check: CrossCheck::default(),
+            browsing,
+            has_source: true,
             analyzers,
             findings,
             hidden,
@@ -114,13 +132,27 @@ impl Report {
 
     /// Why silence in this report does not mean safety. Every format starts with these.
     pub(crate) fn warnings(&self) -> Vec<String> {
+        let unread =
+            !self.has_source && self.deployment.as_ref().is_none_or(|it| it.state.can_run());
+        let unread = unread.then(|| {
+            "The program's logic was not audited: there was no source to read. Give --source, or --fetch-source.".to_owned()
+        });
+        let doubt = self.cross_check.provenance.iter().filter(|it| it.is_doubtful());
+        unread.into_iter().chain(self.shortfalls()).chain(doubt.map(ToString::to_string)).collect()
+    }
+
+    /// The warnings that make the audit incomplete.
+    pub(crate) fn shortfalls(&self) -> Vec<String> {
         let impaired = self.analyzers.iter().filter(|status| status.is_impaired());
         let mut warnings: Vec<_> = impaired
             .map(|Status { name, outcome, detail, .. }| {
                 format!("This audit is incomplete: analyzer `{name}` {outcome} ({detail}).")
             })
             .collect();
-        if self.programs.is_empty() && warnings.is_empty() {
+        let absence = self.deployment.as_ref().and_then(Deployment::absence);
+        warnings
+            .extend(absence.map(|absence| format!("No program was audited on chain. {absence}.")));
+        if self.has_source && self.programs.is_empty() && warnings.is_empty() {
             warnings.push(
                 "This audit is incomplete: no Solana program was found. Give the folder of a crate \
                  with a `#[program]` module or an `entrypoint!`, or choose its `--features`."
@@ -131,7 +163,7 @@ impl Report {
     }
 
     pub(crate) fn is_complete(&self) -> bool {
-        self.warnings().is_empty()
+        self.shortfalls().is_empty()
     }
 
     pub(crate) fn with_verdict(&self, verdict: Verdict) -> impl Iterator<Item = &Finding> {
@@ -177,6 +209,15 @@ impl Report {
             .chain(names)
             .chain([format!("usage: {usage}")])
             .collect()
+    }
+
+    /// What was learned outside the source.
+    fn surroundings(&self) -> Document {
+        let mut document = Document::default();
+        self.deployment.iter().for_each(|it| deployment::add(&mut document, it, 2));
+        cross_check::add(&mut document, &self.cross_check, 2);
+        self.browsing.iter().for_each(|it| browsing::add(&mut document, it, 2));
+        document
     }
 
     fn summary(&self) -> Option<&Summary> {

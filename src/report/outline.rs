@@ -7,7 +7,7 @@ use super::document::Document;
 use super::{Report, debates, place};
 use crate::finding::{Finding, Level, Severity, Verdict};
 
-/// `code` gives a finding's source, and `show` its debates, in the form that the template prints.
+/// `code` gives a finding's source, and `show` a list of documents, in the form that the template prints.
 pub(super) fn outline(
     report: &Report,
     leads: bool,
@@ -36,6 +36,8 @@ pub(super) fn outline(
     json!({
         "version": env!("CARGO_PKG_VERSION"),
         "warnings": report.warnings(),
+        "has_source": report.has_source,
+        "surroundings": show(vec![report.surroundings()]),
         "programs": report.programs,
         "instructions": report.instruction_count(),
         "analyzers": report.analyzers,

@@ -57,6 +57,8 @@ fn report() -> Report {
         programs: vec![program],
         maps: Vec::new(),
         dossiers: Vec::new(),
+        deployment: None,
+        browsing: None,
         findings: Vec::new(),
     };
     let findings = vec![lead, Finding { related, ..supported(&file, 2) }];

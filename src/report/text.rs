@@ -28,8 +28,12 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> String 
         Group::with_title(Level::NOTE.with_name("summary").primary_title(title))
             .element(note("text", text))
     });
-    let groups = warning_groups(report).into_iter().chain(findings).chain(summary);
-    let mut blocks: Vec<_> = groups.map(|group| renderer.render(&[group])).collect();
+    let rendered = |group| renderer.render(&[group]);
+    let surroundings =
+        Some(report.surroundings().text().trim_end().to_owned()).filter(|it| !it.is_empty());
+    let mut blocks: Vec<_> =
+        warning_groups(report).into_iter().map(rendered).chain(surroundings).collect();
+    blocks.extend(findings.chain(summary).map(rendered));
     let coverage = report.programs.iter().flat_map(coverage_lines);
     let origin =
         report.origin.iter().map(|origin| format!("{} at commit {}", origin.url, origin.commit));

@@ -31,6 +31,7 @@ mod type_confusion;
 mod unprotected_initializer;
 mod unsafe_cast;
 mod unvalidated_remaining_accounts;
+mod upgrade_authority;
 mod vulnerable_dependency;
 mod weak_randomness;
 
@@ -81,6 +82,7 @@ pub(crate) const RULES: &[Rule] = &[
     unprotected_initializer::RULE,
     unsafe_cast::RULE,
     unvalidated_remaining_accounts::RULE,
+    upgrade_authority::RULE,
     vulnerable_dependency::RULE,
     weak_randomness::RULE,
 ];

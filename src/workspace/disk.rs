@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
+use super::idls;
 use super::manifest::MANIFEST;
 use super::target::Target;
 use crate::source::{Loss, join_path};
@@ -39,6 +40,7 @@ pub(super) struct Disk {
 pub(super) struct Listing {
     pub rust_files: BTreeSet<PathBuf>,
     pub manifest_folders: BTreeSet<PathBuf>,
+    pub idls: idls::Listed,
 }
 
 impl Disk {
@@ -197,6 +199,8 @@ impl Listing {
             self.rust_files.insert(file.to_owned());
         } else if file.ends_with(MANIFEST) {
             self.manifest_folders.extend(file.parent().map(Path::to_owned));
+        } else if idls::may_be_idl(file) {
+            self.idls.add(file);
         }
     }
 }
@@ -207,8 +211,11 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     let metadata = fs::metadata(path)?;
     ensure!(metadata.is_file(), "it is not a regular file");
     ensure!(metadata.len() <= MAX_FILE_MIB << 20, "it is larger than {MAX_FILE_MIB} MiB");
-    let bytes = fs::read(path)?;
-    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    text_of(&fs::read(path)?)
+}
+
+pub(super) fn text_of(bytes: &[u8]) -> Result<String> {
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     ensure!(!is_malformed, "it is not valid {}; save it as UTF-8", encoding.name());
     Ok(text.replace("\r\n", "\n"))
 }

@@ -11,7 +11,10 @@ use super::tree::{self, Contents};
 const LINK_MODE: &str = "120000";
 const MAX_ANSWER_MIB: u64 = 1024;
 const MAX_SUBMODULE_DEPTH: usize = 8;
-const FETCH_PROTOCOLS: &str = "https:http:ssh:git:file";
+pub(crate) const ANY_PROTOCOL: &str = "https:http:ssh:git:file";
+
+/// A server cannot redirect to plain HTTP. The other two come only from the user's own `insteadOf`.
+pub(crate) const FROM_HTTPS: &str = "https:ssh:file";
 
 /// What git sets for a hook. They would point every command at the hook's own repository.
 const INHERITED: [&str; 5] =
@@ -34,13 +37,13 @@ impl Repository {
     }
 
     /// Downloads one revision, and returns its commit.
-    pub(super) fn fetch(&self, url: &str, revision: &str) -> Result<String> {
+    pub(super) fn fetch(&self, url: &str, revision: &str, protocols: &str) -> Result<String> {
         let fetch = |arguments: &[&str]| {
             let mut command = self
                 .command(&[&["fetch", "--quiet", "--no-recurse-submodules"], arguments].concat());
             // git itself would wait on a silent server for ever.
             command.env("GIT_HTTP_LOW_SPEED_LIMIT", "1").env("GIT_HTTP_LOW_SPEED_TIME", "120");
-            answer(command.env("GIT_ALLOW_PROTOCOL", FETCH_PROTOCOLS))
+            answer(command.env("GIT_ALLOW_PROTOCOL", protocols))
         };
         match fetch(&["--depth=1", "--", url, revision]) {
             Ok(_) => self.commit("FETCH_HEAD"),

@@ -8,7 +8,7 @@ use super::libraries::Search;
 use super::manifest::{Declared, MANIFEST, Manifest, Manifests, Workspace};
 use super::references;
 use super::target::Target;
-use crate::source::{Dependency, FileId, Package, SourceFile, Sources, join_path};
+use crate::source::{Dependency, FileId, IdlFile, Package, SourceFile, Sources, join_path};
 
 /// Not the folder's name, which would make fingerprints depend on where the target lies.
 const UNNAMED: &str = "program";
@@ -56,7 +56,19 @@ impl<'a> Loader<'a> {
             next += 1;
         }
         self.mark_scope(&asked);
-        self.finish()
+        let idls = self.idls(&asked);
+        Sources { idls, ..self.finish() }
+    }
+
+    fn idls(&mut self, asked: &Listing) -> Vec<IdlFile> {
+        let audited = self.drafts.iter().filter(|draft| draft.package.audited);
+        let read = |Draft { package, folder, built_by, .. }: &Draft| {
+            let manifest = self.manifests.at(&mut self.disk, folder.as_ref()?)?;
+            let name =
+                manifest.lib.as_ref().and_then(|it| it.name.as_ref()).unwrap_or(&package.name);
+            asked.idls.read(&mut self.disk, package, name, [folder.as_ref()?, &built_by.folder])
+        };
+        audited.filter_map(read).collect()
     }
 
     /// The package whose source tree the target is a part of. Its tests and fixtures are not.
@@ -269,7 +281,7 @@ impl<'a> Loader<'a> {
 
     fn finish(self) -> Sources {
         let files = self.files.into_values().collect();
-        let mut sources = Sources { files, packages: Vec::new(), losses: self.disk.into_losses() };
+        let mut sources = Sources { files, losses: self.disk.into_losses(), ..Sources::default() };
         let mut drafts: Vec<_> = self.drafts.into_iter().enumerate().collect();
         drafts.sort_by(|(_, a), (_, b)| a.package.path.cmp(&b.package.path));
         let positions: BTreeMap<usize, usize> =

@@ -5,6 +5,7 @@
 mod config;
 mod disk;
 mod git;
+mod idls;
 mod libraries;
 mod loader;
 mod manifest;
@@ -17,7 +18,7 @@ pub(crate) mod tree;
 
 pub(crate) use self::config::read_baseline;
 pub(crate) use self::disk::read_text;
-pub(crate) use self::git::{Repository, git_version};
+pub(crate) use self::git::{ANY_PROTOCOL, FROM_HTTPS, Repository, git_version};
 pub(crate) use self::libraries::in_cargo_home;
 pub(crate) use self::snapshot::{Origin, Snapshot, is_url};
 pub(crate) use self::target::Target;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::disk::VENDOR_MARK;
+use super::idls::may_be_idl;
 use super::manifest::{LOCKFILE, MANIFEST};
 use crate::policy::Config;
 
@@ -37,7 +38,8 @@ impl Contents {
 /// Whether an audit could need the file, and it can be written below a folder without harm.
 pub(crate) fn is_source(path: &str) -> bool {
     let ends = [".rs", MANIFEST, LOCKFILE, Config::FILE_NAME, VENDOR_MARK];
-    ends.iter().any(|end| path.ends_with(end)) && stays_inside(path)
+    (ends.iter().any(|end| path.ends_with(end)) || may_be_idl(Path::new(path)))
+        && stays_inside(path)
 }
 
 pub(crate) fn stays_inside(path: &str) -> bool {

@@ -67,7 +67,7 @@ pub(crate) fn ares(folder: &Path, arguments: &[&str]) -> Command {
     command.current_dir(folder).args(arguments).timeout(Duration::from_secs(120));
     command.env("ARES_HOME", folder.join("no-such-home"));
     command.env("CARGO_HOME", folder.join("no-such-home"));
-    let prefixes = ["ARES_", "OPENROUTER_", "EXA_", "CLICOLOR_FORCE"];
+    let prefixes = ["ARES_", "OPENROUTER_", "EXA_", "SOLANA_", "HELIUS_", "CUA_", "CLICOLOR_FORCE"];
     for (name, _) in std::env::vars().filter(|(name, _)| name != "ARES_HOME") {
         if prefixes.iter().any(|prefix| name.starts_with(prefix)) {
             command.env_remove(name);
@@ -76,6 +76,7 @@ pub(crate) fn ares(folder: &Path, arguments: &[&str]) -> Command {
     // No slip in a test may reach a real service.
     command
         .env("OPENROUTER_BASE_URL", "http://127.0.0.1:9")
+        .env("SOLANA_RPC_URL", "http://127.0.0.1:9")
         .env("EXA_MCP_URL", "http://127.0.0.1:9");
     command
 }

@@ -9,6 +9,8 @@ mod common;
 mod debate;
 mod deep;
 mod hostile;
+#[path = "../common/http.rs"]
+mod http;
 mod server;
 
 use std::path::Path;

@@ -1,10 +1,9 @@
-//! A model's server on loopback, whose every reply a test scripts.
-
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
+//! A model's server on loopback.
 
 use serde_json::{Value, json};
+
+pub(crate) use crate::http::Reply;
+use crate::http::{self, Request};
 
 const TASKS: [&str; 11] = [
     "intake",
@@ -22,7 +21,7 @@ const TASKS: [&str; 11] = [
 
 pub(crate) struct Server {
     pub url: String,
-    calls: Arc<Mutex<Vec<Call>>>,
+    http: http::Server,
 }
 
 #[derive(Clone)]
@@ -34,54 +33,21 @@ pub(crate) struct Call {
     pub task: &'static str,
 }
 
-pub(crate) enum Reply {
-    Http {
-        status: u16,
-        headers: String,
-        body: String,
-    },
-    /// The connection closes in the middle of the body.
-    Broken,
-    /// Nothing comes until the client gives up.
-    Stalled,
-}
-
 impl Server {
     pub(crate) fn start(script: impl Fn(&Call) -> Reply + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let (calls, script) = (Arc::new(Mutex::new(Vec::new())), Arc::new(script));
-        let seen = calls.clone();
-        std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let (seen, script) = (seen.clone(), script.clone());
-                std::thread::spawn(move || {
-                    let call = Call::read(&stream)?;
-                    seen.lock().unwrap().push(call.clone());
-                    script(&call).write(stream).ok()
-                });
-            }
-        });
-        Self { url, calls }
+        let http = http::Server::start(move |request| script(&Call::of(request.clone())));
+        Self { url: http.url.clone(), http }
     }
 
     /// Those of one task, or all for `""`.
     pub(crate) fn calls(&self, task: &str) -> Vec<Call> {
-        let calls = self.calls.lock().unwrap();
-        calls.iter().filter(|call| task.is_empty() || call.task == task).cloned().collect()
+        let calls = self.http.requests().into_iter().map(Call::of);
+        calls.filter(|call| task.is_empty() || call.task == task).collect()
     }
 }
 
 impl Call {
-    fn read(stream: &TcpStream) -> Option<Self> {
-        let (mut reader, mut head) = (BufReader::new(stream), String::new());
-        while reader.read_line(&mut head).ok()? > 2 {}
-        let head = head.to_lowercase();
-        let length =
-            head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-        let mut body = vec![0; length.unwrap_or(0)];
-        reader.read_exact(&mut body).ok()?;
-        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+    fn of(Request { head, body }: Request) -> Self {
         let system = body["messages"][0]["content"].as_str().unwrap_or_default();
         let uses = |task: &&str| {
             let prompt = std::fs::read_to_string(format!(
@@ -90,7 +56,7 @@ impl Call {
             ));
             system.contains(prompt.unwrap().lines().next().unwrap())
         };
-        Some(Self { task: TASKS.into_iter().find(uses).unwrap_or("other"), head, body })
+        Self { task: TASKS.into_iter().find(uses).unwrap_or("other"), head, body }
     }
 
     pub(crate) fn input(&self) -> &str {
@@ -113,10 +79,6 @@ impl Call {
 }
 
 impl Reply {
-    pub(crate) fn status(status: u16, body: Value) -> Self {
-        Self::Http { status, headers: String::new(), body: body.to_string() }
-    }
-
     /// Costs one cent.
     pub(crate) fn message(message: Value, finish_reason: &str) -> Self {
         Self::status(
@@ -131,19 +93,5 @@ impl Reply {
 
     pub(crate) fn answer(answer: Value) -> Self {
         Self::message(json!({"role": "assistant", "content": answer.to_string()}), "stop")
-    }
-
-    fn write(self, mut stream: TcpStream) -> std::io::Result<()> {
-        match self {
-            Self::Http { status, headers, body } => write!(
-                stream,
-                "HTTP/1.1 {status} Scripted\r\nconnection: close\r\ncontent-type: application/json\r\n{headers}content-length: {}\r\n\r\n{body}",
-                body.len()
-            ),
-            Self::Broken => {
-                write!(stream, "HTTP/1.1 200 OK\r\ncontent-length: 900\r\n\r\n{{\"choices\": [")
-            }
-            Self::Stalled => stream.read_to_end(&mut Vec::new()).map(drop),
-        }
     }
 }

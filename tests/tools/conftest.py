@@ -22,7 +22,17 @@ def environment(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
     (home / "bin/ares").symlink_to(Path(os.environ["ARES_BIN"]).resolve())
     (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
     path = [home / "bin", Path(sys.executable).parent, os.environ["PATH"]]
-    settings = ("ARES_", "CARGO_HOME", "GIT_", "GITHUB_", "PRE_COMMIT", "SEMGREP_", "SKIP", "XDG_")
+    settings: tuple[str, ...] = (
+        "ARES_",
+        "CARGO_HOME",
+        "GIT_",
+        "GITHUB_",
+        "PRE_COMMIT",
+        "SEMGREP_",
+        "SKIP",
+        "XDG_",
+    )
+    settings += ("CUA_", "HELIUS_", "OPENROUTER_", "SOLANA_")
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(settings)]:
             patch.delenv(name)

@@ -12,7 +12,7 @@ use crate::analyzers::{Analysis, Outcome};
 use crate::finding::{
     Class, Evidence, Finding, Level, Location, Severity, Stance, Verdict, fingerprint,
 };
-use crate::source::{Loss, SourceFile, Sources, counted, join_path};
+use crate::source::{Loss, SourceFile, Sources, clipped, counted, join_path, spaced};
 
 const MAX_MESSAGE_CHARS: usize = 300;
 
@@ -154,7 +154,7 @@ impl Match {
             let before = file.text.get(..at.offset).unwrap_or_default();
             before.chars().rev().take_while(|previous| *previous != '\n').count() as u32 + 1
         };
-        let description = extra.message.split_whitespace().collect::<Vec<_>>().join(" ");
+        let description = spaced(&extra.message);
         Finding {
             id: String::new(),
             fingerprint: fingerprint(class, program.as_deref().unwrap_or_default(), &rule, &code),
@@ -191,5 +191,5 @@ impl Match {
 }
 
 fn brief(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MAX_MESSAGE_CHARS).collect()
+    clipped(text, MAX_MESSAGE_CHARS)
 }

@@ -2,6 +2,8 @@
 //!
 //! The working folder may be the target, so no env file is ever read from it unasked.
 
+mod browser;
+mod chain;
 mod models;
 mod variables;
 
@@ -24,7 +26,8 @@ pub(super) struct Settings {
     pub env_file: Option<PathBuf>,
     /// Whether every audit is to use models.
     pub wants_models: bool,
-    /// Those of models are read only in a run that uses them.
+    pub wants_browser: bool,
+    /// Those of models, the chain and the browser are read only in a run that uses them.
     variables: Variables,
 }
 
@@ -56,6 +59,7 @@ impl Settings {
                 anyhow!("ARES_FAIL_ON is `{fail_on}`; use critical, high, medium, low or never")
             })?,
             wants_models: variables.switch("ARES_LLM")?,
+            wants_browser: variables.switch("CUA_ENABLED")?,
             variables,
         })
     }

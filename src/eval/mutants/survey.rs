@@ -11,7 +11,7 @@ use super::facts::{Edit, Kind};
 use super::harmless::{Excuse, harm};
 use super::trace::trace;
 use crate::finding::Class;
-use crate::source::Sources;
+use crate::source::{Sources, spaced};
 
 /// A `match` that hands the accounts on in this many arms chooses among instructions.
 const DISPATCHER_ARMS: usize = 3;
@@ -89,13 +89,12 @@ impl Mutation {
     }
 
     pub(super) fn describe(&self) -> String {
-        let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let removed = one_line(&self.original[self.edit.start..self.edit.end]);
+        let removed = spaced(&self.original[self.edit.start..self.edit.end]);
         if self.edit.replacement.is_empty() {
             return format!("removed: {removed}");
         }
-        let line = one_line(self.original.lines().nth(self.line - 1).unwrap_or_default());
-        format!("removed: `{removed}` became `{}` in {line}", one_line(&self.edit.replacement))
+        let line = spaced(self.original.lines().nth(self.line - 1).unwrap_or_default());
+        format!("removed: `{removed}` became `{}` in {line}", spaced(&self.edit.replacement))
     }
 }
 

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Run, Stage};
-use crate::model::{Answer, Failure, Task};
-use crate::reasoning::docket::{facts, section};
+use crate::model::{Answer, Failure, Task, section};
+use crate::reasoning::docket::facts;
 use crate::reasoning::proposal::Shown;
 use crate::source::counted;
 

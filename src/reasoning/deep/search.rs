@@ -7,8 +7,7 @@ use serde::Deserialize;
 
 use super::{Run, Stage};
 use crate::evidence::{Excerpt, locate};
-use crate::model::{self, Failure, Prompt, Task};
-use crate::reasoning::docket::section;
+use crate::model::{self, Failure, Prompt, Task, section};
 
 const MAX_QUERIES: usize = 3;
 const MAX_QUERY_CHARS: usize = 150;

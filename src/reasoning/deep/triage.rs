@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::{Run, Stage};
 use crate::finding::{Evidence, Stance};
 use crate::model::Answer;
-use crate::reasoning::docket::section;
+use crate::model::section;
 use crate::source::counted;
 
 const MAX_IN_ONE_TASK: usize = 40;

@@ -1,0 +1,94 @@
+//! Which hosts a page may reach: public ones, and those that the user allows.
+
+use std::net::IpAddr;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use ipnet::IpNet;
+use reqwest::Url;
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+
+pub(super) const PRIVATE: &str =
+    "it is a private or loopback address, which only --cua-allow opens";
+
+/// From IANA's registries of special-purpose addresses. Of IPv6, only 2000::/3 is public at all.
+static SPECIAL: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
+    let ranges = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 \
+        192.0.0.0/24 192.0.2.0/24 192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 \
+        203.0.113.0/24 224.0.0.0/3 ::/3 4000::/2 8000::/1 2001::/23 2001:db8::/32 2002::/16 3fff::/20";
+    ranges.split_whitespace().map(|range| range.parse().expect("the range is valid")).collect()
+});
+
+/// `HOST` or `HOST:PORT`.
+#[derive(Debug, Clone)]
+pub(crate) struct AllowedHost {
+    host: String,
+    port: Option<u16>,
+}
+
+/// Gives a name's addresses only if all are public. The connection then uses these very addresses,
+/// so a second lookup cannot bring others.
+pub(super) struct PublicOnly;
+
+pub(super) fn is_public(address: IpAddr) -> bool {
+    !SPECIAL.iter().any(|range| range.contains(&address.to_canonical()))
+}
+
+impl AllowedHost {
+    pub(super) fn covers(&self, url: &Url) -> bool {
+        url.host_str() == Some(&self.host)
+            && self.port.is_none_or(|port| url.port_or_known_default() == Some(port))
+    }
+}
+
+impl FromStr for AllowedHost {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (advice, text) = ("give HOST or HOST:PORT, such as localhost:3000", text.trim());
+        let url = Url::parse(&format!("http://{text}")).map_err(|_| advice)?;
+        let host =
+            url.host_str().filter(|_| !text.contains(['/', '@', '?', '#', '*'])).ok_or(advice)?;
+        let port = text.rsplit_once(':').and_then(|(_, port)| port.parse().ok());
+        Ok(Self { host: host.to_owned(), port })
+    }
+}
+
+impl Resolve for PublicOnly {
+    fn resolve(&self, name: Name) -> Resolving {
+        Box::pin(async move {
+            let found: Vec<_> = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
+            match found.iter().all(|it| is_public(it.ip())) {
+                true => Ok(Box::new(found.into_iter()) as Addrs),
+                false => Err(PRIVATE.into()),
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_addresses_of_the_open_internet_are_public() {
+        let public = |text: &str| is_public(text.parse().unwrap());
+        let closed = "127.0.0.1 0.0.0.0 10.1.2.3 172.31.0.1 192.168.0.1 169.254.1.1 100.64.0.1 \
+            255.255.255.255 :: ::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::a00:1 fd00::1 fe80::1 2002:a00:1::";
+        assert_eq!(closed.split_whitespace().find(|it| public(it)), None);
+        assert!(["11.0.0.1", "172.32.0.1", "::ffff:11.0.0.1", "2600::1"].into_iter().all(public));
+    }
+
+    #[test]
+    fn an_allowed_port_opens_no_other() {
+        let covers = |host: &str, url: &str| {
+            host.parse::<AllowedHost>().unwrap().covers(&url.parse().unwrap())
+        };
+        assert!(covers("LocalHost", "https://localhost:8/") && covers("[::1]", "http://[::1]:8/"));
+        assert!(covers("wiki:80", "http://wiki/") && !covers("wiki:80", "http://wiki:81/"));
+        assert!(
+            !covers("wiki", "http://wiki.example/")
+                && "http://wiki".parse::<AllowedHost>().is_err()
+        );
+    }
+}

@@ -1,0 +1,121 @@
+//! The arguments that name a deployed program, and its source as the chain records it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+
+use super::options::{Opened, Reading, Source};
+use super::progress::Indicator;
+use super::settings::Settings;
+use crate::chain::{Address, Survey, executable_hash};
+use crate::policy::Policy;
+use crate::workspace::{FROM_HTTPS, Snapshot};
+
+/// No account is larger.
+const MAX_BINARY_MIB: u64 = 10;
+
+#[derive(Args)]
+#[command(next_help_heading = "Deployed program")]
+pub(super) struct Deployed {
+    /// Read the program at this address from a cluster
+    #[arg(long, value_name = "ADDRESS")]
+    program: Option<Address>,
+
+    /// mainnet, devnet, testnet, localnet or a URL [default: SOLANA_RPC_URL, else mainnet]
+    #[arg(long, value_name = "NAME", requires = "program")]
+    cluster: Option<String>,
+
+    /// The multisig or governance that should control upgrades, if ares cannot find it
+    #[arg(long, value_name = "ADDRESS", requires = "program")]
+    multisig: Option<Address>,
+
+    /// Compare this build with the code on chain
+    #[arg(long, value_name = "FILE", requires = "program")]
+    binary: Option<PathBuf>,
+
+    /// Clone the commit that the program's build record names, and read that
+    #[arg(long, requires = "program", conflicts_with_all = ["path", "source", "rev", "subdir", "root"])]
+    fetch_source: bool,
+}
+
+impl Deployed {
+    pub(super) fn has_source(&self, source: &Source) -> bool {
+        self.fetch_source || source.is_given() || self.program.is_none()
+    }
+
+    /// The source, the address, or both.
+    pub(super) async fn open(
+        self,
+        source: Source,
+        reading: &Reading,
+        settings: &Settings,
+        command: &str,
+    ) -> Result<Opened> {
+        let Some(program) = self.program else { return source.open(reading, command) };
+        ensure!(
+            !reading.offline,
+            "--offline forbids reading a cluster; leave out one of it and --program"
+        );
+        let hash = |file: &Path| {
+            hash_of(file).with_context(|| format!("cannot use --binary `{}`", file.display()))
+        };
+        let local_hash = self.binary.as_deref().map(hash).transpose()?;
+        let survey = Arc::new(Survey::new(
+            program,
+            self.multisig,
+            local_hash,
+            settings.of_chain(self.cluster.as_deref())?,
+        ));
+        let mut opened =
+            if source.is_given() { source.open(reading, command)? } else { Opened::default() };
+        if self.fetch_source {
+            match recorded_source(&survey, reading).await {
+                Ok(fetched) => opened = fetched,
+                Err(error) => {
+                    opened.request.unfetched =
+                        Some(format!("the source was not fetched: {error:#}"))
+                }
+            }
+        }
+        opened.request.survey = Some(survey);
+        Ok(opened)
+    }
+}
+
+fn hash_of(file: &Path) -> Result<String> {
+    let (metadata, advice) = (file.metadata()?, "give the .so file of a build");
+    ensure!(metadata.is_file(), "it is not a regular file; {advice}");
+    ensure!(
+        metadata.len() <= MAX_BINARY_MIB << 20,
+        "it is larger than {MAX_BINARY_MIB} MiB; {advice}"
+    );
+    let code = std::fs::read(file)?;
+    ensure!(code.starts_with(b"\x7fELF"), "it is no ELF file; {advice}");
+    Ok(executable_hash(&code))
+}
+
+async fn recorded_source(survey: &Survey, reading: &Reading) -> Result<Opened> {
+    let indicator = Indicator::start();
+    indicator.progress()("reading the chain");
+    let deployment = survey.deployment().await.ok().context("the chain could not be read")?;
+    let recipe =
+        deployment.build.recipe().context("the program has no build record; give --source")?;
+    recipe.check()?;
+    indicator.progress()("fetching the source");
+    let folder = recipe.value("--mount-path").unwrap_or_default();
+    let (snapshot, origin) = Snapshot::fetch(recipe.git_url, recipe.commit, folder, FROM_HTTPS)?;
+    // A branch or a tag can be named like a short hash.
+    ensure!(
+        origin.commit.starts_with(&recipe.commit.to_lowercase()),
+        "the repository gave another commit"
+    );
+    // The audited party wrote the repository, so nothing in it may hide a finding.
+    let mut opened =
+        reading.open_with(&snapshot.path(), |_| Ok(Policy::default()))?.fetched(snapshot, origin);
+    let built_with =
+        recipe.value("--features").map(|list| list.split([',', ' ']).map(str::to_owned).collect());
+    opened.request.features = opened.request.features.or(built_with);
+    Ok(opened)
+}

@@ -1,0 +1,29 @@
+//! What pages on the web say, as people read it.
+
+use super::document::{Document, Line};
+use crate::analyzers::Browsing;
+use crate::source::counted;
+
+const MAX_LISTED_REFUSALS: usize = 10;
+
+pub(super) fn add(document: &mut Document, browsing: &Browsing, level: usize) {
+    let Browsing { observations, dropped, visited, refused, steps, usage } = browsing;
+    document.heading(level, "What pages say".to_owned(), None);
+    let dropped = (*dropped > 0)
+        .then(|| format!(" Left out for a false quotation: {}.", counted(*dropped, "observation")));
+    document.paragraph(format!(
+        "A model read {} in {}. Each quotation was found on its page, and nothing else was checked.{} Usage: {usage}.",
+        counted(visited.len(), "page"),
+        counted(*steps, "step"),
+        dropped.unwrap_or_default(),
+    ));
+    let said = observations
+        .iter()
+        .map(|it| format!("{} `{}` says: \"{}\"", it.statement, it.url, it.quote));
+    document.list(said.map(|text| Line::new(text, None)).collect());
+    if !refused.is_empty() {
+        document.paragraph("Refused:".to_owned());
+    }
+    let refused = refused.iter().map(|it| Line::new(format!("`{}`: {}", it.url, it.reason), None));
+    document.list(Line::first(MAX_LISTED_REFUSALS, refused));
+}
