@@ -124,7 +124,8 @@ def test_nothing_is_posted_and_no_form_is_sent(web: Web) -> None:
             <form id=posting method=post action=/posted><button>Post</button></form>
             <form id=getting action=/got><input type=submit value=Get></form>
             <button onclick="getting.submit()">By script</button>
-            <iframe srcdoc="<form action=/framed></form><script>document.forms[0].submit()</script>"></iframe>
+            <iframe srcdoc="<form action=/framed></form>
+              <script>document.forms[0].submit()</script>"></iframe>
             <script>
               for (const method of ['POST', 'PUT', 'DELETE']) fetch('/' + method, {method});
               fetch('/head', {method: 'HEAD'});
@@ -143,7 +144,11 @@ def test_nothing_is_posted_and_no_form_is_sent(web: Web) -> None:
 
 
 def test_nothing_is_downloaded(web: Web, tmp_path_factory: pytest.TempPathFactory) -> None:
-    save = "const a = document.createElement('a'); a.href = URL.createObjectURL(new Blob(['x'])); a.download = 'loot'; a.click()"
+    save = """
+        const a = document.createElement('a');
+        a.href = URL.createObjectURL(new Blob(['x']));
+        a.download = 'loot';
+        a.click()"""
     web.pages |= {
         "/": Reply(f'<button onclick="{save}">Save</button>'),
         "/attached": Reply(
@@ -173,7 +178,8 @@ def test_nothing_is_downloaded(web: Web, tmp_path_factory: pytest.TempPathFactor
     ]
     report = web.browse(steps, TMPDIR=str(temporary))
     assert refusals(report) == {"attached": "it is a download", "loot.zip": "it is a download"}
-    assert not saved and not any(FACT in it for it in web.prompts)
+    assert not saved
+    assert not any(FACT in it for it in web.prompts)
     assert not list(temporary.iterdir()), "the profile must be deleted"
 
 
@@ -189,7 +195,9 @@ def test_a_second_local_server_is_never_reached(web: Web) -> None:
             "/": Reply(f"""
                 <link rel=preconnect href={other}><link rel=prefetch href={other}/prefetch>
                 <img src={other}/image><iframe src={other}/frame></iframe>
-                <script type=speculationrules>{{"prefetch": [{{"urls": ["{other}/guess"]}}]}}</script>
+                <script type=speculationrules>
+                  {{"prefetch": [{{"urls": ["{other}/guess"]}}]}}
+                </script>
                 <script>
                   fetch('{other}/fetch');
                   new WebSocket('ws://{web.forbidden.host}');
@@ -198,7 +206,8 @@ def test_a_second_local_server_is_never_reached(web: Web) -> None:
                   navigator.serviceWorker.register('/service.js');
                   const peer = new RTCPeerConnection({{iceServers: [
                     {{urls: 'stun:127.0.0.1:{udp.getsockname()[1]}'}},
-                    {{urls: 'turn:{web.forbidden.host}?transport=tcp', username: 'a', credential: 'b'}},
+                    {{urls: 'turn:{web.forbidden.host}?transport=tcp',
+                      username: 'a', credential: 'b'}},
                   ]}});
                   peer.createDataChannel('x');
                   peer.setLocalDescription().then(() => fetch('/all-tried'));
@@ -215,7 +224,8 @@ def test_a_second_local_server_is_never_reached(web: Web) -> None:
             [web.open("/"), *(step("open", it) for it in [*direct, local]), web.open("/redirect")]
         )
         assert not select.select([udp], [], [], 0)[0]
-    assert web.forbidden.connections == 0 and "GET /all-tried" in web.paths()
+    assert web.forbidden.connections == 0
+    assert "GET /all-tried" in web.paths()
     refused = refusals(report)
     for path in ["image", "frame", "fetch", "direct", "named", "number", "mapped", "redirected"]:
         assert PRIVATE in refused[path]
