@@ -93,7 +93,10 @@ pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exi
 
     let warnings = report.warnings();
     if let Some(reasoning) = reasoning.filter(|it| it.models.is_dry_run()) {
-        let plan = DryRun::new(&reasoning.models, warnings);
+        let plan = DryRun::new(
+            &reasoning.models,
+            warnings.into_iter().chain(report.loss_lines()).collect(),
+        );
         return output.write(&plan.render(format == Format::Json)?).map(|()| Exit::Clean);
     }
     output.report(&report.render(format, &sources, gate.leads)?, &warnings)?;

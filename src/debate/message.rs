@@ -91,7 +91,10 @@ impl Assertion {
         match self {
             Self::Claim(claim) => is_about(claim),
             Self::Link(link) => motion.concerns(&link.from) || motion.concerns(&link.to),
-            Self::Alternative(other) => other.claims.iter().any(is_about),
+            // The motion's own premises are no reason against it.
+            Self::Alternative(other) => {
+                other.claims.iter().any(|it| is_about(it) && !motion.premises.contains(&it.premise))
+            }
         }
     }
 

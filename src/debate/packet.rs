@@ -47,6 +47,8 @@ pub(crate) struct Packet {
     facts: IndexMap<String, Fact>,
     /// A wildcard speaks only of these, so that an invented name has no facts.
     names: BTreeSet<String>,
+    /// Set where `*` speaks of fewer names than that.
+    searched: Option<BTreeSet<String>>,
     /// By subject, then by relation.
     index: HashMap<String, HashMap<String, Vec<usize>>>,
 }
@@ -75,7 +77,18 @@ impl Packet {
         let mut sorted: Vec<&Fact> = by_id.values().collect();
         sorted.sort_by_key(|fact| &fact.id);
         let contents = serde_json::to_vec(&(sorted, &names)).expect("facts are plain data");
-        Ok(Self { hash: hex::encode(Sha256::digest(contents)), facts: by_id, names, index })
+        Ok(Self {
+            hash: hex::encode(Sha256::digest(contents)),
+            facts: by_id,
+            names,
+            searched: None,
+            index,
+        })
+    }
+
+    /// For a packet that also mentions things which nobody searched: `*` then covers only `names`.
+    pub(crate) fn freeze_within(facts: Vec<Fact>, names: BTreeSet<String>) -> Result<Self, String> {
+        Ok(Self { searched: Some(names.clone()), ..Self::freeze(facts, names)? })
     }
 
     pub(crate) fn hash(&self) -> &str {
@@ -138,7 +151,10 @@ impl Packet {
         let ends = subject.match_indices('.').map(|(at, _)| at).chain([subject.len()]);
         let patterns = ends.map(|end| format!("{}.{ANY}", &subject[..end]));
         let mut general = Vec::new();
-        for pattern in patterns.chain([ANY.to_owned(), subject.to_owned()]) {
+        let is_searched = self.searched.as_ref().is_none_or(|names| names.contains(subject));
+        for pattern in
+            patterns.chain(is_searched.then(|| ANY.to_owned())).chain([subject.to_owned()])
+        {
             let facts = [relation, ANY].into_iter().flat_map(|it| self.about(&pattern, it));
             general.extend(
                 facts

@@ -95,7 +95,8 @@ impl Dossier {
             record.add(said, holds, text, result.location.as_ref());
         }
         let facts = record.finish().0.into_iter().chain(self.facts.iter().cloned());
-        Packet::freeze(facts.collect(), self.names.clone())
+        // Types, instructions and results are mentioned too, and no absence is known of those.
+        Packet::freeze_within(facts.collect(), self.names.clone())
     }
 
     /// The name that the facts give to a result: its account, or else one of its own.

@@ -6,6 +6,9 @@ use super::{Idl, IdlAccount, IdlInstruction};
 use crate::access::{GuardKind, InstructionMap, ProgramMap};
 use crate::finding::Location;
 
+/// `#[event_cpi]` adds these, and the source never names them.
+const FOR_EVENTS: [&str; 2] = ["eventauthority", "program"];
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Disagreement {
     pub kind: Kind,
@@ -31,14 +34,20 @@ impl Idl {
         // Anchor makes the IDL from the very names and lists that the engine reads.
         let is_declared = program.framework == "anchor";
         let mut unlisted: Vec<_> = program.instructions.iter().collect();
+        let mut paired = vec![None; self.instructions.len()];
+        for is_same in [has_its_name, has_its_tag, is_a_variant] {
+            for (listed, coded) in
+                self.instructions.iter().zip(&mut paired).filter(|(_, it)| it.is_none())
+            {
+                *coded = unlisted
+                    .iter()
+                    .position(|it| is_same(listed, it))
+                    .map(|at| unlisted.remove(at));
+            }
+        }
         let mut found = Vec::new();
-        for listed in &self.instructions {
-            let named = unlisted.iter().position(|it| letters(&it.name) == letters(&listed.name));
-            let tagged = || {
-                let tag = listed.discriminator.as_ref()?;
-                unlisted.iter().position(|it| it.discriminator.as_ref() == Some(tag))
-            };
-            match named.or_else(tagged).map(|at| unlisted.remove(at)) {
+        for (listed, coded) in self.instructions.iter().zip(paired) {
+            match coded {
                 Some(coded) => found.extend(within(listed, coded, is_declared)),
                 None => found.push(Disagreement::of(Kind::OnlyInIdl, &listed.name, None, None)),
             }
@@ -50,6 +59,24 @@ impl Idl {
             }));
         found
     }
+}
+
+/// A native instruction is named after its handler.
+fn has_its_name(listed: &IdlInstruction, coded: &InstructionMap) -> bool {
+    let own = letters(&coded.name);
+    [Some(&*own), own.strip_prefix("process")].contains(&Some(&letters(&listed.name)))
+}
+
+fn has_its_tag(listed: &IdlInstruction, coded: &InstructionMap) -> bool {
+    listed.discriminator.is_some() && listed.discriminator == coded.discriminator
+}
+
+/// Tags that lead to one handler give `thaw` and `thaw#2`.
+fn is_a_variant(listed: &IdlInstruction, coded: &InstructionMap) -> bool {
+    coded
+        .name
+        .split_once('#')
+        .is_some_and(|(handler, _)| letters(&listed.name).starts_with(&letters(handler)))
 }
 
 fn within(listed: &IdlInstruction, coded: &InstructionMap, is_declared: bool) -> Vec<Disagreement> {
@@ -64,11 +91,17 @@ fn within(listed: &IdlInstruction, coded: &InstructionMap, is_declared: bool) ->
     let mut unlisted: Vec<_> =
         coded.accounts.iter().filter(|it| !it.remaining && it.position.is_some()).collect();
     let mut positions = Vec::new();
-    for account in &listed.accounts {
-        let same = unlisted.iter().position(|it| own_name(&it.name) == own_name(&account.name));
+    let names: Vec<_> = listed.accounts.iter().map(|it| own_name(&it.name)).collect();
+    for (account, name) in listed.accounts.iter().zip(&names) {
+        // The map makes one account of those that share a name, so they cannot be told apart.
+        if names.iter().filter(|other| *other == name).count() > 1 {
+            unlisted.retain(|it| own_name(&it.name) != *name);
+            continue;
+        }
+        let same = unlisted.iter().position(|it| own_name(&it.name) == *name);
         let Some(own) = same.map(|at| unlisted.remove(at)) else {
             // A native handler names its accounts freely, and takes only those that it uses.
-            if is_declared {
+            if is_declared && !FOR_EVENTS.contains(&name.as_str()) {
                 found.push(about(Kind::OnlyInIdl, Some(&account.name), &coded.location));
             }
             continue;
@@ -99,7 +132,10 @@ fn flags(
         guard.kind == GuardKind::Signer && guard.accounts.first().is_some_and(|it| it == name)
     });
     let is_followed = coded.can_succeed && (is_declared || coded.gaps.is_empty());
-    let never_signs = is_followed && signatures.clone().next().is_none();
+    // The System program asks a payer and a new account to sign, whatever the source does.
+    let may_create =
+        listed.writable && coded.guards.iter().any(|guard| guard.kind == GuardKind::New);
+    let never_signs = is_followed && !may_create && signatures.clone().next().is_none();
     let always_signs = signatures.any(|guard| guard.always) && !listed.optional;
     [
         (listed.signer && never_signs, Kind::SignerOnlyInIdl),

@@ -71,6 +71,9 @@ struct Metadata {
 struct WrittenInstruction {
     name: String,
     discriminator: Option<Vec<u8>>,
+    /// Shank's, as `{"type": "u8", "value": 1}`.
+    #[serde(default)]
+    discriminant: Value,
     #[serde(default)]
     accounts: Vec<WrittenAccount>,
 }
@@ -119,7 +122,9 @@ impl Idl {
 fn instruction(written: WrittenInstruction) -> Result<IdlInstruction, String> {
     let mut accounts = Vec::new();
     flatten(written.accounts, "", &mut accounts)?;
-    let discriminator = written.discriminator.map(|it| clipped(&hex::encode(it), MAX_NAME_CHARS));
+    let byte = written.discriminant["value"].as_u64().and_then(|it| u8::try_from(it).ok());
+    let tag = written.discriminator.or(byte.map(|byte| vec![byte]));
+    let discriminator = tag.map(|it| clipped(&hex::encode(it), MAX_NAME_CHARS));
     Ok(IdlInstruction { name: plain(&written.name), discriminator, accounts })
 }
 

@@ -21,6 +21,9 @@ const DESK: &str = "desk";
 const SCHEMA: &str = "schema.json";
 const TASK: &str = "task.md";
 
+/// With `--bare`, Claude has no tool that lists files.
+const LISTING: &str = "files.txt";
+
 /// What any program needs of the environment. Other keys stay out of a model's reach.
 const SHARED_VARIABLES: [&str; 17] = [
     "PATH",
@@ -61,7 +64,7 @@ const CLAUDE: [&str; 8] = [
     "--output-format=json",
     "--strict-mcp-config",
     "--no-session-persistence",
-    "--tools=Read,Grep,Glob",
+    "--tools=Read",
     "--permission-mode=dontAsk",
     "--json-schema",
 ];
@@ -85,6 +88,17 @@ pub(super) fn keys() -> impl Iterator<Item = SecretString> {
 }
 
 pub(super) async fn check(runner: Runner, settings: &Settings) -> Result<()> {
+    // With `--bare`, it reads no stored login.
+    let logins = [
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "CLAUDE_CODE_USE_BEDROCK",
+        "CLAUDE_CODE_USE_VERTEX",
+    ];
+    ensure!(
+        runner != Runner::Claude || logins.iter().any(|name| std::env::var_os(name).is_some()),
+        "the claude runner needs ANTHROPIC_API_KEY in the environment"
+    );
     let scratch = tempfile::tempdir()?;
     let mut command = command(runner, settings);
     let output = finish(runner, settings, command.arg("--version").current_dir(&scratch)).await?;
@@ -95,17 +109,22 @@ pub(super) async fn check(runner: Runner, settings: &Settings) -> Result<()> {
 impl<'a> Agent<'a> {
     pub(super) fn new(opening: Opening<'a>) -> Result<Self> {
         let scratch = tempfile::tempdir()?;
-        let files = opening.task.desk.into_iter().flat_map(|desk| desk.files());
-        tree::write(&scratch.path().join(DESK), &files.chain([(TASK, "")]).collect::<Vec<_>>())?;
+        let mut files: Vec<_> =
+            opening.task.desk.into_iter().flat_map(|desk| desk.files()).collect();
+        let listing: String = files.iter().map(|(path, _)| format!("{path}\n")).collect();
+        files.push((LISTING, &listing));
+        tree::write(&scratch.path().join(DESK), &files)?;
         std::fs::write(scratch.path().join(SCHEMA), opening.schema.to_string())?;
         Ok(Self {
-            history: schema::spelled_out(&opening.system, &opening.schema),
+            history: schema::spelled_out(&opening.system, &opening.schema)
+                + &format!("\n\n{LISTING} lists the files."),
             opening,
             scratch,
         })
     }
 
-    async fn run(&self) -> Result<(String, Charge)> {
+    /// A run that fails may have spent money all the same, so `charge` is set apart from the result.
+    async fn run(&self, charge: &mut Charge) -> Result<String> {
         let Opening { models, task, schema, .. } = &self.opening;
         let (runner, settings, desk) =
             (task.worker.runner, &models.settings, self.scratch.path().join(DESK));
@@ -129,12 +148,12 @@ impl<'a> Agent<'a> {
         let output = finish(runner, settings, &mut command).await?;
         let (stdout, secrets) = (String::from_utf8_lossy(&output.stdout), &models.secrets);
         let read = match runner {
-            Runner::Codex => codex_answer(&stdout, secrets),
-            Runner::Claude => claude_answer(&stdout, secrets),
-            _ => Ok((Some(secrets.scrub(&stdout)), Charge::default())),
+            Runner::Codex => codex_answer(&stdout, secrets, charge),
+            Runner::Claude => claude_answer(&stdout, secrets, charge),
+            _ => Ok(Some(secrets.scrub(&stdout))),
         };
         match read.with_context(|| format!("{runner} failed"))? {
-            (Some(text), charge) if output.status.success() => Ok((text, charge)),
+            Some(text) if output.status.success() => Ok(text),
             _ => {
                 let stderr = String::from_utf8_lossy(&output.stderr);
                 let last =
@@ -155,18 +174,17 @@ impl Conversation for Agent<'_> {
             .model
             .iter()
             .fold(worker.runner.to_string(), |runner, it| format!("{runner}:{it}"));
-        // A run that fails may have spent money all the same.
-        let unpriced = |_: &_| self.opening.ticket.charge(&model, Charge::default());
-        let (text, charge) =
-            self.run().await.inspect_err(unpriced).map_err(|error| format!("{error:#}"))?;
+        let mut charge = Charge::default();
+        let outcome = self.run(&mut charge).await;
         self.opening.ticket.charge(&model, charge);
+        let text = outcome.map_err(|error| format!("{error:#}"))?;
         self.history += &format!("\n\nYou answered:\n{text}");
         Ok(Reply { text, model, is_cut_off: false })
     }
 }
 
-fn codex_answer(stdout: &str, secrets: &Secrets) -> Result<(Option<String>, Charge)> {
-    let (mut text, mut charge) = (None, Charge::default());
+fn codex_answer(stdout: &str, secrets: &Secrets, charge: &mut Charge) -> Result<Option<String>> {
+    let mut text = None;
     for event in stdout.lines().filter_map(|line| secrets.parse(line).ok()) {
         match event["type"].as_str() {
             Some("item.completed") if event["item"]["type"] == "agent_message" => {
@@ -179,11 +197,16 @@ fn codex_answer(stdout: &str, secrets: &Secrets) -> Result<(Option<String>, Char
             _ => {}
         }
     }
-    Ok((text, charge))
+    Ok(text)
 }
 
-fn claude_answer(stdout: &str, secrets: &Secrets) -> Result<(Option<String>, Charge)> {
+fn claude_answer(stdout: &str, secrets: &Secrets, charge: &mut Charge) -> Result<Option<String>> {
     let result = secrets.parse(stdout).unwrap_or_default();
+    let inputs = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
+    *charge = Charge {
+        tokens: tokens(&result["usage"], &inputs),
+        usd: result["total_cost_usd"].as_f64(),
+    };
     // An error can have the subtype `success`.
     if result["is_error"] == true || result["subtype"].as_str().is_some_and(|it| it != "success") {
         bail!(
@@ -191,14 +214,9 @@ fn claude_answer(stdout: &str, secrets: &Secrets) -> Result<(Option<String>, Cha
             result["result"].as_str().or(result["subtype"].as_str()).unwrap_or("no message")
         );
     }
-    let inputs = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
-    let charge = Charge {
-        tokens: tokens(&result["usage"], &inputs),
-        usd: result["total_cost_usd"].as_f64(),
-    };
     let structured =
         result.get("structured_output").filter(|it| it.is_object()).map(Value::to_string);
-    Ok((structured.or(result["result"].as_str().map(str::to_owned)), charge))
+    Ok(structured.or(result["result"].as_str().map(str::to_owned)))
 }
 
 fn tokens(usage: &Value, inputs: &[&str]) -> Option<(u64, u64)> {

@@ -16,6 +16,8 @@ pub(crate) async fn search(models: &Models, queries: &[String]) -> Result<Vec<St
 
     const MAX_RESULT_CHARS: usize = 20_000;
     const RESULTS: usize = 5;
+    /// Without a key, Exa takes two calls a second.
+    const PAUSE: std::time::Duration = std::time::Duration::from_millis(550);
 
     let settings = &models.settings;
     let mut config = StreamableHttpClientTransportConfig::with_uri(settings.search_url.as_str())
@@ -30,6 +32,7 @@ pub(crate) async fn search(models: &Models, queries: &[String]) -> Result<Vec<St
         let tool = tool.context("the server has no tool for web search")?;
         let mut pages = Vec::new();
         for query in queries {
+            tokio::time::sleep(PAUSE).await;
             let arguments = rmcp::object!({"query": query, "numResults": RESULTS});
             let result = server
                 .call_tool(CallToolRequestParams::new(tool.clone()).with_arguments(arguments))

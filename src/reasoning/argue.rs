@@ -6,6 +6,7 @@ use serde::Deserialize;
 use super::docket::facts;
 use crate::debate::{Message, Motion, Opened, Packet, Speaker, Transcript, Verdict};
 use crate::model::{Answer, Failure, Models, Prompt, Task, Worker, section};
+use crate::source::clipped;
 
 const MAX_SPEECH_CHARS: usize = 1_500;
 
@@ -62,7 +63,7 @@ pub(crate) async fn argue(
     };
     match flawless(models.ask(asked, test).await) {
         Ok((speaker, narration)) => {
-            judged.narrate(speaker, format!("{:.MAX_SPEECH_CHARS$}", narration.text))
+            judged.narrate(speaker, clipped(&narration.text, MAX_SPEECH_CHARS))
         }
         Err(cause) => judged.narrate_by_rules(Some(cause)),
     }
@@ -76,10 +77,7 @@ async fn speak<T>(
 ) -> Result<T, String> {
     let answer = models.ask(task, |message| enter(Speaker::Rules, message).map(drop)).await;
     let (speaker, message) = flawless(answer)?;
-    enter(
-        speaker,
-        &Message { argument: format!("{:.MAX_SPEECH_CHARS$}", message.argument), ..message },
-    )
+    enter(speaker, &Message { argument: clipped(&message.argument, MAX_SPEECH_CHARS), ..message })
 }
 
 fn flawless<T>(answer: Result<Answer<T>, Failure>) -> Result<(Speaker, T), String> {

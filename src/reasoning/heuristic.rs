@@ -138,7 +138,10 @@ impl Research {
                 self.examined.insert(at, chars);
                 (value, flaw.map(|flaw| format!("got an answer that stayed invalid ({flaw})")))
             }
-            Err(Failure::DryRun) => (Vec::new(), None),
+            Err(Failure::DryRun) => {
+                self.examined.insert(at, chars);
+                (Vec::new(), None)
+            }
             Err(Failure::Limit(_)) if is_known => (Vec::new(), None),
             Err(Failure::Limit(cause)) => {
                 (Vec::new(), Some(format!("was left unread by models: {cause}")))

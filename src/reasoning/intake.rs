@@ -7,6 +7,7 @@ use strum::Display;
 use super::Reasoning;
 use super::docket::{Case, Docket};
 use crate::model::{Prompt, Task, Worker, section};
+use crate::source::clipped;
 
 const MAX_CONCERNS: usize = 8;
 const MAX_CONCERN_CHARS: usize = 400;
@@ -65,6 +66,16 @@ impl Reasoning {
             instructions
         };
 
+        // Later on, as in "check that only the admin can call withdraw", it means something else.
+        let opening: Vec<_> = words.iter().filter(|it| !["", "the"].contains(it)).take(3).collect();
+        let is_a_name = |word: &str| {
+            let mut names =
+                docket.cases.iter().flat_map(|it| [&it.dossier.instruction, &it.dossier.program]);
+            names.any(|name| name.eq_ignore_ascii_case(word))
+        };
+        let only = !opening.contains(&&"not")
+            && opening.windows(2).any(|pair| *pair[0] == "only" && is_a_name(pair[1]));
+
         let input = section("request", request);
         let task = Task {
             prompt: Prompt::Intake,
@@ -80,7 +91,7 @@ impl Reasoning {
             Some(_) => None,
         };
         let Wishes { depth, concerns } =
-            answer.map(|answer| answer.value).unwrap_or_else(|| Wishes {
+            answer.map(|answer| answer.value.trimmed()).unwrap_or_else(|| Wishes {
                 depth: match (says(&["thorough", "thoroughly"]), says(&["quick", "quickly"])) {
                     (true, _) => Depth::Thorough,
                     (_, true) => Depth::Quick,
@@ -88,17 +99,14 @@ impl Reasoning {
                 },
                 concerns: vec![request.clone()],
             });
-        Brief {
-            request: Some(request.clone()),
-            only: !target.is_empty() && says(&["only"]) && !says(&["not", "except"]),
-            target,
-            depth,
-            concerns: concerns
-                .iter()
-                .take(MAX_CONCERNS)
-                .map(|it| format!("{it:.MAX_CONCERN_CHARS$}"))
-                .collect(),
-        }
+        Brief { request: Some(request.clone()), only, target, depth, concerns }
+    }
+}
+
+impl Wishes {
+    fn trimmed(self) -> Self {
+        let concerns = self.concerns.iter().take(MAX_CONCERNS);
+        Self { concerns: concerns.map(|it| clipped(it, MAX_CONCERN_CHARS)).collect(), ..self }
     }
 }
 

@@ -7,9 +7,7 @@ use super::NAME;
 use super::docket::Case;
 use crate::debate::{Motion, Premise, PremiseKind, Transcript};
 use crate::evidence::{Excerpt, Relation, locate};
-use crate::finding::{
-    Class, Evidence, Finding, Level, Location, Review, Severity, Stance, Verdict, fingerprint,
-};
+use crate::finding::{Class, Evidence, Finding, Level, Location, Review, Stance, Verdict};
 use crate::source::clipped;
 
 const MAX_OBSERVATIONS: usize = 8;
@@ -129,10 +127,10 @@ impl Observation {
     }
 
     fn trim(&mut self) {
-        let cut = |text: &str, limit: usize| clipped(text, limit);
-        self.title = cut(self.title.trim_end_matches('.'), MAX_TITLE_CHARS);
-        self.description = cut(&self.description, MAX_TEXT_CHARS);
-        self.fix = cut(&self.fix, MAX_TEXT_CHARS);
+        self.title = clipped(self.title.trim_end_matches('.'), MAX_TITLE_CHARS);
+        self.description = clipped(&self.description, MAX_TEXT_CHARS);
+        self.fix = clipped(&self.fix, MAX_TEXT_CHARS);
+        self.quote = clipped(&self.quote, MAX_TEXT_CHARS);
         self.premises.truncate(MAX_PREMISES);
     }
 }
@@ -162,7 +160,9 @@ impl Proposal {
             places.is_some_and(|(own, quoted)| own.shares_a_line_with(quoted))
         };
         let Observation { class, subject, .. } = &self.observation;
-        case.results.iter().copied().filter(|result| result.class == *class).find(|result| {
+        // No rule defines a fault of logic, so two at one place need not be the same.
+        let is_alike = |result: &&Finding| result.class == *class && *class != Class::BusinessLogic;
+        case.results.iter().copied().filter(is_alike).find(|result| {
             let own = case.dossier.subject_of(result);
             own == *subject || !case.dossier.accounts.contains_key(&own) && is_quoted(result)
         })
@@ -198,9 +198,21 @@ impl Proposal {
     }
 
     pub(super) fn into_finding(self, case: &Case, debate: Option<Transcript>) -> Finding {
-        let Observation { title, class, subject, description, impact, likelihood, fix, .. } =
-            self.observation;
-        let (program, instruction) = (&case.dossier.program, &case.dossier.instruction);
+        let Observation {
+            title,
+            class,
+            subject,
+            description,
+            impact,
+            likelihood,
+            fix,
+            premises,
+            ..
+        } = self.observation;
+        let premises: std::collections::BTreeSet<_> =
+            premises.iter().map(Premise::to_string).collect();
+        let role =
+            format!("{}/{subject}/{}", case.dossier.instruction, String::from_iter(premises));
         let (verdict, detail) = match &debate {
             Some(debate) => (debate.ruling.verdict, debate.ruling.reason.clone()),
             None => (
@@ -215,22 +227,10 @@ impl Proposal {
         };
         let ruling = Evidence { source: "judge".to_owned(), stance, detail };
         Finding {
-            id: String::new(),
-            fingerprint: fingerprint(class, program, &format!("{instruction}/{subject}"), NAME),
-            class,
-            rule: None,
-            title,
-            severity: Severity::of(impact, likelihood),
-            impact,
-            likelihood,
             confidence: if verdict == Verdict::Supported { Level::Medium } else { Level::Low },
             verdict,
-            analyzer: NAME.to_owned(),
-            program: Some(program.clone()),
-            instruction: Some(instruction.clone()),
-            also_in: Vec::new(),
+            instruction: Some(case.dossier.instruction.clone()),
             location: self.location.or_else(|| Some(case.dossier.location.clone())),
-            related: Vec::new(),
             description,
             fix,
             evidence: self.evidence.into_iter().chain([ruling]).collect(),
@@ -240,6 +240,8 @@ impl Proposal {
                 model_judgement: class == Class::BusinessLogic,
                 debates: debate.into_iter().collect(),
             },
+            ..Finding::unplaced(NAME, class, Some(case.dossier.program.clone()), &role, title)
+                .graded(impact, likelihood)
         }
     }
 }

@@ -16,6 +16,7 @@ use super::{NAME, Reasoning, Research};
 use crate::analyzers::{Analysis, Outcome, Progress};
 use crate::debate::{Leaning, Motion, Opened, Transcript};
 use crate::finding::{Evidence, Finding, Level, Stance, Verdict};
+use crate::model::section;
 use crate::source::{Loss, counted};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -37,12 +38,14 @@ impl Reasoning {
         shown: &[Finding],
         progress: &Progress,
     ) -> Reviewed {
+        progress("verification");
         let verifies = self.runs(Stage::Verification);
-        let debate = async |number: usize, at: usize, motion: Motion| {
+        let debate = async |number: usize, at: usize, motion: Motion, quote: &str| {
             let case = &docket.cases[at];
             // A debate sends no source that the budget kept back.
             let chars = research.examined.get(&at).copied().unwrap_or_default();
-            let context = case.presented(&case.select(docket.sources, chars).sent);
+            let context = case.presented(&case.select(docket.sources, chars).sent)
+                + &section("quoted", quote);
             let sides = [number, number + 1].map(|turn| self.worker(Stage::Verification, turn));
             let transcript = argue(&self.models, sides, &case.packet, &motion, &context).await;
             progress(&format!("verification: {} calls so far", self.models.usage().calls));
@@ -58,20 +61,31 @@ impl Reasoning {
             .filter_map(|lead| {
                 let has_it =
                     |at: &&usize| docket.cases[**at].results.iter().any(|it| is_same(it, lead));
-                Some((lead, *wanted.iter().find(has_it)?))
+                let is_further = |at: &&usize| {
+                    lead.instruction.as_ref() != Some(&docket.cases[**at].dossier.instruction)
+                };
+                let is_unread = |at: &&usize| !research.examined.contains_key(at);
+                Some((
+                    lead,
+                    *wanted
+                        .iter()
+                        .filter(has_it)
+                        .min_by_key(|at| (is_unread(at), is_further(at)))?,
+                ))
             })
             .collect();
-        let of_leads = leads
-            .iter()
-            .enumerate()
-            .map(|(number, (lead, at))| debate(number, *at, lead_motion(lead, &docket.cases[*at])));
+        let of_leads = leads.iter().enumerate().map(|(number, (lead, at))| {
+            debate(number, *at, lead_motion(lead, &docket.cases[*at]), "")
+        });
         let of_claims = research.proposals.iter().enumerate().map(async |(number, proposal)| {
             let case = &docket.cases[proposal.case];
             let motion = proposal.motion(case);
             match (verifies, proposal.is_dismissed) {
                 (false, _) => None,
                 (true, true) => Some(Opened::new(&case.packet, &motion).by_rules()),
-                (true, false) => Some(debate(number, proposal.case, motion).await),
+                (true, false) => {
+                    Some(debate(number, proposal.case, motion, &proposal.observation.quote).await)
+                }
             }
         });
         let (of_leads, of_claims) = futures::join!(

@@ -74,6 +74,8 @@ impl DryRun {
                 format!("== {prompt}: {about} ({runner}, {model}{}) ==", files.unwrap_or_default());
             blocks.push(format!("{heading}\n{system}\n\n{user}"));
         }
+        blocks.push("== In all ==".to_owned());
+        blocks.extend(self.requests.iter().map(|it| format!("{}: {}", it.prompt, it.about)));
         blocks.extend(self.warnings.iter().map(|warning| format!("warning: {warning}")));
         let (count, assumed) = (
             counted(self.requests.len(), "request"),
@@ -81,7 +83,7 @@ impl DryRun {
         );
         blocks.push(format!("Nothing was sent. {count} would go out, and {} more would come from the cache. The endpoint is {}.", self.cached, self.endpoint));
         blocks.push(format!("Estimate: {prompt_tokens} tokens in and {completion_tokens} out, or ${cost_usd:.2} at ${} and ${} a million{assumed}.", price.prompt, price.completion));
-        blocks.push("Each claim that a model makes adds three calls. Corrections and turns with tools add more.".to_owned());
+        blocks.push("Each claim that a model makes adds three calls. Corrections add more, and so do the turns with tools, later waves and later stages of --deep.".to_owned());
         Ok(blocks.join("\n").lines().map(|line| printable(line) + "\n").collect())
     }
 }

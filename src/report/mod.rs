@@ -195,7 +195,11 @@ impl Report {
         let asked = brief.request.iter().map(|_| {
             let target =
                 if brief.target.is_empty() { "all".to_owned() } else { some_of(&brief.target) };
-            let order = if brief.only || brief.target.is_empty() { "" } else { ", then the rest" };
+            let order = match brief.only {
+                true => ", and of nothing else",
+                false if brief.target.is_empty() => "",
+                false => ", then the rest",
+            };
             format!(
                 "brief: {} audit of {target}{order}; concerns: {}",
                 brief.depth,
@@ -222,6 +226,10 @@ impl Report {
 
     fn summary(&self) -> Option<&Summary> {
         self.models.as_ref()?.summary.as_ref()
+    }
+
+    pub(crate) fn loss_lines(&self) -> impl Iterator<Item = String> {
+        self.losses().map(|loss| format!("{}: {}", place(loss), loss.reason))
     }
 
     fn losses(&self) -> impl Iterator<Item = &Loss> {

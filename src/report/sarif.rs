@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::excerpt::printable;
-use super::{Report, json, place};
+use super::{Report, json};
 use crate::finding::{Finding, Location, Severity, Verdict};
 use crate::rules::RULES;
 use crate::source::{Sources, join_path};
@@ -21,8 +21,7 @@ const UNSAFE_IN_URI: &AsciiSet =
 pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> Result<String> {
     let findings: Vec<_> = report.shown(leads).take(MAX_RESULTS).collect();
     let rules: BTreeMap<_, _> = findings.iter().map(|found| (rule_id(found), *found)).collect();
-    let losses = report.losses().map(|loss| format!("{}: {}", place(loss), loss.reason));
-    let notifications = (report.warnings().into_iter().chain(losses))
+    let notifications = (report.warnings().into_iter().chain(report.loss_lines()))
         .map(|text| json!({"level": "warning", "message": message(&text)}));
     let notes =
         report.hidden_count().into_iter().chain(report.notices.iter().map(ToString::to_string));

@@ -6,7 +6,7 @@ use annotate_snippets::{
 use strum::IntoEnumIterator;
 
 use super::excerpt::{marked_line, printable};
-use super::{Report, place, some_of};
+use super::{Report, some_of};
 use crate::analyzers::{Handler, ProgramCoverage};
 use crate::debate::Transcript;
 use crate::finding::{Finding, Location, Severity, Stance, Verdict};
@@ -54,9 +54,7 @@ fn warning_groups(report: &Report) -> Vec<Group<'static>> {
     let mut groups: Vec<_> = warnings
         .map(|warning| Group::with_title(Level::WARNING.primary_title(printable(&warning))))
         .collect();
-    let listed = report.losses().take(MAX_LISTED_LOSSES);
-    let mut notes: Vec<_> =
-        listed.map(|loss| format!("{}: {}", place(loss), loss.reason)).collect();
+    let mut notes: Vec<_> = report.loss_lines().take(MAX_LISTED_LOSSES).collect();
     if let more @ 1.. = report.losses().count() - notes.len() {
         notes.push(format!("and {more} more, listed by --format json"));
     }
@@ -85,14 +83,14 @@ fn finding_group(finding: &Finding, sources: &Sources) -> Group<'static> {
     });
     let doubts = finding.evidence.iter().filter(|evidence| evidence.stance == Stance::Doubts);
     let moves = finding.review.debates.iter().flat_map(Transcript::moves);
-    let moves = moves.map(|(speech, details)| format!("{speech} {}", details.join("; ")));
+    let moves = moves.map(|(speech, details)| [vec![speech], details].concat().join(" | "));
     Group::with_title(title.id(finding.class.to_string()))
         .elements(primary.chain(related))
         .elements(finding.review.caveat().map(|caveat| note("basis", caveat)))
         .element(note("impact", &finding.description))
         .elements(doubts.map(|doubt| note("doubt", &doubt.detail)))
         .element(note("fix", &finding.fix))
-        .elements(moves.map(|text| note("debate", text.trim_end())))
+        .elements(moves.map(|text| note("debate", &text)))
         .element(note("id", &identity(finding)))
 }
 
@@ -172,7 +170,10 @@ impl Report {
         let unreached: usize = self.programs.iter().map(|program| program.unreached.len()).sum();
         parts.push(format!("{} not analysed", counted(self.losses().count() + unreached, "item")));
         if let refuted @ 1.. = self.with_verdict(Verdict::Refuted).count() {
-            parts.push(format!("{refuted} refuted"));
+            parts.push(format!(
+                "{refuted} refuted{}",
+                if leads { "" } else { " (--leads lists them)" }
+            ));
         }
         let incomplete = if self.is_complete() { "" } else { " The audit is incomplete." };
         format!("{}.{incomplete}", parts.join("; "))

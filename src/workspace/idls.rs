@@ -29,20 +29,24 @@ impl Listed {
         self.0.entry(name).or_insert_with(|| file.to_owned());
     }
 
-    /// `name` is that of the package's library, and `folders` are its own and its workspace's.
+    /// `library` is the name of the package's library, and `folders` are its own and its workspace's.
     pub(super) fn read(
         &self,
         disk: &mut Disk,
         package: &Package,
-        name: &str,
+        library: &str,
         folders: [&Path; 2],
     ) -> Option<IdlFile> {
-        let name = name.to_snake_case();
-        let usual = ["target/idl", "idl", "idls"].into_iter();
-        let usual =
-            usual.flat_map(|place| folders.map(|it| it.join(place).join(format!("{name}.json"))));
-        let mut candidates =
-            usual.chain([folders[0].join(OWN_FILE)]).chain(self.0.get(&name).cloned());
+        let own = package.name.to_snake_case();
+        let names =
+            [&*library.to_snake_case(), &own, own.trim_end_matches("_program")].map(str::to_owned);
+        let places = ["target/idl", "idl", "idls"]
+            .into_iter()
+            .flat_map(|place| folders.map(|it| it.join(place)));
+        let usual = places
+            .flat_map(|place| names.each_ref().map(|name| place.join(format!("{name}.json"))));
+        let elsewhere = names.iter().filter_map(|name| self.0.get(name).cloned());
+        let mut candidates = usual.chain([folders[0].join(OWN_FILE)]).chain(elsewhere);
         let file = candidates.find(|file| disk.resolve(file).is_ok())?;
         let text = disk.read(&file).map_err(|error| format!("{error:#}"));
         Some(IdlFile { package: package.path.clone(), path: disk.name(&file), text })

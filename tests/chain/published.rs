@@ -163,3 +163,32 @@ fn a_damaged_local_idl_is_named_and_leaves_the_audit_complete() {
     let (text, _) = exits(0, &mut ares(folder.path(), &["audit", "."]));
     assert_has(text, "`idl/registry.json` was not read: it is no IDL in JSON (line 2)");
 }
+
+#[test]
+fn what_frameworks_add_and_rename_is_no_disagreement() {
+    let native = r"
+        solana_program::entrypoint!(entry);
+        fn entry(_: &Pubkey, accounts: &[AccountInfo], data: &[u8]) -> ProgramResult {
+            match data[0] { 0 => process_ping(accounts), 1 => answer(accounts), _ => Err(ProgramError::InvalidArgument) }
+        }
+        fn process_ping(accounts: &[AccountInfo]) -> ProgramResult { assert!(accounts[0].is_signer); Ok(()) }
+        fn answer(accounts: &[AccountInfo]) -> ProgramResult { assert!(accounts[1].is_signer); Ok(()) }";
+    let accounts = json!([{"name": "config", "writable": true}, {"name": "admin", "signer": true}, {"name": "event_authority"}, {"name": "program"}]);
+    for (source, instructions) in [
+        (
+            native.to_owned(),
+            json!([{"name": "Ping"}, {"name": "Pong", "discriminant": {"type": "u8", "value": 1}}]),
+        ),
+        (
+            repaired().replace("#[derive(Acc", "#[event_cpi] #[derive(Acc"),
+            json!([{"name": "set_admin", "accounts": accounts}]),
+        ),
+    ] {
+        let folder = package(&source);
+        write(folder.path(), "idl.json", json!({"instructions": instructions}).to_string());
+        assert_eq!(
+            disagreements(&crate::json(0, &mut ares(folder.path(), &["audit", "."]))),
+            [""; 0]
+        );
+    }
+}

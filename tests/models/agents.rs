@@ -85,11 +85,13 @@ fn claude() {
     let (report, seen) = with_agent("claude", &result.to_string(), 0);
     assert_eq!(results(&report, "heuristic")[0]["verdict"], "supported");
     assert!(report["models"]["usage"]["cost_usd"].as_f64().unwrap() > 2.0);
-    ["--bare", "--strict-mcp-config", "--tools=Read,Grep,Glob"]
+    ["--bare", "--strict-mcp-config", "--tools=Read "]
         .iter()
         .for_each(|flag| assert_has(&seen, flag));
-    let failed = json!({"subtype": "success", "is_error": true, "result": "bad key sk-agent-0123456789", "structured_output": found()});
-    assert_has(&with_agent("claude", &failed.to_string(), 3).0["warnings"], "bad key [redacted]");
+    let failed = json!({"subtype": "success", "is_error": true, "result": "bad key sk-agent-0123456789", "structured_output": found(), "total_cost_usd": 2.0});
+    let (report, _) = with_agent("claude", &failed.to_string(), 3);
+    assert_has(&report["warnings"], "bad key [redacted]");
+    assert_eq!(report["models"]["usage"]["cost_usd"], 2.0);
 }
 
 #[test]

@@ -78,11 +78,79 @@ fn a_finding_of_a_model_fails_the_run_only_on_request_and_can_be_accepted() {
 }
 
 #[test]
+fn a_baseline_does_not_accept_another_claim_on_the_same_subject() {
+    let (first, folder) = (Server::start(honest), locker());
+    report(0, &mut audit(&first, folder.path(), &["--llm", "--write-baseline=known.json"]));
+    let mut other = observation(
+        "business-logic",
+        "lock.unlock_at",
+        QUOTE,
+        &[premise("lacks", "lock.unlock_at", "checked")],
+    );
+    other["title"] = "Another fault".into();
+    let second = Server::start(observing(json!([other])));
+    report(
+        1,
+        &mut audit(&second, folder.path(), &["--llm", "--fail-on-model", "--baseline=known.json"]),
+    );
+}
+
+#[test]
+fn a_fault_of_logic_is_not_merged_into_the_engines_note_on_its_line() {
+    let premises = [premise("has", "config.admin", "written")];
+    let claim = observation(
+        "business-logic",
+        "config.admin",
+        "ctx.accounts.config.admin = successor;",
+        &premises,
+    );
+    let server = Server::start(move |call| match call.task {
+        "heuristic" if call.is_about("set_admin") => {
+            Reply::answer(json!({"observations": [claim]}))
+        }
+        _ => observing(json!([]))(call),
+    });
+    let report = report(0, &mut audit(&server, locker().path(), &["--llm"]));
+    assert_eq!(results(&report, "heuristic")[0]["title"], "A fault about config.admin");
+}
+
+#[test]
+fn no_absence_is_known_of_a_type_or_an_instruction() {
+    for (subject, relation) in [("Lock", "written"), ("release", "checked")] {
+        let claim =
+            observation("business-logic", subject, QUOTE, &[premise("lacks", subject, relation)]);
+        let report = report(
+            0,
+            &mut audit(&Server::start(observing(json!([claim]))), locker().path(), &["--llm"]),
+        );
+        assert_eq!(
+            results(&report, "heuristic")[0]["debates"][0]["ruling"]["premises"][0]["truth"],
+            "open"
+        );
+    }
+}
+
+#[test]
+fn a_request_narrows_the_audit_only_if_it_starts_by_saying_so() {
+    for (request, read) in [
+        ("Check that only the admin can call set_admin", 3),
+        ("Not only release", 3),
+        ("Only release. It does not check the time", 1),
+        ("Audit only the release and extend instructions", 2),
+    ] {
+        let server = Server::start(honest);
+        report(0, &mut audit(&server, locker().path(), &["--llm", "--request", request]));
+        assert_eq!(server.calls("heuristic").len(), read, "{request}");
+    }
+}
+
+#[test]
 fn a_standing_alternative_leaves_the_claim_a_lead() {
     for (premise, cited, verdict) in [
         (premise("always", "lock", "owner_checked"), "| lock | owner_checked |", "unresolved"),
         (premise("always", "lock.unlock_at", "checked"), "| lock | owner_checked |", "supported"),
         (premise("always", "holder", "signs"), "| holder | signs |", "supported"),
+        (premise("lacks", "lock.unlock_at", "checked"), "| * | checked |", "supported"),
     ] {
         let server = Server::start(move |call| match call.task {
             "skeptic" => {

@@ -74,7 +74,7 @@ impl Variables {
 
 fn read_env_file(file: &Path) -> Result<HashMap<String, String>> {
     let mut values = HashMap::new();
-    for entry in dotenvy::from_read_iter(read_text(file)?.as_bytes()) {
+    for entry in dotenvy::from_read_iter(read_text(file)?.replace('\r', "\n").as_bytes()) {
         // The parser's own message quotes the line, which may hold a key.
         let Ok((name, value)) = entry else {
             bail!(

@@ -70,6 +70,9 @@ pub(super) async fn research(
             _ => run.review_dismissed().await,
         };
         run.record(stage, outcome);
+        if run.research.breakdown().is_some() {
+            break;
+        }
     }
     run.research
 }
