@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-pub(crate) use self::cua::{Browsing, Cua, Investigation};
+pub(crate) use self::cua::{Browsing, Cua, Investigation, Observation};
 pub(crate) use self::engine::{EngineAnalyzer, Wanted, WithoutSource};
 pub(crate) use self::onchain::Onchain;
 pub(crate) use self::semgrep::Semgrep;

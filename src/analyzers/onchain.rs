@@ -12,6 +12,9 @@ use crate::source::Sources;
 
 const NAME: &str = "onchain";
 
+/// In seconds. Nobody could act within a shorter one.
+const SHORTEST_TIME_LOCK: u32 = 3_600;
+
 const TO_A_MULTISIG: &str =
     "Hand the authority to a multisig with a time lock, or make the program immutable.";
 
@@ -71,12 +74,12 @@ fn risk_of(controller: &Controller) -> Risk {
         fix,
     };
     let by_vote = |who: String, time_lock_seconds| match time_lock_seconds {
-        0 => Risk {
+        ..SHORTEST_TIME_LOCK => Risk {
             title: format!("{who} can replace the program at once"),
             impact: Level::Medium,
             likelihood: Level::Low,
             consequence: "New code runs as soon as it is approved, so users have no time to leave.",
-            fix: "Add a time lock.",
+            fix: "Set a time lock that gives users time to act.",
         },
         _ => Risk {
             title: format!("{who} can replace the program after a time lock"),

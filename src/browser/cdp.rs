@@ -49,6 +49,10 @@ impl Connection {
         Ok((Self(commands), received))
     }
 
+    pub(super) fn is_open(&self) -> bool {
+        !self.0.is_closed()
+    }
+
     /// To a tab's session, or else to the browser.
     pub(super) async fn call(
         &self,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
-use reqwest::{Client, Method, Response, Url};
+use reqwest::{Client, Method, Response, StatusCode, Url};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
@@ -26,8 +26,10 @@ const REQUEST_TIME: Duration = Duration::from_secs(20);
 const REQUEST_HEADERS: [&str; 3] = ["accept", "accept-language", "origin"];
 const RESPONSE_HEADERS: [&str; 3] = ["content-type", "location", "access-control-allow-origin"];
 
-/// A sandbox forbids what it does not name: forms, downloads, new windows and dialogs.
-const POLICY: &str = "sandbox allow-scripts allow-same-origin; form-action 'none'";
+/// A sandbox forbids what it does not name: forms, downloads, new windows and dialogs. A service
+/// worker could make pages that lack it.
+const POLICY: &str =
+    "sandbox allow-scripts allow-same-origin; form-action 'none'; worker-src 'none'";
 
 /// A model reads text, so these are never fetched.
 const UNREAD_KINDS: [&str; 3] = ["Image", "Media", "Font"];
@@ -172,6 +174,9 @@ impl Gate {
             });
         let _slot = self.slots.acquire().await;
         let response = request.send().await?;
+        if kind == "Document" && response.status() >= StatusCode::BAD_REQUEST {
+            return Err(Stop::Failed(format!("HTTP {}", response.status())));
+        }
         if is_download(&response, kind) {
             return Err(Stop::Refused("it is a download"));
         }

@@ -34,7 +34,8 @@ const HELPERS: &str = r"
 const READ: &str = r"
     const links = all('a[href]').map((it) => [label(it), cut(`${it.href}`, 500)]).filter(([, url]) => url.startsWith('http'));
     const text = cut(document.body?.innerText, 1000000);
-    return { url: cut(location.href, 5000), title: cut(document.title, 200), text, links, buttons: buttons.map(label) };";
+    const fetched = performance.getEntriesByType('navigation')[0].name;
+    return { url: cut(fetched, 5000), title: cut(document.title, 200), text, links, buttons: buttons.map(label) };";
 const CLICK: &str = r"
     const button = buttons.find((it) => label(it) === wanted);
     if (button?.form && button.type === 'submit') return 'form';
@@ -57,6 +58,7 @@ struct Tab {
 /// What a reader would see.
 #[derive(Deserialize)]
 pub(crate) struct Page {
+    /// The one that was fetched. A script can put another in the address bar.
     pub url: String,
     pub title: String,
     pub text: String,
@@ -113,6 +115,10 @@ impl Browser {
             Some("form") => bail!(self.gate.refuse(&page.url, "it would submit a form")),
             _ => bail!("no button has this label"),
         }
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.connection.is_open()
     }
 
     /// Gives all that was refused.

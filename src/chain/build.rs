@@ -27,7 +27,7 @@ pub(crate) struct Build {
     pub status: BuildStatus,
     /// The upgrade authority's first. A record holds no hash, and so proves nothing.
     pub records: Vec<Record>,
-    /// `None` if it was not asked, or failed.
+    /// `None` if it was not asked, or gave no answer.
     pub verifier: Option<Verdict>,
     pub local: Option<LocalBuild>,
 }
@@ -57,7 +57,7 @@ pub(crate) struct Record {
     pub deployed_slot: u64,
 }
 
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Verdict {
     pub is_verified: bool,
     pub executable_hash: Option<String>,
@@ -100,12 +100,17 @@ impl Record {
 }
 
 impl Verdict {
-    pub(super) async fn ask(verifier: &Url, program: Address, settings: &Settings) -> Result<Self> {
+    /// `None` if it has no page for the program.
+    pub(super) async fn ask(
+        verifier: &Url,
+        program: Address,
+        settings: &Settings,
+    ) -> Result<Option<Self>> {
         let url = format!("{}/status/{program}", verifier.as_str().trim_end_matches('/'));
         let client = net::client(verifier, settings.time_limit)?;
         let ask = || net::json::<Self>(client.get(&url), MAX_ANSWER_BYTES);
         let mut verdict = match net::retrying(ask, |setback| setback.retry_after).await {
-            Err(Setback { status: Some(StatusCode::NOT_FOUND), .. }) => Self::default(),
+            Err(Setback { status: Some(StatusCode::NOT_FOUND), .. }) => return Ok(None),
             answer => {
                 answer.map_err(|it| anyhow!("the verifier at {verifier} failed: {}", it.cause))?
             }
@@ -114,7 +119,7 @@ impl Verdict {
         for text in [executable_hash, repo_url, commit, last_verified_at] {
             *text = text.take().map(|it| clipped(&it, MAX_TEXT_CHARS)).filter(|it| !it.is_empty());
         }
-        Ok(verdict)
+        Ok(Some(verdict))
     }
 }
 
@@ -143,11 +148,11 @@ impl Build {
             return self.records.first().map(Recipe::of);
         };
         let record = self.records.iter().find(|record| record.commit == commit);
-        record.map(Recipe::of).or_else(|| {
-            // The verifier links to the commit's page.
-            let git_url = self.verifier.as_ref()?.repo_url.as_ref()?.split("/tree/").next()?;
-            Some(Recipe { git_url, commit, arguments: &[] })
-        })
+        // The verifier links to the commit's page.
+        let named =
+            self.verifier.as_ref()?.repo_url.as_ref().and_then(|url| url.split("/tree/").next());
+        let git_url = named.or(record.map(|it| &*it.git_url))?;
+        Some(Recipe { git_url, commit, arguments: record.map_or(&[], |it| &it.arguments) })
     }
 
     pub(crate) fn verified_commit(&self) -> Option<&str> {

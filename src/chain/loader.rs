@@ -106,7 +106,9 @@ fn upgradeable<'a>(program: &Account, accounts: &'a Accounts) -> Result<Loaded<'
         data.read::<(u32, u64, bool, Address)>().filter(|((tag, ..), _)| *tag == V3_PROGRAM_DATA);
     let ((_, slot, has_authority, authority), code) =
         header.context("its data account is damaged")?;
-    Ok(Loaded::deployed(Loader::V3, slot, has_authority.then_some(authority), code))
+    // No key signs for the System program's address.
+    let authority = Some(authority).filter(|it| has_authority && *it != Address::ZERO);
+    Ok(Loaded::deployed(Loader::V3, slot, authority, code))
 }
 
 fn version_4(program: &Account) -> Result<Loaded<'_>> {

@@ -127,6 +127,6 @@ impl Survey {
     async fn verdict(&self, deployment: &mut Deployment) -> Option<Verdict> {
         let verdict =
             Verdict::ask(self.settings.verifier.as_ref()?, self.program, &self.settings).await;
-        verdict.inspect_err(|error| deployment.gaps.push(format!("{error:#}"))).ok()
+        verdict.inspect_err(|error| deployment.gaps.push(format!("{error:#}"))).ok()?
     }
 }

@@ -11,6 +11,7 @@ use crate::source::clipped;
 
 const MAX_INSTRUCTIONS: usize = 2_000;
 const MAX_ACCOUNTS: usize = 256;
+const MAX_ACCOUNTS_IN_ALL: usize = 20_000;
 const MAX_NAME_CHARS: usize = 100;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -106,6 +107,10 @@ impl Idl {
         if written.len() > MAX_INSTRUCTIONS {
             return Err(format!("it lists over {MAX_INSTRUCTIONS} instructions"));
         }
+        let instructions = written.into_iter().map(instruction).collect::<Result<Vec<_>, _>>()?;
+        if instructions.iter().map(|it| it.accounts.len()).sum::<usize>() > MAX_ACCOUNTS_IN_ALL {
+            return Err(format!("it lists over {MAX_ACCOUNTS_IN_ALL} accounts"));
+        }
         Ok(Self {
             name: plain(&name.or(metadata.name).unwrap_or_default()),
             version: version.or(metadata.version).map(|it| clipped(&it, MAX_NAME_CHARS)),
@@ -114,7 +119,7 @@ impl Idl {
                 Some(_) => IdlFormat::Anchor,
                 None => IdlFormat::AnchorLegacy,
             },
-            instructions: written.into_iter().map(instruction).collect::<Result<_, _>>()?,
+            instructions,
         })
     }
 }

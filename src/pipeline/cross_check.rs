@@ -24,13 +24,17 @@ pub(super) fn cross_check(report: &Report, target: &Target, sources: &Sources) -
     else {
         return CrossCheck { idls, provenance: None };
     };
-    if let Some(map) = deployed_one(deployment, &report.maps, sources) {
+    let deployed = deployed_one(deployment, &report.maps, sources);
+    let is_described =
+        |map: &&ProgramMap| deployment.idls.iter().any(|it| bears_name(map, &it.idl.name));
+    let only_one = report.maps.first().filter(|_| report.maps.len() == 1);
+    if let Some(map) = deployed.or_else(|| report.maps.iter().find(is_described)).or(only_one) {
         idls.extend(deployment.idls.iter().map(|it| check(map, &it.place, Ok(&it.idl))));
     }
-    CrossCheck { idls, provenance: Some(provenance(deployment, report, target, sources)) }
+    CrossCheck { idls, provenance: Some(provenance(deployment, deployed, report, target, sources)) }
 }
 
-/// The program that declares the address, else the one that bears its name, else the only one.
+/// The program that declares the address, else the one that the build record names.
 fn deployed_one<'m>(
     deployment: &Deployment,
     maps: &'m [ProgramMap],
@@ -44,16 +48,18 @@ fn deployed_one<'m>(
             .any(|file| sources.file(*file).text.contains(&declaration))
     };
     let library = deployment.build.recipe().and_then(|recipe| recipe.value("--library-name"));
-    let names: Vec<_> =
-        library.into_iter().chain(deployment.idls.iter().map(|it| &*it.idl.name)).collect();
-    let is_named = |map: &&ProgramMap| names.contains(&&*map.name.replace('-', "_"));
-    (maps.iter().find(declares_it))
-        .or_else(|| maps.iter().find(is_named))
-        .or(maps.first().filter(|_| maps.len() == 1))
+    maps.iter()
+        .find(declares_it)
+        .or_else(|| maps.iter().find(|map| library.is_some_and(|name| bears_name(map, name))))
+}
+
+fn bears_name(map: &ProgramMap, name: &str) -> bool {
+    map.name.replace('-', "_") == name
 }
 
 fn provenance(
     deployment: &Deployment,
+    deployed: Option<&ProgramMap>,
     report: &Report,
     target: &Target,
     sources: &Sources,
@@ -65,14 +71,18 @@ fn provenance(
     let Some(commit) = deployment.build.verified_commit().map(str::to_lowercase) else {
         return unproven("no verified build has the hash of the code on chain".to_owned());
     };
+    let Some(program) = deployed.map(|map| map.name.clone()) else {
+        return unproven(
+            "no program that was read declares the address, or has the recorded name".to_owned(),
+        );
+    };
     let changes = match &report.origin {
-        _ if report.programs.is_empty() => Err("it holds no program".to_owned()),
         Some(origin) if origin.commit.starts_with(&commit) => Ok(Vec::new()),
         Some(_) => Err("another commit was fetched".to_owned()),
         None => target.changes_since(&commit, sources).map_err(|error| error.to_string()),
     };
     match changes {
-        Ok(files) if files.is_empty() => Provenance::Verified { commit },
+        Ok(files) if files.is_empty() => Provenance::Verified { commit, program },
         Ok(files) => Provenance::Changed { commit, files },
         Err(cause) => unproven(format!("the verified commit is `{commit}`, and {cause}")),
     }

@@ -1,7 +1,7 @@
 //! What pages on the web say, as people read it.
 
-use super::document::{Document, Line};
-use crate::analyzers::Browsing;
+use super::document::{Cell, Document, Line};
+use crate::analyzers::{Browsing, Observation};
 use crate::source::counted;
 
 const MAX_LISTED_REFUSALS: usize = 10;
@@ -17,10 +17,11 @@ pub(super) fn add(document: &mut Document, browsing: &Browsing, level: usize) {
         counted(*steps, "step"),
         dropped.unwrap_or_default(),
     ));
-    let said = observations
-        .iter()
-        .map(|it| format!("{} `{}` says: \"{}\"", it.statement, it.url, it.quote));
-    document.list(said.map(|text| Line::new(text, None)).collect());
+    document.list(visited.iter().map(|url| Line::new(format!("read `{url}`"), None)).collect());
+    let row = |it: &Observation| {
+        [it.statement.clone(), format!("`{}`", it.url), it.quote.clone()].map(Cell::Text).into()
+    };
+    document.table(&["Observation", "Page", "Quotation"], observations.iter().map(row).collect());
     if !refused.is_empty() {
         document.paragraph("Refused:".to_owned());
     }

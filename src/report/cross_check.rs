@@ -30,6 +30,7 @@ pub(crate) struct IdlCheck {
 pub(crate) enum Provenance {
     Verified {
         commit: String,
+        program: String,
     },
     Changed {
         commit: String,
@@ -51,9 +52,9 @@ impl Provenance {
 impl std::fmt::Display for Provenance {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
-            Self::Verified { commit } => write!(
+            Self::Verified { commit, program } => write!(
                 formatter,
-                "The source is what runs: its Rust files are those of the verified commit `{commit}`."
+                "The source of `{program}` is what runs: it is that of the verified commit `{commit}`. The verifier does not say which folder and features it built."
             ),
             Self::Changed { commit, files } => write!(
                 formatter,

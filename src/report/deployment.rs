@@ -74,17 +74,19 @@ fn facts(deployment: &Deployment) -> Vec<String> {
     facts.extend(deployment.idls.iter().map(|PublishedIdl { place, idl, .. }| {
         let unsigned = idl.instructions.iter().filter(|it| it.accounts.iter().all(|it| !it.signer));
         let unsigned = match quoted(unsigned.map(|it| &it.name)) {
-            names if names.is_empty() => "each with a signer".to_owned(),
-            names => format!("with no signer in {}", some_of(&names)),
+            names if names.is_empty() => String::new(),
+            names => format!(", with no signer in {}", some_of(&names)),
         };
         format!(
-            "IDL in {place}: `{}`, {}, {unsigned}",
+            "IDL in {place}, self-declared: `{}` has {}{unsigned}; `ares inspect --program` lists them",
             idl.name,
             counted(idl.instructions.len(), "instruction")
         )
     }));
-    facts.extend(deployment.idls.is_empty().then(|| "IDL: none".to_owned()));
-    facts.extend(deployment.security_txt.is_empty().then(|| "security.txt: none".to_owned()));
+    facts.extend(deployment.idls.is_empty().then(|| "IDL: none was read".to_owned()));
+    facts.extend(
+        deployment.security_txt.is_empty().then(|| "security.txt: none was read".to_owned()),
+    );
     facts.extend(build(&deployment.build));
     facts
 }

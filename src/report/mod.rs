@@ -135,7 +135,7 @@ impl Report {
         let unread =
             !self.has_source && self.deployment.as_ref().is_none_or(|it| it.state.can_run());
         let unread = unread.then(|| {
-            "The program's logic was not audited: there was no source to read. Give --source, or --fetch-source.".to_owned()
+            "The program's logic was not audited: there was no source to read. Give it with --source, or with --fetch-source if the program has a build record.".to_owned()
         });
         let doubt = self.cross_check.provenance.iter().filter(|it| it.is_doubtful());
         unread.into_iter().chain(self.shortfalls()).chain(doubt.map(ToString::to_string)).collect()

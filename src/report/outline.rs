@@ -36,6 +36,7 @@ pub(super) fn outline(
     json!({
         "version": env!("CARGO_PKG_VERSION"),
         "warnings": report.warnings(),
+        "address": report.deployment.as_ref().map(|it| it.address),
         "has_source": report.has_source,
         "surroundings": show(vec![report.surroundings()]),
         "programs": report.programs,

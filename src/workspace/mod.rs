@@ -2,6 +2,7 @@
 //!
 //! The target is hostile. Every read goes through [`disk::Disk`], which keeps to the border.
 
+mod changes;
 mod config;
 mod disk;
 mod git;

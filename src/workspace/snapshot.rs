@@ -1,6 +1,5 @@
 //! A commit's source in a temporary folder: from a git URL, or from the target's own history.
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -10,12 +9,11 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::disk::text_of;
 use super::git::Repository;
 use super::manifest::LOCKFILE;
 use super::target::Target;
 use super::tree::{self, Contents};
-use crate::source::{Sources, join_path};
+use crate::source::join_path;
 
 /// Deleted when dropped.
 pub(crate) struct Snapshot {
@@ -51,7 +49,7 @@ impl Snapshot {
         let subfolder = join_path("", subfolder);
         ensure!(
             subfolder.is_empty() || tree::stays_inside(&subfolder),
-            "--subdir must lie inside the repository"
+            "the folder `{subfolder}` must lie inside the repository"
         );
         ensure!(!revision.contains([':', '*']), "--rev must be a branch, a tag or a commit");
         let (shown, store) = (without_credentials(url), TempDir::new()?);
@@ -65,7 +63,7 @@ impl Snapshot {
         let snapshot = Self::of(&repository.contents(&commit)?, Some(commit.clone()), subfolder)?;
         ensure!(
             snapshot.holds_path(),
-            "commit {commit:.12} has no Rust source in `{}`; check --subdir",
+            "commit {commit:.12} has no Rust source in `{}`; check the folder's name",
             snapshot.subfolder
         );
         Ok((snapshot, Origin { url: shown, commit }))
@@ -119,26 +117,6 @@ impl Snapshot {
     fn holds_path(&self) -> bool {
         let real = self.path().canonicalize().ok().zip(self.root.path().canonicalize().ok());
         real.is_some_and(|(path, root)| path.starts_with(root))
-    }
-}
-
-impl Target {
-    /// The Rust files that were read, and that a commit of the target's checkout does not hold as they are.
-    pub(crate) fn changes_since(&self, commit: &str, sources: &Sources) -> Result<Vec<String>> {
-        let repository =
-            Repository(self.checkout().context("the source is in no git checkout")?.to_owned());
-        let commit =
-            repository.commit(commit).ok().context("the checkout does not have that commit")?;
-        let committed: HashMap<_, _> = repository.contents(&commit)?.files.into_iter().collect();
-        let own = sources.packages.iter().filter(|package| !package.is_library);
-        let files = own.flat_map(|package| &package.files).map(|file| sources.file(*file));
-        let changed = files
-            .filter(|file| tree::is_source(&join_path(&self.path_in_checkout, &file.path)))
-            .filter(|file| {
-                let bytes = committed.get(&join_path(&self.path_in_checkout, &file.path));
-                bytes.and_then(|bytes| text_of(bytes).ok()).is_none_or(|text| text != file.text)
-            });
-        Ok(changed.map(|file| file.path.clone()).collect())
     }
 }
 

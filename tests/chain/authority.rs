@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::cluster::{Cluster, encoded, key, program, program_data};
 use crate::common::exits;
+use crate::http::{Reply, Server};
 use crate::{asking, assert_has, findings, report};
 
 const UNKNOWN: &str = "medium: A PDA whose controller is unknown can replace the program";
@@ -53,7 +54,7 @@ fn each_controller_is_found_and_graded_in_six_round_trips() {
         (
             "governance-treasury",
             "low: A governance vote can replace the program at once",
-            json!({"community_threshold_percent": null, "time_lock_seconds": 0}),
+            json!({"community_threshold_percent": null, "council_threshold_percent": 50, "time_lock_seconds": 0}),
         ),
         (
             "governance-own-program",
@@ -79,6 +80,27 @@ fn a_multisig_that_never_upgraded_is_found_in_its_vaults_history() {
         .with_transaction(&[key(), &program_data(), vault])
         .with_transaction(&[key(), multisig, vault]);
     assert_eq!(report(0, cluster, &[])["deployment"]["authority"]["multisig"], multisig);
+}
+
+#[test]
+fn a_time_lock_of_a_second_counts_as_none() {
+    let cluster = under("squads-v4")
+        .with_changed("squads-v4", |data| data[74..78].copy_from_slice(&[1, 0, 0, 0]));
+    let report = report(0, upgraded_by(cluster, "squads-v4"), &[]);
+    assert_eq!(findings(&report), ["low: A 3 of 5 multisig can replace the program at once"]);
+}
+
+#[test]
+fn a_transaction_that_the_node_has_lost_is_passed_over() {
+    let cluster = upgraded_by(upgraded_by(under("squads-v4"), "squads-v4"), "squads-v4");
+    let server = Server::start(move |request| match request.body["params"][0] == "0" {
+        true => Reply::status(200, json!({"error": {"code": -32009, "message": "Slot skipped"}})),
+        false => cluster.answer(request),
+    });
+    assert_eq!(
+        crate::json(0, &mut asking(&server, "audit", &[]))["deployment"]["authority"]["kind"],
+        "squads"
+    );
 }
 
 #[test]

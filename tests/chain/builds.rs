@@ -6,8 +6,8 @@ use assert_cmd::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::cluster::{CODE, Cluster, HASH, key};
-use crate::common::{FAULTY, exits, package, repaired, write};
+use crate::cluster::{CODE, Cluster, HASH, key, program};
+use crate::common::{FAULTY, MANIFEST, exits, package, repaired, write};
 use crate::{asking, assert_has, findings, report, status};
 
 const RECORDED: &str = "https://git.example.invalid/registry.git";
@@ -24,6 +24,10 @@ fn recording(url: &str, commit: &str) -> Cluster {
             data.windows(RECORDED.len()).position(|it| it == RECORDED.as_bytes()).unwrap() - 4;
         data.splice(start..start + RECORDED.len() + 48, borsh::to_vec(&(url, commit)).unwrap());
     })
+}
+
+fn declared(source: &str) -> String {
+    source.replace("Fg6PaFpoGXkYsidMpWTK6W2BeZ7FEfcYkg476zPFsLnS", program())
 }
 
 fn git(folder: &Path, arguments: &[&str]) -> String {
@@ -92,7 +96,8 @@ fn a_local_build_is_compared_without_its_padding() {
 
 #[test]
 fn local_source_is_what_runs_only_while_it_is_the_verified_commit() {
-    let (folder, commit) = committed(package(&repaired()));
+    let source = declared(&repaired());
+    let (folder, commit) = committed(package(&source));
     let audit = |cluster| report(0, cluster, &["--source", folder.path().to_str().unwrap()]);
     let checked = || verified(Cluster::deployed(None), HASH, &commit);
     let same = audit(checked());
@@ -104,16 +109,34 @@ fn local_source_is_what_runs_only_while_it_is_the_verified_commit() {
         &audit(recording(RECORDED, &commit))["warnings"],
         "Nothing shows that the source is what runs",
     );
-    write(folder.path(), "src/lib.rs", repaired() + "// later");
+    write(folder.path(), "src/lib.rs", source + "// later");
+    write(folder.path(), "Cargo.toml", format!("{MANIFEST}[features]\n"));
     assert_has(
         &audit(checked())["warnings"][0],
-        &format!("differs from the verified commit `{commit}` in `src/lib.rs`"),
+        &format!("differs from the verified commit `{commit}` in `src/lib.rs`, `Cargo.toml`"),
     );
 }
 
 #[test]
+fn another_program_of_the_verified_commit_or_a_tag_like_its_hash_proves_nothing() {
+    let (other, commit) = committed(package(&repaired()));
+    let (tagged, _) = committed(package(&declared(&repaired())));
+    git(tagged.path(), &["tag", "abcdef0"]);
+    for (folder, commit, reason) in
+        [(other, &*commit, "declares the address"), (tagged, "abcdef0", "does not have")]
+    {
+        let report = report(
+            0,
+            verified(Cluster::deployed(None), HASH, commit),
+            &[folder.path().to_str().unwrap()],
+        );
+        assert_has(&report["cross_check"]["provenance"]["reason"], reason);
+    }
+}
+
+#[test]
 fn the_recorded_commit_is_fetched_and_audited_and_cannot_hide_its_faults() {
-    let folder = package(FAULTY);
+    let folder = package(&declared(FAULTY));
     write(folder.path(), "ares.toml", "[classes]\nignore = [\"missing-signer\"]\n");
     let (folder, commit) = committed(folder);
     write(folder.path(), "src/lib.rs", repaired());

@@ -26,7 +26,7 @@ fn a_url_is_audited_at_its_revision_and_the_report_has_the_commit() {
     }
     for (option, cause) in [
         ("--rev=v2", "no commit `v2`"),
-        ("--subdir=absent", "check --subdir"),
+        ("--subdir=absent", "check the folder"),
         ("--subdir=..", "inside"),
     ] {
         let (_, stderr) = exits(2, &mut ares(elsewhere.path(), &["audit", &url, option]));

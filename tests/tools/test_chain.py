@@ -100,7 +100,8 @@ def git_host(root: Path) -> Callable[[Request], Reply]:
 
 
 def test_the_verified_commit_is_cloned_over_https(tmp_path: Path) -> None:
-    released = commit(program(init(tmp_path / "till"), UNSIGNED))
+    source = UNSIGNED.replace("Fg6PaFpoGXkYsidMpWTK6W2BeZ7FEfcYkg476zPFsLnS", TOKEN_2022)
+    released = commit(program(init(tmp_path / "till"), source))
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
     succeed(
@@ -134,5 +135,9 @@ def test_the_verified_commit_is_cloned_over_https(tmp_path: Path) -> None:
             GIT_SSL_CAINFO=str(certificate),
             no_proxy="127.0.0.1",
         )
-    assert report["cross_check"]["provenance"] == {"status": "verified", "commit": released}
+    assert report["cross_check"]["provenance"] == {
+        "status": "verified",
+        "commit": released,
+        "program": "till",
+    }
     assert (report["exit"], report["findings"][0]["class"]) == (1, "missing-signer")

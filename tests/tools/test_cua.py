@@ -131,14 +131,15 @@ def test_nothing_is_posted_and_no_form_is_sent(web: Web) -> None:
               fetch('/head', {method: 'HEAD'});
               navigator.sendBeacon('/beacon', 'x');
               new Worker('/worker.js');
+              navigator.serviceWorker.register('/worker.js');
               posting.submit();
             </script>"""),
     }
     report = web.browse(
         [web.open("/"), *(step("click", it) for it in ["Post", "Get", "By script"])]
     )
-    assert web.paths() == {"GET /", "HEAD /head", "GET /worker.js"}
-    for path in ["POST", "PUT", "DELETE", "beacon", "from-worker"]:
+    assert web.paths() == {"GET /", "HEAD /head"}
+    for path in ["POST", "PUT", "DELETE", "beacon"]:
         assert "only GET and HEAD" in refusals(report)[path]
     assert web.prompts[-1].count("refused: it would submit a form") == 2
 
@@ -243,6 +244,21 @@ def test_limits_end_the_walk_and_keep_what_was_found(web: Web) -> None:
         assert report["browsing"]["observations"][0]["quote"] == FACT
 
 
+def test_a_page_cannot_choose_the_url_that_it_is_quoted_under(web: Web) -> None:
+    web.pages["/"] = Reply(f"{FACT}<script>history.replaceState(0, '', '/official')</script>")
+    report = web.browse([web.open("/"), step("finish", "", FACT)])
+    assert report["browsing"]["observations"][0]["url"] == f"{web.site.url}/"
+
+
+def test_a_browser_that_stops_is_not_clean(web: Web) -> None:
+    flood = "fetch('/', {method: 'POST', body: 'x'.repeat(30e6)})"
+    web.pages |= {"/": Reply(FACT), "/flood": Reply(f"<script>{flood}</script>")}
+    report = web.browse([web.open("/"), web.open("/flood"), web.open("/")])
+    assert report["exit"] == 3
+    assert "the browser stopped" in report["status"]["detail"]
+
+
 def test_a_walk_that_read_no_page_is_not_clean(web: Web) -> None:
-    report = web.browse([step("finish", "", FACT)])
+    report = web.browse([web.open("/missing"), step("finish", "", FACT)])
+    assert "HTTP 404" in web.prompts[1]
     assert (report["exit"], report["status"]["outcome"], report["findings"]) == (3, "failed", [])

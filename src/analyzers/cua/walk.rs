@@ -75,6 +75,9 @@ impl<'w> Walk<'w> {
                 _ if left == 0 => break,
                 _ => self.act(action, target.trim(), browser).await,
             };
+            if !browser.is_running() {
+                return Err("the browser stopped".to_owned());
+            }
             let outcome = outcome.map_or_else(|error| format!("{error:#}"), |()| "done".to_owned());
             self.trail
                 .push(format!("{action} {}: {outcome}", clipped(&target, MAX_STATEMENT_CHARS)));

@@ -17,6 +17,8 @@ pub(crate) struct Governance {
     pub is_shared_instance: bool,
     /// `None` where only the council votes.
     pub community_threshold_percent: Option<u8>,
+    /// `None` where it does not vote, or the account is too old to say.
+    pub council_threshold_percent: Option<u8>,
     pub time_lock_seconds: u32,
 }
 
@@ -29,6 +31,8 @@ struct Stored {
     community_threshold: Threshold,
     _weight_to_propose: u64,
     hold_up_time: u32,
+    _voting_time: u32,
+    _tipping: u8,
 }
 
 #[derive(BorshDeserialize)]
@@ -36,6 +40,15 @@ enum Threshold {
     YesVotes(u8),
     Quorum(u8),
     Disabled,
+}
+
+impl Threshold {
+    fn percent(self) -> Option<u8> {
+        match self {
+            Self::YesVotes(percent) | Self::Quorum(percent) => Some(percent).filter(|it| *it > 0),
+            Self::Disabled => None,
+        }
+    }
 }
 
 fn treasury(program: Address, governance: Address) -> Address {
@@ -49,7 +62,7 @@ pub(super) fn has_treasury(governance: Address, authority: Address, programs: &[
 
 impl Governance {
     pub(super) fn behind(authority: Address, account: &Account) -> Option<Self> {
-        let (stored, _) = account.read::<Stored>()?;
+        let (stored, mut rest) = account.read::<Stored>()?;
         let seed = match stored.kind {
             3 | 18 => "account-governance",
             4 | 19 => "program-governance",
@@ -67,10 +80,10 @@ impl Governance {
             realm: stored.realm,
             program,
             is_shared_instance: program == SHARED_INSTANCE,
-            community_threshold_percent: match stored.community_threshold {
-                Threshold::YesVotes(percent) | Threshold::Quorum(percent) => Some(percent),
-                Threshold::Disabled => None,
-            },
+            community_threshold_percent: stored.community_threshold.percent(),
+            council_threshold_percent: BorshDeserialize::deserialize(&mut rest)
+                .ok()
+                .and_then(Threshold::percent),
             time_lock_seconds: stored.hold_up_time,
         })
     }
@@ -87,6 +100,9 @@ impl std::fmt::Display for Governance {
             Some(percent) => format!("a community threshold of {percent}%"),
             None => "no community vote".to_owned(),
         };
+        let council =
+            self.council_threshold_percent.map(|it| format!(", a council threshold of {it}%"));
+        let vote = vote + &council.unwrap_or_default();
         write!(
             formatter,
             "SPL Governance `{governance}` of the realm `{realm}`, under {instance}: {vote}, and {}",

@@ -17,6 +17,7 @@ use super::account::Account;
 use super::rpc::{MAX_ADDRESSES, Node, Transaction};
 
 const MAX_TRANSACTIONS: usize = 10;
+const MAX_FAILURES: usize = 2;
 
 /// A multisig of 1,900 members.
 const MAX_CONTROLLER_BYTES: usize = 64 << 10;
@@ -51,12 +52,20 @@ pub(super) async fn trace(
     witnesses: [Address; 2],
 ) -> Result<Option<Controller>> {
     let (mut read, mut others) = (IndexSet::new(), IndexSet::new());
+    let mut failures = Vec::new();
     for witness in witnesses {
         for signature in node.signatures(witness, MAX_TRANSACTIONS).await? {
             if !read.insert(signature.clone()) {
                 continue;
             }
-            let Transaction { accounts, programs } = node.transaction(&signature).await?;
+            let Transaction { accounts, programs } = match node.transaction(&signature).await {
+                Ok(transaction) => transaction,
+                Err(error) if failures.len() == MAX_FAILURES => return Err(error),
+                Err(error) => {
+                    failures.push(error);
+                    continue;
+                }
+            };
             let derives_it = |candidate: &&Address| {
                 others.insert(**candidate) && squads::has_early_vault(**candidate, authority)
                     || governance::has_treasury(**candidate, authority, &programs)
@@ -68,7 +77,10 @@ pub(super) async fn trace(
         }
     }
     // A late vault, or a governance that was called through another program.
-    among(node, authority, &Vec::from_iter(others)).await
+    match (among(node, authority, &Vec::from_iter(others)).await?, failures.pop()) {
+        (None, Some(error)) => Err(error),
+        (found, _) => Ok(found),
+    }
 }
 
 async fn among(
