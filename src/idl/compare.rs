@@ -64,7 +64,8 @@ impl Idl {
 /// A native instruction is named after its handler.
 fn has_its_name(listed: &IdlInstruction, coded: &InstructionMap) -> bool {
     let own = letters(&coded.name);
-    [Some(&*own), own.strip_prefix("process")].contains(&Some(&letters(&listed.name)))
+    [Some(&*own), own.strip_prefix("process"), own.strip_prefix("handle"), own.strip_suffix("ix")]
+        .contains(&Some(&letters(&listed.name)))
 }
 
 fn has_its_tag(listed: &IdlInstruction, coded: &InstructionMap) -> bool {
