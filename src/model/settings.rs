@@ -30,6 +30,7 @@ pub(crate) struct Settings {
     pub cache: Option<PathBuf>,
     pub programs: BTreeMap<Runner, PathBuf>,
     pub program_time_limit: Duration,
+    #[cfg_attr(not(feature = "mcp"), expect(dead_code))]
     pub search_url: Url,
     pub search_key: Option<SecretString>,
 }

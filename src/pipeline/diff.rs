@@ -1,13 +1,16 @@
 //! Audits two versions of a target, and compares them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::{Audit, Request, audit};
 use crate::access;
 use crate::analyzers::{Progress, Wanted};
+use crate::engine::on_all_cores;
 use crate::finding::Finding;
 use crate::policy::{self, Baseline, Config, Notice, Policy};
 use crate::report::{Diff, printable};
@@ -68,15 +71,21 @@ pub(crate) async fn diff(old: Old, new: Request, progress: Progress) -> Result<(
 
 /// Leaves only what is new in the new version's report.
 pub(crate) fn compare(old: &Audit, new: &mut Audit) -> Diff {
-    let changes = access::compare(&old.report.maps, &new.report.maps);
-    let before = all_findings(old);
-    let shared = &words_of(&old.sources) & &words_of(&new.sources);
+    let (before, after) = (all_findings(old), all_findings(new));
+    let titles: Vec<_> = before.iter().chain(&after).map(|it| it.title.clone()).collect();
+    let named = titles.iter().flat_map(|title| words(title)).collect();
+    let (changes, shared) = on_all_cores(|| {
+        rayon::join(
+            || access::compare(&old.report.maps, &new.report.maps),
+            || found_in(&new.sources, &found_in(&old.sources, &named)),
+        )
+    });
     let instructions = new.report.maps.iter().flat_map(|program| &program.instructions);
     let accounts = instructions.flat_map(|it| &it.accounts).map(|it| it.name.as_str()).collect();
     let nameless = |finding| nameless(finding, &shared, &accounts);
     let renamed: Vec<_> =
         before.iter().map(|it| nameless(changes.in_new_names(it.clone()))).collect();
-    let after: Vec<_> = all_findings(new).into_iter().map(nameless).collect();
+    let after: Vec<_> = after.into_iter().map(nameless).collect();
     let matches = Baseline::of(&renamed).matches(&after);
     let gone = before.into_iter().zip(matches.remains).filter(|(_, remains)| !remains);
     let mut known = matches.known.into_iter();
@@ -95,7 +104,7 @@ pub(crate) fn compare(old: &Audit, new: &mut Audit) -> Diff {
 
 /// With a title that keeps only the accounts and fields that both versions have, in a fixed
 /// order. The access map cannot follow the rename of an argument or a variable.
-fn nameless(finding: Finding, shared: &HashSet<&str>, accounts: &HashSet<&str>) -> Finding {
+fn nameless(finding: Finding, shared: &FxHashSet<&str>, accounts: &FxHashSet<&str>) -> Finding {
     let (prose, code): (Vec<_>, Vec<_>) =
         finding.title.split('`').enumerate().partition(|(at, _)| at % 2 == 0);
     let steps = code.iter().flat_map(|(_, code)| code.split('.').enumerate());
@@ -109,8 +118,12 @@ fn nameless(finding: Finding, shared: &HashSet<&str>, accounts: &HashSet<&str>) 
     Finding { title: format!("{prose:?} {names:?}"), ..finding }
 }
 
-fn words_of(sources: &Sources) -> HashSet<&str> {
-    sources.files.iter().filter(|file| file.in_scope).flat_map(|file| words(&file.text)).collect()
+fn found_in<'w>(sources: &Sources, wanted: &FxHashSet<&'w str>) -> FxHashSet<&'w str> {
+    let files = sources.files.par_iter().filter(|file| file.in_scope);
+    let found = files.flat_map_iter(|file| {
+        words(&file.text).filter_map(|word| wanted.get(word).copied()).collect::<FxHashSet<_>>()
+    });
+    found.collect()
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
