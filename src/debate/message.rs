@@ -13,8 +13,11 @@ pub(super) const MAX_ASSERTIONS: usize = 12;
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Message {
     pub argument: String,
+    #[schemars(length(max = MAX_ASSERTIONS))]
     pub claims: Vec<Claim>,
+    #[schemars(length(max = MAX_ASSERTIONS))]
     pub links: Vec<Link>,
+    #[schemars(length(max = MAX_ASSERTIONS))]
     pub alternatives: Vec<Alternative>,
 }
 

@@ -51,12 +51,12 @@ struct AskEngine {
 pub(super) fn tools() -> Value {
     let tool = |name: &str, description: &str, parameters: Value| json!({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}});
     json!([
-        tool("read", "Reads a file, or lists a folder.", schema::strict::<Read>()),
-        tool("search", "Lists the lines that match.", schema::strict::<Search>()),
+        tool("read", "Reads a file, or lists a folder.", schema::strict::<Read>(None)),
+        tool("search", "Lists the lines that match.", schema::strict::<Search>(None)),
         tool(
             "ask_engine",
             "Says whether the facts bear out a premise.",
-            schema::strict::<AskEngine>()
+            schema::strict::<AskEngine>(None)
         ),
     ])
 }

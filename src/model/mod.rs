@@ -164,7 +164,8 @@ impl Models {
         task: Task<'_>,
         test: impl Fn(&T) -> Result<(), String>,
     ) -> Result<Answer<T>, Failure> {
-        let (system, schema) = (self.prompts.system(task.prompt), schema::strict::<T>());
+        let dialect = (task.worker.runner == Runner::Builtin).then_some(self.settings.dialect);
+        let (system, schema) = (self.prompts.system(task.prompt), schema::strict::<T>(dialect));
         let key = Cache::key(&self.settings, &task, &system, &schema);
         if let Some(Stored { model, answer, .. }) = self.cache.get(&key)
             && let Ok(value) = serde_json::from_value(answer)

@@ -5,15 +5,23 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::Value;
 
+use super::Dialect;
+
 /// Every property is required, so an optional value is a nullable one.
-pub(super) fn strict<T: JsonSchema>() -> Value {
+///
+/// A small local model ends a list only if its server makes it, so lists keep their bounds there.
+/// Some of the providers behind OpenRouter and the agents refuse a schema that has any.
+pub(super) fn strict<T: JsonSchema>(dialect: Option<Dialect>) -> Value {
     let settings = SchemaSettings::draft2020_12().with(|settings| {
         settings.meta_schema = None;
         settings.inline_subschemas = true;
     });
-    let settings = settings.with_transform(RecursiveTransform(|schema: &mut Schema| {
+    let settings = settings.with_transform(RecursiveTransform(move |schema: &mut Schema| {
         for keyword in ["title", "default", "format", "minimum"] {
             schema.remove(keyword);
+        }
+        if dialect != Some(Dialect::OpenAi) {
+            schema.remove("maxItems");
         }
         if let Some(Value::Object(properties)) = schema.get("properties") {
             schema.insert("required".to_owned(), properties.keys().cloned().collect());

@@ -38,6 +38,7 @@ pub(crate) enum Depth {
 #[derive(Deserialize, JsonSchema)]
 struct Wishes {
     depth: Depth,
+    #[schemars(length(max = MAX_CONCERNS))]
     concerns: Vec<String>,
 }
 

@@ -27,6 +27,7 @@ const OF_LOGIC: [Relation; 6] = [
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Observations {
+    #[schemars(length(max = MAX_OBSERVATIONS))]
     observations: Vec<Observation>,
 }
 
@@ -37,6 +38,7 @@ pub(super) struct Observation {
     pub subject: String,
     pub quote: String,
     pub description: String,
+    #[schemars(length(max = MAX_PREMISES))]
     pub premises: Vec<Premise>,
     pub impact: Level,
     pub likelihood: Level,

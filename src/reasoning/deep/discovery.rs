@@ -15,6 +15,7 @@ const MAX_QUESTION_CHARS: usize = 1_000;
 
 #[derive(Deserialize, JsonSchema)]
 struct Gaps {
+    #[schemars(length(max = MAX_GAPS))]
     gaps: Vec<Gap>,
 }
 
