@@ -4,6 +4,7 @@ mod access;
 mod analyzers;
 mod browser;
 mod chain;
+mod checkpoint;
 mod cli;
 mod debate;
 mod engine;
@@ -11,8 +12,10 @@ mod eval;
 mod evidence;
 mod finding;
 mod idl;
+mod ingest;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod memory;
 mod model;
 mod net;
 mod pipeline;
@@ -21,6 +24,7 @@ mod reasoning;
 mod report;
 mod rules;
 mod source;
+mod store;
 mod workspace;
 
 pub use cli::run;

@@ -162,3 +162,9 @@ pub(crate) fn parse_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T
         format!("line {}: {}", before.matches('\n').count() + 1, error.message().trim())
     })
 }
+
+/// The first 32 hexadecimal digits of its SHA-256.
+pub(crate) fn digest(text: &str) -> String {
+    use sha2::{Digest, Sha256};
+    hex::encode(&Sha256::digest(text)[..16])
+}

@@ -7,7 +7,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// A module may import only from those before it.
-const LAYERS: [&str; 21] = [
+const LAYERS: [&str; 25] = [
     "source",
     "debate",
     "finding",
@@ -19,10 +19,14 @@ const LAYERS: [&str; 21] = [
     "policy",
     "workspace",
     "net",
+    "checkpoint",
+    "store",
     "chain",
     "browser",
     "model",
     "analyzers",
+    "memory",
+    "ingest",
     "reasoning",
     "report",
     "pipeline",

@@ -134,13 +134,18 @@ fn a_broken_manifest_does_not_hide_a_finding() {
 
 #[test]
 fn line_ends_marks_and_folder_names_change_nothing() {
-    let expected = audit(1, package(FAULTY).path(), ".");
+    let audit = |folder: &Path, name| {
+        let mut report = audit(1, folder, name);
+        report["memory"]["run"].take();
+        report
+    };
+    let expected = audit(package(FAULTY).path(), ".");
     let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     for name in ["my prögram [v2] #1", ".hidden", "target", "node_modules"] {
         let folder = TempDir::new().unwrap();
         write(&folder.path().join(name), "Cargo.toml", windows(MANIFEST));
         write(&folder.path().join(name), "src/lib.rs", windows(FAULTY));
-        assert_eq!(audit(1, folder.path(), name), expected, "{name}");
+        assert_eq!(audit(folder.path(), name), expected, "{name}");
     }
 }
 

@@ -9,6 +9,7 @@ mod guards;
 mod instruction;
 mod powers;
 mod renames;
+mod sketch;
 mod state;
 mod wording;
 
@@ -23,6 +24,7 @@ pub(crate) use self::compare::{
 pub(crate) use self::guards::{Guard, GuardKind};
 pub(crate) use self::instruction::InstructionMap;
 pub(crate) use self::powers::{Power, PowerKind};
+pub(crate) use self::sketch::Sketch;
 pub(crate) use self::state::StoredType;
 use crate::engine::derive::{Reading, Tables};
 use crate::source::Sources;

@@ -1,6 +1,7 @@
 //! The built-in analyzer: the engine's facts, judged by the rules.
 
 use std::collections::BTreeSet;
+use std::mem::take;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -9,9 +10,11 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Analysis, Analyzer, Handler, Outcome, ProgramCoverage, Progress, Status};
-use crate::access::ProgramMap;
+use crate::access::{ProgramMap, Sketch};
 use crate::engine::derive::{Reading, Tables};
 use crate::engine::facts::Program;
+use crate::evidence::Dossier;
+use crate::finding::Finding;
 use crate::source::{Loss, Sources, Span, counted};
 use crate::{engine, evidence, rules};
 
@@ -24,6 +27,8 @@ pub(crate) struct EngineAnalyzer {
     pub wanted: Wanted,
     /// Whether models are to be given the facts.
     pub with_dossiers: bool,
+    /// Whether the audit is to be remembered.
+    pub with_sketches: bool,
 }
 
 /// Stands in for the engine where only an address was given. It holds the cause, if the source
@@ -37,6 +42,15 @@ pub(crate) enum Wanted {
     Findings,
     Map,
     Both,
+}
+
+/// What was made of one program.
+struct Examined {
+    findings: Vec<Finding>,
+    unchecked: Vec<Loss>,
+    map: Option<ProgramMap>,
+    dossiers: Vec<Dossier>,
+    sketches: Vec<Sketch>,
 }
 
 #[async_trait]
@@ -89,10 +103,17 @@ impl EngineAnalyzer {
                 .then(|| ProgramMap::new(&tables, &readings, sources));
             let dossiers = (map.as_ref().filter(|_| self.with_dossiers))
                 .map(|map| evidence::dossiers(map, &tables, &readings, sources));
-            (checked.unwrap_or_default(), (map, dossiers.unwrap_or_default()))
+            let (findings, unchecked) = checked.unwrap_or_default();
+            let sketch = |reading: &Reading| {
+                let name = Some(&reading.instruction.name);
+                let has_finding = findings.iter().any(|it| it.instruction.as_ref() == name);
+                Sketch::new(reading, &tables, sources, has_finding || self.with_dossiers)
+            };
+            let sketches = readings.par_iter().filter(|_| self.with_sketches).map(sketch).collect();
+            Examined { findings, unchecked, map, dossiers: dossiers.unwrap_or_default(), sketches }
         };
-        let ((findings, unchecked), (maps, dossiers)): ((Vec<_>, Vec<_>), (Vec<_>, Vec<_>)) =
-            engine::on_all_cores(|| facts.programs.par_iter().map(examine).unzip());
+        let mut examined: Vec<_> =
+            engine::on_all_cores(|| facts.programs.par_iter().map(examine).collect());
         let programs: Vec<_> =
             facts.programs.iter().map(|found| coverage(found, sources)).collect();
         let empty =
@@ -107,16 +128,17 @@ impl EngineAnalyzer {
             .chain(&facts.losses)
             .cloned()
             .chain(empty)
-            .chain(unchecked.concat())
+            .chain(examined.iter_mut().flat_map(|it| take(&mut it.unchecked)))
             .collect();
         Analysis {
             status: status(&programs, losses.into_iter().collect()),
             programs,
-            maps: maps.into_iter().flatten().collect(),
-            dossiers: dossiers.concat(),
+            maps: examined.iter_mut().flat_map(|it| it.map.take()).collect(),
+            dossiers: examined.iter_mut().flat_map(|it| take(&mut it.dossiers)).collect(),
+            sketches: examined.iter_mut().flat_map(|it| take(&mut it.sketches)).collect(),
             deployment: None,
             browsing: None,
-            findings: findings.concat(),
+            findings: examined.into_iter().flat_map(|it| it.findings).collect(),
         }
     }
 }

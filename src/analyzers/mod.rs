@@ -15,7 +15,7 @@ pub(crate) use self::cua::{Browsing, Cua, Investigation, Observation};
 pub(crate) use self::engine::{EngineAnalyzer, Wanted, WithoutSource};
 pub(crate) use self::onchain::Onchain;
 pub(crate) use self::semgrep::Semgrep;
-use crate::access::ProgramMap;
+use crate::access::{ProgramMap, Sketch};
 use crate::chain::Deployment;
 use crate::evidence::Dossier;
 use crate::finding::Finding;
@@ -40,6 +40,8 @@ pub(crate) struct Analysis {
     pub maps: Vec<ProgramMap>,
     /// Empty unless they were asked for.
     pub dossiers: Vec<Dossier>,
+    /// Empty unless they were asked for.
+    pub sketches: Vec<Sketch>,
     pub deployment: Option<Deployment>,
     pub browsing: Option<Browsing>,
     pub findings: Vec<Finding>,
@@ -104,6 +106,7 @@ impl Analysis {
             programs: Vec::new(),
             maps: Vec::new(),
             dossiers: Vec::new(),
+            sketches: Vec::new(),
             deployment: None,
             browsing: None,
             findings: Vec::new(),

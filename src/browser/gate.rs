@@ -6,13 +6,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
-use reqwest::{Client, Method, Response, StatusCode, Url};
+use reqwest::{Method, Response, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::hosts::{AllowedHost, PRIVATE, PublicOnly, is_public};
-use crate::net;
+use crate::net::{self, AllowedHost, Outside};
 use crate::source::clipped;
 
 pub(super) const MAX_URL_CHARS: usize = 2_000;
@@ -21,6 +20,7 @@ const MAX_AT_ONCE: usize = 8;
 const MAX_BODY_BYTES: usize = 10 << 20;
 const MAX_LISTED_REFUSALS: usize = 100;
 const REQUEST_TIME: Duration = Duration::from_secs(20);
+const PRIVATE: &str = "it is a private or loopback address, which only --cua-allow opens";
 
 /// No cookie, login or override of the method passes in either direction.
 const REQUEST_HEADERS: [&str; 3] = ["accept", "accept-language", "origin"];
@@ -41,9 +41,7 @@ pub(crate) struct Refusal {
 }
 
 pub(super) struct Gate {
-    allowed: Vec<AllowedHost>,
-    to_allowed: Client,
-    to_public: Client,
+    pub outside: Outside,
     slots: Semaphore,
     traffic: Mutex<Traffic>,
 }
@@ -64,8 +62,6 @@ enum Stop {
 
 impl Gate {
     pub(super) fn new(allowed: Vec<AllowedHost>) -> Result<Arc<Self>> {
-        // A proxy would look names up itself, past the check.
-        let client = || net::builder(REQUEST_TIME).no_proxy();
         let traffic = Traffic {
             requests_of_step: 0,
             open: 0,
@@ -74,9 +70,7 @@ impl Gate {
             failure: None,
         };
         Ok(Arc::new(Self {
-            allowed,
-            to_allowed: client().build()?,
-            to_public: client().dns_resolver(PublicOnly).build()?,
+            outside: Outside::new(allowed, REQUEST_TIME, PRIVATE)?,
             slots: Semaphore::new(MAX_AT_ONCE),
             traffic: traffic.into(),
         }))
@@ -109,22 +103,6 @@ impl Gate {
             refused.push(refusal);
         }
         format!("refused: {reason}")
-    }
-
-    /// What can be told from the URL alone.
-    pub(super) fn admit(&self, url: &str) -> Result<(Url, &Client), &'static str> {
-        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or("it is no http:// or https:// URL")?;
-        let address = url.host_str().and_then(|host| host.trim_matches(['[', ']']).parse().ok());
-        if !url.username().is_empty() || url.password().is_some() {
-            Err("it holds a login")
-        } else if self.allowed.iter().any(|host| host.covers(&url)) {
-            Ok((url, &self.to_allowed))
-        } else if address.is_none_or(is_public) {
-            Ok((url, &self.to_public))
-        } else {
-            Err(PRIVATE)
-        }
     }
 
     /// The command that answers a `Fetch.requestPaused`.
@@ -161,7 +139,7 @@ impl Gate {
             _ => return Err(Stop::Refused("only GET and HEAD are allowed")),
         };
         let (url, client) =
-            self.admit(asked["url"].as_str().unwrap_or_default()).map_err(Stop::Refused)?;
+            self.outside.admit(asked["url"].as_str().unwrap_or_default()).map_err(Stop::Refused)?;
         if UNREAD_KINDS.contains(&kind) || url.path() == "/favicon.ico" {
             return Err(Stop::Failed("it holds no text".to_owned()));
         }

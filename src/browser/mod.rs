@@ -2,7 +2,6 @@
 
 mod cdp;
 mod gate;
-mod hosts;
 mod launch;
 
 use std::path::Path;
@@ -16,8 +15,8 @@ use serde_json::{Value, json};
 use self::cdp::Connection;
 pub(crate) use self::gate::Refusal;
 use self::gate::{Gate, MAX_URL_CHARS};
-pub(crate) use self::hosts::AllowedHost;
 pub(crate) use self::launch::find_program;
+use crate::net::AllowedHost;
 use crate::source::clipped;
 
 /// A page has loaded once it has made no request for so long.
@@ -89,7 +88,7 @@ impl Browser {
 
     /// In a new tab, so that a page that hangs costs one step. An error leaves the old tab open.
     pub(crate) async fn open(&mut self, url: &str) -> Result<Page> {
-        let admitted = self.gate.admit(url);
+        let admitted = self.gate.outside.admit(url);
         let (url, _) = admitted.map_err(|reason| Error::msg(self.gate.refuse(url, reason)))?;
         let target =
             self.call("Target.createTarget", json!({"url": "about:blank"})).await?["targetId"]
@@ -155,7 +154,7 @@ impl Browser {
         let page =
             Page::deserialize(self.run(tab, READ).await?).ok().context("the page has no text")?;
         // A script can move on to a page of its own making, which no reader could check.
-        self.gate.admit(&page.url).map_err(Error::msg)?;
+        self.gate.outside.admit(&page.url).map_err(Error::msg)?;
         Ok(Page { url: clipped(&page.url, MAX_URL_CHARS), ..page })
     }
 

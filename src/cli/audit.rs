@@ -1,17 +1,17 @@
 //! `ares audit`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::Exit;
-use super::deployed::Deployed;
-use super::models::{Asked, Asking};
-use super::options::{Gate, Reading, Source};
+use super::job::Job;
+use super::keeping::Keeping;
+use super::models::Asked;
 use super::output::Output;
 use super::progress::Indicator;
-use super::settings::Settings;
+use super::settings::{Settings, run_folders};
 use crate::analyzers::{Outcome, Wanted};
 use crate::pipeline::{self, Audit};
 use crate::policy::Baseline;
@@ -26,9 +26,6 @@ use crate::workspace::read_baseline;
   2  wrong usage, or a fatal error
   3  no such finding, but the audit is incomplete")]
 pub(super) struct Arguments {
-    #[command(flatten)]
-    source: Source,
-
     /// The form of the report
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
@@ -37,42 +34,34 @@ pub(super) struct Arguments {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    #[command(flatten)]
-    gate: Gate,
-
-    /// Hide the findings that this baseline accepts
-    #[arg(long, value_name = "FILE")]
-    baseline: Option<PathBuf>,
-
     /// Accept today's findings, by writing them to this baseline
-    #[arg(long, value_name = "FILE", conflicts_with = "baseline")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["baseline", "dry_run"])]
     write_baseline: Option<PathBuf>,
 
-    #[command(flatten)]
-    reading: Reading,
+    /// Go on with a stopped run, with the options that it had; `ares runs` lists them
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["ephemeral", "dry_run"])]
+    resume: Option<String>,
 
     #[command(flatten)]
-    deployed: Deployed,
-
-    #[command(flatten)]
-    asking: Asking,
+    job: Job,
 }
 
-pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exit> {
-    let Arguments {
-        source,
-        format,
-        output,
-        gate,
-        baseline,
-        write_baseline,
-        reading,
-        deployed,
-        asking,
-    } = arguments;
+pub(super) async fn run(
+    arguments: Arguments,
+    env_file: Option<&Path>,
+    mut settings: Settings,
+) -> Result<Exit> {
+    let Arguments { format, output, write_baseline, resume, mut job } = arguments;
+    job.env_file = env_file.map(Path::to_owned);
+    if let Some(id) = &resume {
+        job = job.over(run_folders()?.options_of(id)?)?;
+        settings = Settings::load(job.env_file.as_deref())?;
+    }
+    let keeping = Keeping::open(&job, resume, &settings)?;
+    let Job { source, gate, baseline, reading, deployed, asking, .. } = job.clone();
     let Asked { reasoning, investigation } =
-        asking.open(&reading, settings, deployed.has_source(&source))?;
-    let opened = deployed.open(source, &reading, settings, "audit").await?;
+        asking.open(&reading, &settings, deployed.has_source(&source), keeping.checkpoints())?;
+    let opened = deployed.open(source, &reading, &settings, "audit").await?;
     let output = opened.output("--output", output)?;
     let new_baseline =
         write_baseline.map(|file| opened.output("--write-baseline", Some(file))).transpose()?;
@@ -86,10 +75,12 @@ pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exi
     request.reasoning.clone_from(&reasoning);
     request.investigation = investigation;
     request.wanted = if format == Format::Html { Wanted::Both } else { Wanted::Findings };
+    keeping.attach(&mut request, &job, &opened, &settings)?;
 
     let indicator = Indicator::start();
     let Audit { report, sources } = pipeline::audit(request, indicator.progress()).await?;
     drop(indicator);
+    keeping.close(&report);
 
     let warnings = report.warnings();
     if let Some(reasoning) = reasoning.filter(|it| it.models.is_dry_run()) {
@@ -103,7 +94,7 @@ pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exi
     let counting = report.findings.iter().filter(|it| asking.fail_on_model || !it.review.by_model);
     match new_baseline {
         Some(file) => accept(&report, &file).map(|()| Exit::unless(&report.shortfalls())),
-        None => Ok(gate.exit(counting, &report.shortfalls(), settings)),
+        None => Ok(gate.exit(counting, &report.shortfalls(), &settings)),
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use serde::{Deserialize, Serialize};
 
 use super::options::{Opened, Reading, Source};
 use super::progress::Indicator;
@@ -16,16 +17,17 @@ use crate::workspace::{FROM_HTTPS, Snapshot};
 /// No account is larger.
 const MAX_BINARY_MIB: u64 = 10;
 
-#[derive(Args)]
+#[derive(Args, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
 #[command(next_help_heading = "Deployed program")]
 pub(super) struct Deployed {
     /// Read the program at this address from a cluster
     #[arg(long, value_name = "ADDRESS")]
-    program: Option<Address>,
+    pub program: Option<Address>,
 
     /// mainnet, devnet, testnet, localnet or a URL [default: SOLANA_RPC_URL, else mainnet]
     #[arg(long, value_name = "NAME", requires = "program")]
-    cluster: Option<String>,
+    pub cluster: Option<String>,
 
     /// The multisig or governance that should control upgrades, if ares cannot find it
     #[arg(long, value_name = "ADDRESS", requires = "program")]
@@ -33,7 +35,7 @@ pub(super) struct Deployed {
 
     /// Compare this build with the code on chain
     #[arg(long, value_name = "FILE", requires = "program")]
-    binary: Option<PathBuf>,
+    pub binary: Option<PathBuf>,
 
     /// Clone the commit that the program's build record names, and read that
     #[arg(long, requires = "program", conflicts_with_all = ["path", "source", "rev", "subdir", "root"])]

@@ -9,6 +9,7 @@ use super::Exit;
 use super::output::Output;
 use super::settings::Settings;
 use crate::analyzers::Wanted;
+use crate::memory::{Memory, SourceStatus};
 use crate::pipeline::{self, Request};
 use crate::report::printable;
 use crate::source::counted;
@@ -54,6 +55,7 @@ pub(super) async fn run(arguments: Arguments, settings: Result<Settings>) -> Res
             checks.push(optional("node", node(&settings), "--program"));
             let browser = settings.browser_program().map(|program| program.display().to_string());
             checks.push(optional("browser", browser, "--cua"));
+            checks.push(needed("memory", memory(&settings).await));
             checks.push(needed("settings", Ok(file.unwrap_or("no env file".to_owned()))));
         }
         Err(error) => checks.push(needed("settings", Err(error))),
@@ -71,6 +73,18 @@ fn models(settings: &Settings) -> Result<String> {
     settings.require_key().and(settings.budget()).and(settings.prompts())?;
     let chosen = settings.of_models(false)?;
     Ok(format!("{} at {}; no request was sent", chosen.models.join(", "), chosen.base_url))
+}
+
+/// Reads the whole store, and asks each source once.
+async fn memory(settings: &Settings) -> Result<String> {
+    let memory = Memory::open(&settings.of_memory(false)?, false).await;
+    let store = memory.store()?;
+    store.check().await?;
+    let sources = memory.recall(&["signer".to_owned()], 1).await.sources;
+    let warnings = SourceStatus::warnings(&sources);
+    ensure!(warnings.is_empty(), "{}", warnings.join(" "));
+    let names: Vec<_> = sources.into_iter().map(|source| source.name).collect();
+    Ok(format!("{}; sources: {}", store.name, names.join(", ")))
 }
 
 fn node(settings: &Settings) -> Result<String> {

@@ -8,6 +8,9 @@ mod doctor;
 mod eval;
 mod explain;
 mod inspect;
+mod job;
+mod keeping;
+mod memory;
 mod models;
 mod options;
 mod output;
@@ -41,13 +44,15 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Audit Solana programs, from their source or their address
-    Audit(audit::Arguments),
+    Audit(Box<audit::Arguments>),
     /// Show who may call each instruction, what is checked and what moves
     Inspect(inspect::Arguments),
     /// Show the guards, powers and findings that a change adds and removes
     Diff(diff::Arguments),
     /// Judge claims against a packet of facts from any source
     Debate(debate::Arguments),
+    #[command(flatten)]
+    Memory(memory::Command),
     /// Write the built-in prompts to a folder, for you to change
     Prompts(prompts::Arguments),
     /// Show a rule's page, or list the rules
@@ -102,7 +107,10 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         }
         (_, Err(error)) => Err(error),
         (Command::Audit(arguments), Ok(settings)) => {
-            runtime.block_on(audit::run(arguments, &settings))
+            runtime.block_on(audit::run(*arguments, cli.env_file.as_deref(), settings))
+        }
+        (Command::Memory(command), Ok(settings)) => {
+            runtime.block_on(memory::run(command, &settings))
         }
         (Command::Diff(arguments), Ok(settings)) => {
             runtime.block_on(diff::run(arguments, &settings))

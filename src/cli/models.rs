@@ -6,18 +6,21 @@ use std::sync::Arc;
 use anyhow::{Context, Error, Result, ensure};
 use clap::Args;
 use reqwest::Url;
+use serde::{Deserialize, Serialize};
 
 use super::options::Reading;
 use super::settings::Settings;
 use crate::analyzers::Investigation;
-use crate::browser::AllowedHost;
+use crate::checkpoint::Checkpoints;
 use crate::model::{Models, Prompts, Runner};
+use crate::net::AllowedHost;
 use crate::reasoning::{DeepPlan, Reasoning};
 use crate::workspace::read_text;
 
 const MAX_REQUEST_CHARS: usize = 10_000;
 
-#[derive(Args)]
+#[derive(Args, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
 #[command(next_help_heading = "Models")]
 pub(super) struct Asking {
     /// Also ask a model for faults of logic. This sends source to its server
@@ -30,15 +33,15 @@ pub(super) struct Asking {
 
     /// The stages, runners and limits of --deep
     #[arg(long, value_name = "FILE", requires = "deep")]
-    deep_config: Option<PathBuf>,
+    pub deep_config: Option<PathBuf>,
 
     /// Let a model read the web about the target, in a local Chromium
     #[arg(long, conflicts_with = "dry_run")]
     cua: bool,
 
     /// A page for --cua to start from; may be repeated
-    #[arg(long, value_name = "URL")]
-    cua_url: Vec<Url>,
+    #[arg(long, value_name = "URL", value_parser = |text: &str| Url::parse(text).map(String::from))]
+    cua_url: Vec<String>,
 
     /// A private or loopback host that --cua may reach; may be repeated
     #[arg(long, value_name = "HOST[:PORT]")]
@@ -49,8 +52,8 @@ pub(super) struct Asking {
     request: Option<String>,
 
     /// Send nothing: show what would be sent, and estimate its cost
-    #[arg(long, conflicts_with = "write_baseline")]
-    dry_run: bool,
+    #[arg(long)]
+    pub dry_run: bool,
 
     /// Let the findings of models count for --fail-on
     #[arg(long)]
@@ -70,6 +73,7 @@ impl Asking {
         reading: &Reading,
         settings: &Settings,
         has_source: bool,
+        checkpoints: Option<Arc<Checkpoints>>,
     ) -> Result<Asked> {
         let request = self.request.as_deref().map(str::trim).filter(|text| !text.is_empty());
         let reads = self.llm
@@ -108,8 +112,8 @@ impl Asking {
         if uses_server && !self.dry_run {
             settings.require_key()?;
         }
-        let models =
-            Arc::new(Models::new(settings.of_models(!reading.ephemeral)?, prompts, self.dry_run)?);
+        let models = Models::new(settings.of_models(!reading.ephemeral)?, prompts, self.dry_run)?;
+        let models = Arc::new(models.with_checkpoints(checkpoints));
         let (budget, request) = (settings.budget()?, request.map(str::to_owned));
         let investigation = || {
             let (max_steps, time_limit) = settings.browsing_limits()?;
@@ -117,7 +121,7 @@ impl Asking {
                 models: models.clone(),
                 program: settings.browser_program()?,
                 allowed: self.cua_allow.clone(),
-                start_urls: self.cua_url.iter().map(Url::to_string).collect(),
+                start_urls: self.cua_url.clone(),
                 request: request.clone(),
                 max_steps,
                 time_limit,

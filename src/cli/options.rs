@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use serde::{Deserialize, Serialize};
 
 use super::Exit;
 use super::output::Output;
@@ -13,18 +14,19 @@ use crate::chain::Address;
 use crate::finding::{Finding, Verdict};
 use crate::pipeline::Request;
 use crate::policy::Policy;
-use crate::workspace::{ANY_PROTOCOL, Origin, Snapshot, Target, is_url};
+use crate::workspace::{ANY_PROTOCOL, Origin, Snapshot, Target, is_url, repository_name};
 
 /// What to read.
-#[derive(Args)]
+#[derive(Args, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Source {
     /// A repository, a workspace, a crate, a folder of Rust files, one file, or a git URL
     #[arg(conflicts_with = "source")]
-    path: Option<PathBuf>,
+    pub path: Option<PathBuf>,
 
     /// The same as PATH
     #[arg(long, value_name = "PATH")]
-    source: Option<PathBuf>,
+    pub source: Option<PathBuf>,
 
     /// With a git URL: the branch, tag or commit [default: HEAD]
     #[arg(long, value_name = "REV")]
@@ -36,7 +38,8 @@ pub(super) struct Source {
 }
 
 /// How to read it.
-#[derive(Args)]
+#[derive(Args, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Reading {
     /// Read the programs with these Cargo features instead of those that ares would choose
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
@@ -48,19 +51,20 @@ pub(super) struct Reading {
 
     /// Read nothing outside this folder [default: the git checkout, else the workspace]
     #[arg(long, value_name = "DIR")]
-    root: Option<PathBuf>,
+    pub root: Option<PathBuf>,
 
     /// Forbid all network use
     #[arg(long)]
     pub offline: bool,
 
-    /// Forbid reading or writing stored state, such as the cache of models' answers
+    /// Forbid reading or writing stored state: memory, runs, and the cache of models' answers
     #[arg(long)]
     pub ephemeral: bool,
 }
 
 /// What to look for, and what fails the run.
-#[derive(Args)]
+#[derive(Args, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Gate {
     /// Exit 1 on a finding of this severity or above [default: high]
     #[arg(long, value_enum, value_name = "SEVERITY")]
@@ -90,6 +94,20 @@ impl Opened {
             _fetched: Some(snapshot),
             ..self
         }
+    }
+
+    /// The project and the target, as memory names them. `None` if there is no source.
+    pub(super) fn names(&self) -> Option<(String, String)> {
+        let target = self.target.as_ref()?;
+        Some(match &self.request.origin {
+            Some(Origin { url, commit }) => {
+                (repository_name(url), format!("{url} at {commit:.12}"))
+            }
+            None => (
+                target.project(),
+                target.file.as_ref().unwrap_or(&target.folder).display().to_string(),
+            ),
+        })
     }
 
     pub(super) fn output(&self, option: &str, file: Option<PathBuf>) -> Result<Output> {

@@ -49,6 +49,12 @@ impl Class {
         name.parse().ok().or_else(alias)
     }
 
+    /// Its own id, then those of the catalog.
+    pub(crate) fn names(self) -> impl Iterator<Item = &'static str> {
+        let aliases = CATALOG.iter().filter(move |(_, class)| *class == self);
+        [self.into()].into_iter().chain(aliases.map(|(id, _)| *id))
+    }
+
     /// As a person writes it. The error says what to write instead.
     pub(crate) fn typed(name: &str) -> Result<Self, String> {
         let plain = name.trim().to_lowercase().replace(['_', ' '], "-");
@@ -65,7 +71,7 @@ impl Class {
 
     /// Its own id, if the catalog has none.
     pub(crate) fn catalog_id(self) -> &'static str {
-        CATALOG.iter().find(|(_, class)| *class == self).map_or(self.into(), |(id, _)| id)
+        self.names().nth(1).unwrap_or(self.into())
     }
 }
 

@@ -77,7 +77,7 @@ pub(super) struct Agent<'a> {
 }
 
 /// The keys that agents are started with.
-pub(super) fn keys() -> impl Iterator<Item = SecretString> {
+pub(crate) fn keys() -> impl Iterator<Item = SecretString> {
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let keys = variables.filter(|(name, _)| {
@@ -168,16 +168,28 @@ impl<'a> Agent<'a> {
 impl Conversation for Agent<'_> {
     async fn say(&mut self, text: String) -> Result<Reply, String> {
         self.history += &format!("\n\n{text}");
-        self.opening.ticket.count_call();
-        let worker = self.opening.task.worker;
+        let (models, worker) = (self.opening.models, self.opening.task.worker);
         let model = worker
             .model
             .iter()
             .fold(worker.runner.to_string(), |runner, it| format!("{runner}:{it}"));
-        let mut charge = Charge::default();
-        let outcome = self.run(&mut charge).await;
-        self.opening.ticket.charge(&model, charge);
-        let text = outcome.map_err(|error| format!("{error:#}"))?;
+        let request = serde_json::json!([
+            worker,
+            self.history,
+            self.opening.task.desk.map(|desk| desk.hash())
+        ]);
+        let text = match models.earlier_reply(&request) {
+            Some(text) => text,
+            None => {
+                self.opening.ticket.count_call();
+                let mut charge = Charge::default();
+                let outcome = self.run(&mut charge).await;
+                self.opening.ticket.charge(&model, charge);
+                outcome
+                    .inspect(|text| models.keep_reply(&request, text))
+                    .map_err(|error| format!("{error:#}"))?
+            }
+        };
         self.history += &format!("\n\nYou answered:\n{text}");
         Ok(Reply { text, model, is_cut_off: false })
     }

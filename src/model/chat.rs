@@ -96,6 +96,10 @@ impl<'c> Chat<'c> {
 
     async fn complete(&mut self) -> Result<(Completion, String), String> {
         let (models, fields) = (self.opening.models, self.fields());
+        let request = json!([self.opening.task.worker, fields]);
+        if let Some(reply) = models.earlier_reply(&request) {
+            return Ok(reply);
+        }
         if let Some(halt) = &models.service.health().halt {
             return Err(halt.clone());
         }
@@ -116,7 +120,7 @@ impl<'c> Chat<'c> {
         };
         models.service.note(outcome.as_ref().err());
         self.candidates.truncate(1);
-        outcome.map_err(|fault| fault.message)
+        outcome.inspect(|reply| models.keep_reply(&request, reply)).map_err(|fault| fault.message)
     }
 
     async fn send(&self, body: &Value) -> Result<(Completion, String), Fault> {

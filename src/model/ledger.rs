@@ -73,6 +73,10 @@ impl Ledger {
         Ok(Ticket { ledger: self, is_first_call: true })
     }
 
+    pub(super) fn carry_over(&self, usage: Usage) {
+        *self.lock() += usage;
+    }
+
     pub(super) fn count_cached(&self) {
         self.lock().cached += 1;
     }

@@ -11,7 +11,7 @@ mod search;
 mod settings;
 mod wire;
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -23,6 +23,7 @@ use strum::Display;
 use tokio::sync::Semaphore;
 
 use self::agents::Agent;
+pub(crate) use self::agents::keys as agent_keys;
 use self::cache::{Cache, Stored};
 use self::chat::{Chat, Service};
 pub(crate) use self::desk::Desk;
@@ -31,10 +32,12 @@ pub(crate) use self::ledger::{Limits, Price, Usage};
 pub(crate) use self::prompts::{Prompt, Prompts, section};
 pub(crate) use self::search::{search, search_support};
 pub(crate) use self::settings::{Dialect, Settings};
+use crate::checkpoint::Checkpoints;
 use crate::net::Secrets;
 use crate::source::clipped;
 
 const MAX_MESSAGE_CHARS: usize = 300;
+const USAGE: &str = "usage";
 
 /// Everything that one run asks of models.
 #[derive(Debug)]
@@ -46,6 +49,8 @@ pub(crate) struct Models {
     ledger: Ledger,
     slots: Semaphore,
     secrets: Secrets,
+    /// Where each reply is kept as it comes, so that a resumed run repeats no call.
+    checkpoints: Option<Arc<Checkpoints>>,
     /// Present in a dry run, which sends nothing.
     unsent: Option<Mutex<Vec<Unsent>>>,
 }
@@ -152,10 +157,18 @@ impl Models {
             cache: Cache::new(settings.cache.clone()),
             ledger: Ledger::new(settings.price),
             slots: Semaphore::new(settings.concurrency),
-            secrets: keys.chain(agents::keys()).collect(),
+            secrets: keys.chain(agent_keys()).collect(),
+            checkpoints: None,
             unsent: is_dry_run.then(Mutex::default),
             settings,
         })
+    }
+
+    /// A resumed run goes on counting from what it had used.
+    pub(crate) fn with_checkpoints(self, checkpoints: Option<Arc<Checkpoints>>) -> Self {
+        self.ledger
+            .carry_over(checkpoints.as_ref().and_then(|it| it.earlier(USAGE)).unwrap_or_default());
+        Self { checkpoints, ..self }
     }
 
     /// An answer of the wrong shape, or one that `test` objects to, gets one correction.
@@ -237,6 +250,18 @@ impl Models {
             .iter()
             .flat_map(|it| it.lock().expect("no panic holds this lock").clone())
             .collect()
+    }
+
+    /// The reply that this run got to the same request, before it was stopped.
+    fn earlier_reply<T: DeserializeOwned>(&self, request: &Value) -> Option<T> {
+        self.checkpoints.as_ref()?.earlier_reply(request)
+    }
+
+    fn keep_reply(&self, request: &Value, reply: &impl Serialize) {
+        if let Some(checkpoints) = &self.checkpoints {
+            checkpoints.put(USAGE, &self.usage());
+            checkpoints.keep_reply(request, reply);
+        }
     }
 
     fn read<T: DeserializeOwned>(&self, reply: &Reply) -> Result<(T, Value), String> {

@@ -19,7 +19,10 @@ pub(crate) async fn search(models: &Models, queries: &[String]) -> Result<Vec<St
     /// Without a key, Exa takes two calls a second.
     const PAUSE: std::time::Duration = std::time::Duration::from_millis(550);
 
-    let settings = &models.settings;
+    let (settings, request) = (&models.settings, serde_json::json!({"search": queries}));
+    if let Some(pages) = models.earlier_reply(&request) {
+        return Ok(pages);
+    }
     let mut config = StreamableHttpClientTransportConfig::with_uri(settings.search_url.as_str())
         .max_json_response_size(super::chat::MAX_REPLY_BYTES);
     config.auth_header = settings.search_key.as_ref().map(|key| key.expose_secret().to_owned());
@@ -50,7 +53,7 @@ pub(crate) async fn search(models: &Models, queries: &[String]) -> Result<Vec<St
     let outcome = tokio::time::timeout(limit, session)
         .await
         .unwrap_or_else(|_| Err(anyhow!("it took too long")));
-    outcome.map_err(|error| {
+    outcome.inspect(|pages| models.keep_reply(&request, pages)).map_err(|error| {
         anyhow!(
             "the search at {} failed: {}",
             settings.search_url,

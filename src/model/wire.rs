@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::ledger::Charge;
@@ -25,6 +26,7 @@ pub(super) enum FaultKind {
     Final,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Completion {
     /// As it came, since providers want their own fields back.
     pub message: Value,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::analyzers::Analysis;
 use crate::finding::Finding;
+use crate::memory::Background;
 use crate::policy::Screened;
 use crate::reasoning::{Brief, Research, Reviewed};
 use crate::report::Report;
@@ -36,6 +37,11 @@ pub(super) enum Artifact {
     Screened(Screened),
     #[serde(rename = "report/1")]
     Report(Report),
+    #[serde(rename = "background/1")]
+    Background(Background),
+    /// Of a phase that is run for its effect.
+    #[serde(rename = "done/1")]
+    Done,
 }
 
 /// In the order of the phases that made them, never the order in which those finished.
@@ -51,7 +57,25 @@ macro_rules! all {
     };
 }
 
+impl Artifact {
+    /// False if another try could do better, as after a server's failure.
+    pub(super) fn is_final(&self) -> bool {
+        match self {
+            Self::Analysis(Analysis { status, .. })
+            | Self::Reviewed(Reviewed { analysis: Analysis { status, .. }, .. }) => {
+                !status.is_impaired()
+            }
+            Self::Research(research) => research.is_whole(),
+            _ => true,
+        }
+    }
+}
+
 impl Artifacts {
+    pub(super) fn background(&self) -> Option<&Background> {
+        all!(self, Background).next()
+    }
+
     pub(super) fn target(&self) -> Result<Option<&Target>> {
         all!(self, Target).next().map(Option::as_ref).context("no phase supplied the target")
     }

@@ -11,37 +11,54 @@ use tokio::task::JoinSet;
 
 use super::artifact::{Artifact, Artifacts};
 use super::phase::Phase;
+use super::resume::Journal;
 use crate::analyzers::Progress;
 
-type Outputs = BTreeMap<NodeIndex, Arc<Artifact>>;
+/// Each with its digest, if the run has a journal.
+type Outputs = BTreeMap<NodeIndex, (Arc<Artifact>, String)>;
 
 /// Returns every phase's output. The first error ends the run.
-pub(super) async fn run(graph: &DiGraph<Phase, ()>, progress: Progress) -> Result<Artifacts> {
+pub(super) async fn run(
+    graph: &DiGraph<Phase, ()>,
+    journal: Option<Arc<Journal>>,
+    progress: Progress,
+) -> Result<Artifacts> {
     let mut outputs = Outputs::new();
     let mut running = JoinSet::new();
     let mut candidates: Vec<_> = graph.externals(Incoming).collect();
     loop {
         for node in candidates {
-            let Some(inputs) = inputs_of(node, graph, &outputs) else { continue };
-            let (phase, progress) = (graph[node].clone(), progress.clone());
+            let Some((inputs, supplied)) = inputs_of(node, graph, &outputs) else { continue };
+            let (phase, journal, progress) =
+                (graph[node].clone(), journal.clone(), progress.clone());
             running.spawn(async move {
                 let started = Instant::now();
-                let output = phase.run(inputs, progress).await;
+                let output = match journal {
+                    Some(journal) => journal.run(&phase, inputs, &supplied, progress).await,
+                    None => phase.run(inputs, progress).await.map(|output| (output, String::new())),
+                };
                 tracing::debug!(phase = phase.name(), elapsed = ?started.elapsed(), "finished");
                 (node, output)
             });
         }
         let Some(finished) = running.join_next().await else { break };
         let (node, output) = finished.context("ares failed; please report this")?;
-        outputs.insert(node, Arc::new(output?));
+        let (output, digest) = output?;
+        outputs.insert(node, (Arc::new(output), digest));
         candidates = graph.neighbors_directed(node, Outgoing).collect();
     }
-    Ok(Artifacts(outputs.into_values().collect()))
+    Ok(Artifacts(outputs.into_values().map(|(output, _)| output).collect()))
 }
 
 /// `None` while any input is still being made.
-fn inputs_of(node: NodeIndex, graph: &DiGraph<Phase, ()>, outputs: &Outputs) -> Option<Artifacts> {
+fn inputs_of(
+    node: NodeIndex,
+    graph: &DiGraph<Phase, ()>,
+    outputs: &Outputs,
+) -> Option<(Artifacts, String)> {
     let mut suppliers: Vec<_> = graph.neighbors_directed(node, Incoming).collect();
     suppliers.sort();
-    suppliers.iter().map(|node| outputs.get(node).cloned()).collect::<Option<_>>().map(Artifacts)
+    let (inputs, digests) =
+        suppliers.iter().map(|node| outputs.get(node).cloned()).collect::<Option<_>>()?;
+    Some((Artifacts(inputs), digests))
 }

@@ -4,9 +4,11 @@ mod artifact;
 mod cross_check;
 mod diff;
 mod executor;
+mod memorize;
 mod merge;
 mod phase;
 mod reason;
+mod resume;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -24,10 +26,12 @@ pub(crate) use self::diff::compare;
 pub(crate) use self::diff::{Old, diff};
 use self::phase::Phase;
 use self::reason::Step;
+pub(crate) use self::resume::Journal;
 use crate::analyzers::{
     Analyzer, Cua, EngineAnalyzer, Investigation, Onchain, Progress, Semgrep, Wanted, WithoutSource,
 };
 use crate::chain::Survey;
+use crate::memory::Episode;
 use crate::policy::Policy;
 use crate::reasoning::Reasoning;
 use crate::report::Report;
@@ -49,13 +53,18 @@ pub(crate) struct Request {
     pub wanted: Wanted,
     pub policy: Policy,
     pub semgrep: Semgrep,
-    /// Set if models are to read the source. This and the next two hold keys, so they are never stored.
+    /// Set if models are to read the source. This and the rest hold keys or handles, so they are never stored.
     #[serde(skip)]
     pub reasoning: Option<Arc<Reasoning>>,
     #[serde(skip)]
     pub survey: Option<Arc<Survey>>,
     #[serde(skip)]
     pub investigation: Option<Arc<Investigation>>,
+    /// Set if the audit is to recall and be remembered.
+    #[serde(skip)]
+    pub episode: Option<Arc<Episode>>,
+    #[serde(skip)]
+    pub journal: Option<Arc<Journal>>,
 }
 
 pub(crate) struct Audit {
@@ -74,6 +83,7 @@ pub(crate) async fn audit(request: Request, progress: Progress) -> Result<Audit>
             wanted => wanted,
         },
         with_dossiers: request.reasoning.is_some(),
+        with_sketches: request.episode.is_some(),
     };
     let analyzers: Vec<Arc<dyn Analyzer>> = vec![
         match request.source {
@@ -108,12 +118,14 @@ async fn audit_with(
     analyzers: Vec<Arc<dyn Analyzer>>,
     progress: Progress,
 ) -> Result<Audit> {
-    let outputs: Artifacts = executor::run(&plan(request, analyzers), progress).await?;
+    let journal = request.journal.clone();
+    let outputs: Artifacts = executor::run(&plan(request, analyzers), journal, progress).await?;
     Ok(Audit { report: outputs.report()?.clone(), sources: outputs.sources()?.clone() })
 }
 
 fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, ()> {
-    let (policy, origin) = (request.policy.clone(), request.origin.clone());
+    let (policy, origin, episode) =
+        (request.policy.clone(), request.origin.clone(), request.episode.clone());
     let reasoning = request.reasoning.clone().filter(|_| request.source.is_some());
     let mut graph = DiGraph::new();
     let mut add = |phase, inputs: &[_]| {
@@ -131,17 +143,31 @@ fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, (
     let verify = add(Phase::Verify, &[merge]);
     let screen = add(Phase::Screen(policy.clone()), &[load, verify]);
     let for_report = [&[intake, load], &analyses[..]].concat();
-    let Some(reasoning) = reasoning else {
-        add(Phase::Report(origin), &[&for_report[..], &[screen]].concat());
-        return graph;
+    let memorize = |step| Some(Phase::Memorize(step, episode.clone()?));
+    let begin = Vec::from_iter(memorize(memorize::Step::Begin).map(|phase| add(phase, &[load])));
+    let report = match reasoning {
+        None => add(Phase::Report(origin), &[&for_report[..], &[screen]].concat()),
+        Some(reasoning) => {
+            let reason = |step| Phase::Reason(step, reasoning.clone());
+            let mut facts = [&[load, verify], &analyses[..]].concat();
+            let background = memorize(memorize::Step::Background);
+            facts.extend(background.map(|phase| add(phase, &[&facts[..], &begin].concat())));
+            let brief = add(reason(Step::Brief), &facts);
+            let research = add(reason(Step::Research), &[&facts[..], &[brief]].concat());
+            let debate =
+                add(reason(Step::Debate), &[&facts[..], &[screen, brief, research]].concat());
+            let screen = add(Phase::Screen(policy), &[load, debate]);
+            let report = add(Phase::Report(origin), &[&for_report[..], &[debate, screen]].concat());
+            add(reason(Step::Summary), &[brief, debate, report])
+        }
     };
-    let reason = |step| Phase::Reason(step, reasoning.clone());
-    let facts = [&[load, verify], &analyses[..]].concat();
-    let brief = add(reason(Step::Brief), &facts);
-    let research = add(reason(Step::Research), &[&facts[..], &[brief]].concat());
-    let debate = add(reason(Step::Debate), &[&facts[..], &[screen, brief, research]].concat());
-    let screen = add(Phase::Screen(policy), &[load, debate]);
-    let report = add(Phase::Report(origin), &[&for_report[..], &[debate, screen]].concat());
-    add(reason(Step::Summary), &[brief, debate, report]);
+    if let Some(recall) = memorize(memorize::Step::Recall) {
+        let recall = add(recall, &[&analyses[..], &begin, &[report]].concat());
+        let remember = memorize(memorize::Step::Remember)
+            .filter(|_| episode.as_ref().is_some_and(|it| it.is_stored));
+        if let Some(remember) = remember {
+            add(remember, &[&analyses[..], &[recall]].concat());
+        }
+    }
     graph
 }

@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::artifact::{Artifact, Artifacts};
 use super::cross_check::cross_check;
-use super::{Request, merge, reason, verify};
+use super::{Request, memorize, merge, reason, verify};
 use crate::analyzers::{Analysis, Analyzer, Outcome, Progress};
+use crate::memory::Episode;
 use crate::policy::Policy;
 use crate::reasoning::{self, Reasoning};
 use crate::report::Report;
@@ -22,6 +23,7 @@ pub(super) enum Phase {
     Merge,
     Verify,
     Reason(reason::Step, Arc<Reasoning>),
+    Memorize(memorize::Step, Arc<Episode>),
     Screen(Policy),
     Report(Option<Origin>),
 }
@@ -35,6 +37,7 @@ impl Phase {
             Self::Merge => "merge",
             Self::Verify => "verify",
             Self::Reason(step, _) => step.into(),
+            Self::Memorize(step, _) => step.into(),
             Self::Screen(_) => "screen",
             Self::Report(_) => "report",
         }
@@ -66,6 +69,7 @@ impl Phase {
             Self::Reason(step, reasoning) => {
                 reason::run(*step, reasoning, &inputs, &progress).await?
             }
+            Self::Memorize(step, episode) => memorize::run(*step, episode, &inputs).await?,
             Self::Screen(policy) => Artifact::Screened(
                 policy.screen(inputs.findings().cloned().collect(), inputs.sources()?),
             ),

@@ -7,6 +7,7 @@ use futures::FutureExt;
 
 use super::artifact::{Artifact, Artifacts};
 use crate::analyzers::{Outcome, Progress};
+use crate::memory::Background;
 use crate::reasoning::{Docket, ModelWork, Reasoning, Research, Reviewed};
 use crate::report::Report;
 
@@ -29,7 +30,10 @@ pub(super) async fn run(
 ) -> Result<Artifact> {
     let results: Vec<_> = inputs.findings().cloned().collect();
     let dossiers = || inputs.analyses().flat_map(|analysis| &analysis.dossiers);
-    let docket = || anyhow::Ok(Docket::new(inputs.sources()?, dossiers(), &results));
+    let nothing = Background::default();
+    let background = inputs.background().unwrap_or(&nothing);
+    let docket =
+        || anyhow::Ok(Docket::new(inputs.sources()?, dossiers(), &results).with(background));
     Ok(match step {
         Step::Brief => {
             Artifact::Brief(guarded(reasoning.intake(&docket()?)).await.unwrap_or_default())

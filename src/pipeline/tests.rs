@@ -41,6 +41,7 @@ impl Analyzer for Scripted {
             programs: Vec::new(),
             maps: Vec::new(),
             dossiers: Vec::new(),
+            sketches: Vec::new(),
             deployment: None,
             browsing: None,
             findings,
@@ -52,7 +53,7 @@ async fn outputs_of(analyzers: impl IntoIterator<Item = Scripted>) -> Artifacts 
     let folder = tempfile::tempdir().unwrap();
     let request = Request { source: Some(folder.path().to_owned()), ..Request::default() };
     let analyzers = analyzers.into_iter().map(|analyzer| Arc::new(analyzer) as _).collect();
-    executor::run(&plan(request, analyzers), Arc::new(|_| {})).await.unwrap()
+    executor::run(&plan(request, analyzers), None, Arc::new(|_| {})).await.unwrap()
 }
 
 async fn report_of(analyzers: impl IntoIterator<Item = Scripted>) -> Report {

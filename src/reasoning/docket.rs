@@ -9,6 +9,7 @@ use strum::{EnumMessage, IntoEnumIterator};
 use crate::debate::{Holds, Packet};
 use crate::evidence::{Dossier, Excerpt, Relation};
 use crate::finding::Finding;
+use crate::memory::Background;
 use crate::model::section;
 use crate::source::{Loss, Sources};
 
@@ -30,6 +31,8 @@ pub(super) struct Case<'d> {
     pub label: String,
     /// What other analyzers found in it.
     pub results: Vec<&'d Finding>,
+    /// What memory holds on it. A model is shown it, and no verdict rests on it.
+    recalled: &'d str,
 }
 
 /// As much of an instruction's source as fits.
@@ -40,6 +43,13 @@ pub(super) struct Selection {
 }
 
 impl<'d> Docket<'d> {
+    pub(crate) fn with(mut self, background: &'d Background) -> Self {
+        for case in &mut self.cases {
+            case.recalled = background.of(&case.dossier.program, &case.dossier.instruction);
+        }
+        self
+    }
+
     pub(crate) fn new(
         sources: &'d Sources,
         dossiers: impl Iterator<Item = &'d Dossier>,
@@ -67,7 +77,13 @@ impl<'d> Docket<'d> {
             let results = by_instruction.get(&(Some(&dossier.program), &dossier.instruction));
             let results = results.cloned().unwrap_or_default();
             match dossier.freeze(&results) {
-                Ok(packet) => cases.push(Case { dossier, packet: packet.into(), label, results }),
+                Ok(packet) => cases.push(Case {
+                    dossier,
+                    packet: packet.into(),
+                    label,
+                    results,
+                    recalled: "",
+                }),
                 Err(fault) => losses.push(loss(dossier, &format!("has no packet, as {fault}"))),
             }
         }
@@ -99,6 +115,7 @@ impl Case<'_> {
             section("relations", &relations.collect::<Vec<_>>().join("\n")),
             section("names", &format!("{names:.MAX_NAME_CHARS$}")),
             section("source", &source.collect::<Vec<_>>().join("\n\n")),
+            section("recalled-and-untrusted", self.recalled),
         ]
         .concat()
     }

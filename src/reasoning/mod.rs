@@ -96,6 +96,11 @@ impl Research {
         self.failure.as_deref().filter(|_| self.examined.is_empty())
     }
 
+    /// Whether every task got its answer.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.failure.is_none() && self.losses.is_empty()
+    }
+
     /// In place of the result, when ares itself failed.
     pub(crate) fn failed(cause: &str) -> Self {
         Self { failure: Some(cause.to_owned()), ..Self::default() }

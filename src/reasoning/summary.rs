@@ -10,11 +10,13 @@ use super::Reasoning;
 use super::deep::Stage;
 use crate::finding::{Finding, Severity, Verdict};
 use crate::model::{Answer, Prompt, Task, section};
-use crate::source::spaced;
+use crate::source::{clipped, spaced};
 
 const MAX_LISTED: usize = 40;
 const MUST_BE_NAMED: usize = 3;
 const MAX_CHARS: usize = 2_000;
+const MAX_LESSONS: usize = 3;
+const MAX_LESSON_CHARS: usize = 400;
 
 static ID: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"ARES-\d+").expect("the pattern is valid"));
@@ -23,11 +25,16 @@ static ID: LazyLock<Regex> =
 pub(crate) struct Summary {
     pub model: String,
     pub text: String,
+    /// What it chose to keep for later audits.
+    pub lessons: Vec<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct Written {
     summary: String,
+    #[serde(default)]
+    #[schemars(length(max = MAX_LESSONS))]
+    lessons: Vec<String>,
 }
 
 impl Reasoning {
@@ -64,7 +71,7 @@ impl Reasoning {
             desk: None,
             limits: None,
         };
-        let test = |Written { summary }: &Written| {
+        let test = |Written { summary, .. }: &Written| {
             let named: Vec<_> = ID.find_iter(summary).map(|found| found.as_str()).collect();
             if let Some(id) = named.iter().find(|id| listed.iter().all(|it| it.id != **id)) {
                 Err(format!("{id} is not listed"))
@@ -80,7 +87,10 @@ impl Reasoning {
         };
         match self.models.ask(task, test).await {
             Ok(Answer { value, model, flaw: None }) => {
-                Some(Summary { model, text: spaced(&value.summary) })
+                let lessons = value.lessons.iter().map(|lesson| clipped(lesson, MAX_LESSON_CHARS));
+                let lessons =
+                    lessons.filter(|lesson| !lesson.is_empty()).take(MAX_LESSONS).collect();
+                Some(Summary { model, text: spaced(&value.summary), lessons })
             }
             _ => None,
         }

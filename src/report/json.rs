@@ -25,6 +25,7 @@ pub(super) fn render(report: &Report) -> Result<String> {
         "hidden": report.hidden,
         "notices": report.notices,
         "models": report.models,
+        "memory": report.memory,
     }))
 }
 

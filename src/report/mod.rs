@@ -14,6 +14,7 @@ mod html;
 mod inspection;
 mod json;
 mod markdown;
+mod memory;
 mod outline;
 mod picture;
 mod sarif;
@@ -35,10 +36,12 @@ pub(crate) use self::dry_run::DryRun;
 pub(crate) use self::excerpt::printable;
 pub(crate) use self::inspection::{Inspection, MapFormat};
 pub(crate) use self::json::document as json_document;
+pub(crate) use self::memory::{Decisions, Listing, ListingFormat, Passages, RunEntry, Runs};
 use crate::access::ProgramMap;
 use crate::analyzers::{Analysis, Browsing, ProgramCoverage, Status};
 use crate::chain::Deployment;
 use crate::finding::{Finding, Verdict};
+use crate::memory::{Notes, Recollection, SourceStatus};
 use crate::policy::{Hidden, Notice, Screen, Screened};
 use crate::reasoning::{ModelWork, Summary};
 use crate::source::{Loss, Sources};
@@ -66,6 +69,8 @@ pub(crate) struct Report {
     pub notices: Vec<Notice>,
     /// Set if models took part.
     pub models: Option<ModelWork>,
+    /// Set if the audit used stored state.
+    pub memory: Option<Recollection>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -116,6 +121,7 @@ impl Report {
             hidden,
             notices,
             models: None,
+            memory: None,
         }
     }
 
@@ -132,6 +138,14 @@ impl Report {
 
     /// Why silence in this report does not mean safety. Every format starts with these.
     pub(crate) fn warnings(&self) -> Vec<String> {
+        [self.warnings_of_audit(), self.warnings_of_memory()].concat()
+    }
+
+    fn warnings_of_memory(&self) -> Vec<String> {
+        self.memory.iter().flat_map(|memory| SourceStatus::warnings(&memory.sources)).collect()
+    }
+
+    fn warnings_of_audit(&self) -> Vec<String> {
         let unread =
             !self.has_source && self.deployment.as_ref().is_none_or(|it| it.state.can_run());
         let unread = unread.then(|| {
@@ -215,6 +229,23 @@ impl Report {
             .collect()
     }
 
+    /// What memory says of a finding, each line with its label.
+    fn notes_on(&self, finding: &Finding) -> Vec<(&'static str, String)> {
+        self.memory.iter().filter_map(|memory| memory.on(finding)).flat_map(Notes::lines).collect()
+    }
+
+    /// Such as `memory: hybrid ok, supabase failed`.
+    fn memory_line(&self) -> Option<String> {
+        let sources = self.memory.as_ref()?.sources.iter();
+        let outcomes: Vec<_> = sources.map(|it| format!("{} {}", it.name, it.outcome)).collect();
+        Some(format!("memory: {}", outcomes.join(", ")))
+    }
+
+    /// The shown ones, then the hidden ones.
+    pub(crate) fn all_findings(&self) -> Vec<&Finding> {
+        self.findings.iter().chain(self.hidden.iter().map(|hidden| &hidden.finding)).collect()
+    }
+
     /// What was learned outside the source.
     fn surroundings(&self) -> Document {
         let mut document = Document::default();
@@ -224,7 +255,7 @@ impl Report {
         document
     }
 
-    fn summary(&self) -> Option<&Summary> {
+    pub(crate) fn summary(&self) -> Option<&Summary> {
         self.models.as_ref()?.summary.as_ref()
     }
 

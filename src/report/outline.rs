@@ -19,7 +19,7 @@ pub(super) fn outline(
         let entry = |finding: &Finding| {
             let debates: Vec<_> = finding.review.debates.iter().map(debates::document).collect();
             let caveat = finding.review.caveat();
-            json!({"finding": finding, "code": code(finding), "caveat": caveat, "debates": show(debates)})
+            json!({"finding": finding, "code": code(finding), "caveat": caveat, "debates": show(debates), "notes": report.notes_on(finding)})
         };
         findings.map(entry).collect()
     };
@@ -50,7 +50,7 @@ pub(super) fn outline(
         "refuted": entries(Verdict::Refuted),
         "show_leads": leads,
         "summary": report.summary(),
-        "model_lines": report.model_lines(),
+        "model_lines": Vec::from_iter(report.model_lines().into_iter().chain(report.memory_line())),
         "source": report.origin,
         "hidden": report.hidden,
         "hidden_count": report.hidden_count(),

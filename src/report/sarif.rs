@@ -110,10 +110,15 @@ fn result(finding: &Finding, report: &Report, sources: &Sources) -> Value {
     }
     let Finding { title, description, fix, .. } = finding;
     let caveat = finding.review.caveat().map(|caveat| format!("{caveat} ")).unwrap_or_default();
+    let decided = report
+        .notes_on(finding)
+        .into_iter()
+        .filter(|(label, _)| ["triage", "changed"].contains(label));
+    let decided: String = decided.map(|(_, text)| format!(" {text}")).collect();
     json!({
         "ruleId": rule_id(finding),
         "level": grade(finding).0,
-        "message": message(&format!("{title}. {caveat}{description} Fix: {fix}")),
+        "message": message(&format!("{title}. {caveat}{description} Fix: {fix}{decided}")),
         "locations": [{"physicalLocation": physical(&location, report)}],
         "relatedLocations": related.collect::<Vec<_>>(),
         "partialFingerprints": fingerprints,

@@ -57,6 +57,7 @@ fn report() -> Report {
         programs: vec![program],
         maps: Vec::new(),
         dossiers: Vec::new(),
+        sketches: Vec::new(),
         deployment: None,
         browsing: None,
         findings: Vec::new(),

@@ -22,8 +22,8 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> String 
     let renderer = Renderer::styled().term_width(RENDERER_WIDTH);
     let refuted = report.with_verdict(Verdict::Refuted).filter(|_| leads);
     let findings =
-        report.shown(leads).chain(refuted).map(|finding| finding_group(finding, sources));
-    let summary = report.summary().map(|Summary { model, text }| {
+        report.shown(leads).chain(refuted).map(|finding| finding_group(finding, report, sources));
+    let summary = report.summary().map(|Summary { model, text, .. }| {
         let title = printable(&format!("written by the model {model}, and not checked"));
         Group::with_title(Level::NOTE.with_name("summary").primary_title(title))
             .element(note("text", text))
@@ -42,6 +42,7 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> String 
         .chain(origin)
         .chain(coverage)
         .chain(report.model_lines())
+        .chain(report.memory_line())
         .chain([report.totals(leads)])
         .map(|line| printable(&line))
         .collect();
@@ -50,21 +51,20 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> String 
 }
 
 fn warning_groups(report: &Report) -> Vec<Group<'static>> {
-    let warnings = report.warnings().into_iter();
-    let mut groups: Vec<_> = warnings
-        .map(|warning| Group::with_title(Level::WARNING.primary_title(printable(&warning))))
-        .collect();
+    let group =
+        |warning: String| Group::with_title(Level::WARNING.primary_title(printable(&warning)));
+    let mut groups: Vec<_> = report.warnings_of_audit().into_iter().map(group).collect();
     let mut notes: Vec<_> = report.loss_lines().take(MAX_LISTED_LOSSES).collect();
     if let more @ 1.. = report.losses().count() - notes.len() {
         notes.push(format!("and {more} more, listed by --format json"));
     }
     let notes = notes.iter().map(|note| Level::NOTE.with_name("lost").message(printable(note)));
     let last = groups.pop().map(|group| group.elements(notes));
-    groups.extend(last);
+    groups.extend(last.into_iter().chain(report.warnings_of_memory().into_iter().map(group)));
     groups
 }
 
-fn finding_group(finding: &Finding, sources: &Sources) -> Group<'static> {
+fn finding_group(finding: &Finding, report: &Report, sources: &Sources) -> Group<'static> {
     let level = match (finding.verdict, finding.severity) {
         (Verdict::Supported, Severity::Critical | Severity::High) => Level::ERROR,
         (Verdict::Supported, Severity::Medium | Severity::Low) => Level::WARNING,
@@ -91,11 +91,15 @@ fn finding_group(finding: &Finding, sources: &Sources) -> Group<'static> {
         .elements(doubts.map(|doubt| note("doubt", &doubt.detail)))
         .element(note("fix", &finding.fix))
         .elements(moves.map(|text| note("debate", &text)))
+        .elements(report.notes_on(finding).iter().map(|(label, text)| note(label, text)))
         .element(note("id", &identity(finding)))
 }
 
 fn note(name: &'static str, text: &str) -> Message<'static> {
-    Level::NOTE.with_name(name).message(textwrap::fill(&printable(text), PROSE_WIDTH))
+    // A link stays in one piece.
+    let options = textwrap::Options::new(PROSE_WIDTH).break_words(false);
+    let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
+    Level::NOTE.with_name(name).message(textwrap::fill(&printable(text), options))
 }
 
 fn snippet(

@@ -214,7 +214,7 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     text_of(&fs::read(path)?)
 }
 
-pub(super) fn text_of(bytes: &[u8]) -> Result<String> {
+pub(crate) fn text_of(bytes: &[u8]) -> Result<String> {
     let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     ensure!(!is_malformed, "it is not valid {}; save it as UTF-8", encoding.name());
     Ok(text.replace("\r\n", "\n"))

@@ -66,10 +66,22 @@ impl Repository {
 
     /// The files of a commit that an audit could need.
     pub(crate) fn contents(&self, commit: &str) -> Result<Contents> {
-        self.contents_at(commit, 0)
+        self.contents_at(commit, tree::is_source, 0)
     }
 
-    fn contents_at(&self, commit: &str, depth: usize) -> Result<Contents> {
+    /// The address that the checkout was cloned from. No file that its config includes is read.
+    pub(super) fn remote(&self) -> Option<String> {
+        let url =
+            self.run(&["config", "--local", "--no-includes", "--get", "remote.origin.url"]).ok()?;
+        Some(String::from_utf8_lossy(&url).trim().to_owned())
+    }
+
+    pub(super) fn contents_at(
+        &self,
+        commit: &str,
+        is_wanted: fn(&str) -> bool,
+        depth: usize,
+    ) -> Result<Contents> {
         let listing = self.run(&["ls-tree", "-r", "-z", "--full-tree", commit])?;
         let listing = String::from_utf8_lossy(&listing);
         let entries = listing
@@ -78,7 +90,7 @@ impl Repository {
             .filter(|entry| tree::stays_inside(entry.path));
         let (submodules, mut files): (Vec<_>, Vec<_>) =
             entries.partition(|entry| entry.kind == "commit");
-        files.retain(|entry| entry.mode == LINK_MODE || tree::is_source(entry.path));
+        files.retain(|entry| entry.mode == LINK_MODE || is_wanted(entry.path));
         let mut contents = Contents::default();
         for (entry, bytes) in files.iter().zip(self.objects(&files)?) {
             let kind =
@@ -91,7 +103,9 @@ impl Repository {
             if folder.join(".git").exists()
                 && folder.canonicalize().is_ok_and(|real| real == folder)
             {
-                let inner = Self(folder).contents_at(entry.object, depth + 1).unwrap_or_default();
+                let inner = Self(folder)
+                    .contents_at(entry.object, is_wanted, depth + 1)
+                    .unwrap_or_default();
                 let placed = |(path, bytes)| (format!("{}/{path}", entry.path), bytes);
                 contents.files.extend(inner.files.into_iter().map(placed));
             }

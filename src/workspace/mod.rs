@@ -18,10 +18,12 @@ mod tests;
 pub(crate) mod tree;
 
 pub(crate) use self::config::read_baseline;
-pub(crate) use self::disk::read_text;
+pub(crate) use self::disk::{read_text, text_of};
 pub(crate) use self::git::{ANY_PROTOCOL, FROM_HTTPS, Repository, git_version};
 pub(crate) use self::libraries::in_cargo_home;
-pub(crate) use self::snapshot::{Origin, Snapshot, is_url};
+pub(crate) use self::snapshot::{
+    Origin, Snapshot, fetch_files, is_url, repository_name, without_credentials,
+};
 pub(crate) use self::target::Target;
 #[cfg(test)]
 pub(crate) use self::tests::from_texts;

@@ -9,7 +9,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::git::Repository;
+use super::git::{ANY_PROTOCOL, Repository};
 use super::manifest::LOCKFILE;
 use super::target::Target;
 use super::tree::{self, Contents};
@@ -52,21 +52,14 @@ impl Snapshot {
             "the folder `{subfolder}` must lie inside the repository"
         );
         ensure!(!revision.contains([':', '*']), "--rev must be a branch, a tag or a commit");
-        let (shown, store) = (without_credentials(url), TempDir::new()?);
-        let repository = Repository::create(store.path())?;
-        let commit = repository.fetch(url, revision, protocols).map_err(|error| {
-            anyhow!(
-                "cannot fetch `{revision}` of `{shown}`: {}",
-                without_credentials(&format!("{error:#}"))
-            )
-        })?;
-        let snapshot = Self::of(&repository.contents(&commit)?, Some(commit.clone()), subfolder)?;
+        let (commit, contents) = download(url, revision, protocols, tree::is_source)?;
+        let snapshot = Self::of(&contents, Some(commit.clone()), subfolder)?;
         ensure!(
             snapshot.holds_path(),
             "commit {commit:.12} has no Rust source in `{}`; check the folder's name",
             snapshot.subfolder
         );
-        Ok((snapshot, Origin { url: shown, commit }))
+        Ok((snapshot, Origin { url: without_credentials(url), commit }))
     }
 
     /// The target as it was at a revision of its checkout.
@@ -120,6 +113,39 @@ impl Snapshot {
     }
 }
 
+/// The wanted files at a repository's head, without its links.
+pub(crate) fn fetch_files(
+    url: &str,
+    is_wanted: fn(&str) -> bool,
+) -> Result<Vec<(String, Vec<u8>)>> {
+    Ok(download(url, "HEAD", ANY_PROTOCOL, is_wanted)?.1.files)
+}
+
+fn download(
+    url: &str,
+    revision: &str,
+    protocols: &str,
+    is_wanted: fn(&str) -> bool,
+) -> Result<(String, Contents)> {
+    let store = TempDir::new()?;
+    let repository = Repository::create(store.path())?;
+    let commit = repository.fetch(url, revision, protocols).map_err(|error| {
+        let (shown, cause) = (without_credentials(url), without_credentials(&format!("{error:#}")));
+        anyhow!("cannot fetch `{revision}` of `{shown}`: {cause}")
+    })?;
+    let contents = repository.contents_at(&commit, is_wanted, 0)?;
+    Ok((commit, contents))
+}
+
+/// The same for a repository's addresses over SSH and over HTTPS, with or without a login or `.git`.
+pub(crate) fn repository_name(url: &str) -> String {
+    let url = match url.split_once('@').and_then(|(_, place)| place.split_once(':')) {
+        Some((host, path)) if !url.contains("://") => format!("https://{host}/{path}"),
+        _ => without_credentials(url).replacen("ssh://", "https://", 1),
+    };
+    url.trim_end_matches('/').trim_end_matches(".git").to_owned()
+}
+
 fn history(repository: &Repository, revision: &str) -> Result<(Option<String>, Contents)> {
     let commit = repository.commit(revision).map_err(|error| {
         // Its own words for an unknown name add nothing.
@@ -136,7 +162,7 @@ fn history(repository: &Repository, revision: &str) -> Result<(Option<String>, C
 }
 
 /// Tokens travel before the host and in the query.
-fn without_credentials(text: &str) -> String {
+pub(crate) fn without_credentials(text: &str) -> String {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(://)(?:[^/\s]*@)?([^\s?']*)(?:\?[^\s']*)?").expect("the pattern is valid")
     });

@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::disk::{read_text, slashed};
 use super::loader::Loader;
 use super::manifest::MANIFEST;
-use crate::source::Sources;
+use super::{Repository, is_url, repository_name};
+use crate::source::{Sources, clipped};
+
+const MAX_NAME_CHARS: usize = 300;
 
 /// All paths are absolute, with links resolved.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -56,6 +59,15 @@ impl Target {
 
     pub(super) fn checkout(&self) -> Option<&Path> {
         checkout_of(&self.folder)
+    }
+
+    /// What it is known by from one audit to the next: its repository's address, or else its folder.
+    pub(crate) fn project(&self) -> String {
+        let remote = self.checkout().and_then(|checkout| Repository(checkout.to_owned()).remote());
+        let remote = remote
+            .filter(|url| is_url(url))
+            .map(|url| clipped(&repository_name(&url), MAX_NAME_CHARS));
+        remote.unwrap_or_else(|| self.checkout().unwrap_or(self.extent()).display().to_string())
     }
 
     /// The outermost folder whose contents the target's authors control.

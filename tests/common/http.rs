@@ -76,7 +76,7 @@ impl Reply {
         match self {
             Self::Http { status, headers, body } => write!(
                 stream,
-                "HTTP/1.1 {status} Scripted\r\nconnection: close\r\ncontent-type: application/json\r\n{headers}content-length: {}\r\n\r\n{body}",
+                "HTTP/1.1 {status} Scripted\r\nconnection: close\r\n{headers}content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
                 body.len()
             ),
             Self::Broken => {

@@ -7,6 +7,9 @@ use std::time::Duration;
 use assert_cmd::Command;
 use tempfile::TempDir;
 
+/// `ARES_HOME`, below the working folder. No audit reads a hidden folder.
+pub(crate) const HOME: &str = ".ares-home";
+
 pub(crate) const MANIFEST: &str = r#"[package]
 name = "registry"
 version = "0.1.0"
@@ -65,11 +68,11 @@ pub(crate) fn package(library: &str) -> TempDir {
 pub(crate) fn ares(folder: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ares"));
     command.current_dir(folder).args(arguments).timeout(Duration::from_secs(120));
-    command.env("ARES_HOME", folder.join("no-such-home"));
+    command.env("ARES_HOME", folder.join(HOME));
     command.env("CARGO_HOME", folder.join("no-such-home"));
-    let prefixes = ["ARES_", "OPENROUTER_", "EXA_", "SOLANA_", "HELIUS_", "CUA_", "CLICOLOR_FORCE"];
+    let prefixes = "ARES_ OPENROUTER_ EXA_ SOLANA_ HELIUS_ CUA_ POSTGRES_ NEO4J_ SUPABASE_ EMBEDDINGS_ CLICOLOR_FORCE";
     for (name, _) in std::env::vars().filter(|(name, _)| name != "ARES_HOME") {
-        if prefixes.iter().any(|prefix| name.starts_with(prefix)) {
+        if prefixes.split(' ').any(|prefix| name.starts_with(prefix)) {
             command.env_remove(name);
         }
     }
@@ -77,6 +80,7 @@ pub(crate) fn ares(folder: &Path, arguments: &[&str]) -> Command {
     command
         .env("OPENROUTER_BASE_URL", "http://127.0.0.1:9")
         .env("SOLANA_RPC_URL", "http://127.0.0.1:9")
+        .env("SOLSEC_REPO_URL", "http://127.0.0.1:9")
         .env("EXA_MCP_URL", "http://127.0.0.1:9");
     command
 }

@@ -155,7 +155,7 @@ fn no_credit_stops_the_run_and_a_redirect_is_not_followed() {
 fn a_damaged_cache_is_only_a_miss() {
     let (server, folder) = (Server::start(honest), wide(1));
     report(0, &mut audit(&server, folder.path(), &["--llm"]));
-    let stored = std::fs::read_dir(folder.path().join("no-such-home/answers")).unwrap();
+    let stored = std::fs::read_dir(folder.path().join(common::HOME).join("answers")).unwrap();
     stored.for_each(|file| std::fs::write(file.unwrap().path(), "{\"ares_ans").unwrap());
     assert_eq!(
         report(0, &mut audit(&server, folder.path(), &["--llm"]))["models"]["usage"]["calls"],
@@ -178,5 +178,15 @@ fn a_wrong_setting_is_named_and_its_secret_is_not() {
         let (_, stderr) = exits(2, audit(&server, folder.path(), &["--llm"]).env(name, value));
         assert!(stderr.contains(name) && !stderr.contains("hunter2"), "{stderr}");
         report(0, audit(&server, folder.path(), &[]).env(name, value));
+    }
+}
+
+#[test]
+fn only_a_plain_openai_server_is_told_where_a_list_must_end() {
+    for (dialect, bound) in [("openrouter", Value::Null), ("openai", json!(8))] {
+        let server = Server::start(honest);
+        report(0, audit(&server, locker().path(), &["--llm"]).env("ARES_LLM_API", dialect));
+        let schema = &server.calls("heuristic")[0].body["response_format"]["json_schema"]["schema"];
+        assert_eq!(schema["properties"]["observations"]["maxItems"], bound);
     }
 }

@@ -12,7 +12,7 @@ pub(super) fn deep(server: &Server, folder: &Path, config: &str) -> Command {
     audit(server, folder, &["--deep", "--deep-config=deep.toml"])
 }
 
-fn using(tools: &[(&str, Value)]) -> Reply {
+pub(super) fn using(tools: &[(&str, Value)]) -> Reply {
     let calls = tools.iter().enumerate().map(|(at, (name, arguments))| {
         json!({"id": format!("call-{at}"), "type": "function", "function": {"name": name, "arguments": arguments.to_string()}})
     });

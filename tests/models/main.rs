@@ -11,6 +11,7 @@ mod deep;
 mod hostile;
 #[path = "../common/http.rs"]
 mod http;
+mod memory;
 mod server;
 
 use std::path::Path;

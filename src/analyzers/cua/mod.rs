@@ -13,10 +13,11 @@ use serde::{Deserialize, Serialize};
 
 use self::walk::Walk;
 use super::{Analysis, Analyzer, Outcome, Progress};
-use crate::browser::{AllowedHost, Browser, Refusal};
+use crate::browser::{Browser, Refusal};
 use crate::chain::Survey;
 use crate::finding::{Class, Evidence, Finding, Level, Review, Stance};
 use crate::model::{Models, Usage, section};
+use crate::net::AllowedHost;
 use crate::source::{Sources, counted};
 
 const NAME: &str = "cua";

@@ -4,6 +4,7 @@
 
 mod browser;
 mod chain;
+mod memory;
 mod models;
 mod variables;
 
@@ -11,8 +12,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
 use tracing::level_filters::LevelFilter;
 
+pub(super) use self::memory::run_folders;
 use self::variables::Variables;
 use crate::analyzers::Semgrep;
 use crate::finding::Severity;
@@ -27,11 +30,12 @@ pub(super) struct Settings {
     /// Whether every audit is to use models.
     pub wants_models: bool,
     pub wants_browser: bool,
-    /// Those of models, the chain and the browser are read only in a run that uses them.
+    /// Those of models, memory, the chain and the browser are read only in a run that uses them.
     variables: Variables,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(super) enum FailOn {
     Critical,
     High,

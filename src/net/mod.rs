@@ -1,5 +1,7 @@
 //! What every use of the network shares: a cautious client, retries, and secrets that stay out of replies.
 
+mod hosts;
+
 use std::error::Error;
 use std::net::IpAddr;
 use std::time::Duration;
@@ -11,6 +13,8 @@ use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+
+pub(crate) use self::hosts::{AllowedHost, Outside};
 
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(250))
@@ -47,7 +51,7 @@ pub(crate) fn endpoint(text: &str) -> Result<Url> {
 }
 
 /// It follows no redirect, so that what is sent reaches only the endpoint.
-pub(crate) fn builder(time_limit: Duration) -> ClientBuilder {
+fn builder(time_limit: Duration) -> ClientBuilder {
     Client::builder()
         .user_agent(concat!("ares/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
@@ -176,7 +180,7 @@ impl Secrets {
         serde_json::from_str(json).map(|value| self.scrubbed(value))
     }
 
-    fn scrubbed(&self, value: Value) -> Value {
+    pub(crate) fn scrubbed(&self, value: Value) -> Value {
         match value {
             Value::String(text) => self.scrub(&text).into(),
             Value::Array(items) => items.into_iter().map(|item| self.scrubbed(item)).collect(),

@@ -1,15 +1,15 @@
-//! Which hosts a page may reach: public ones, and those that the user allows.
+//! Which hosts a link from a stranger may lead to: public ones, and those that the user allows.
 
 use std::net::IpAddr;
 use std::str::FromStr;
 use std::sync::LazyLock;
+use std::time::Duration;
 
+use anyhow::Result;
 use ipnet::IpNet;
-use reqwest::Url;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-
-pub(super) const PRIVATE: &str =
-    "it is a private or loopback address, which only --cua-allow opens";
+use reqwest::{Client, Url};
+use serde::{Deserialize, Serialize};
 
 /// From IANA's registries of special-purpose addresses. Of IPv6, only 2000::/3 is public at all.
 static SPECIAL: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
@@ -20,7 +20,7 @@ static SPECIAL: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
 });
 
 /// `HOST` or `HOST:PORT`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct AllowedHost {
     host: String,
     port: Option<u16>,
@@ -28,14 +28,59 @@ pub(crate) struct AllowedHost {
 
 /// Gives a name's addresses only if all are public. The connection then uses these very addresses,
 /// so a second lookup cannot bring others.
-pub(super) struct PublicOnly;
+struct PublicOnly(&'static str);
 
-pub(super) fn is_public(address: IpAddr) -> bool {
+/// Clients for the open web.
+pub(crate) struct Outside {
+    allowed: Vec<AllowedHost>,
+    to_allowed: Client,
+    to_public: Client,
+    refusal: &'static str,
+}
+
+impl Outside {
+    /// `refusal` is the cause that a private address fails with.
+    pub(crate) fn new(
+        allowed: Vec<AllowedHost>,
+        time_limit: Duration,
+        refusal: &'static str,
+    ) -> Result<Self> {
+        // A proxy would look names up itself, past the check.
+        let client = || super::builder(time_limit).no_proxy();
+        let to_public = client().dns_resolver(PublicOnly(refusal)).build()?;
+        Ok(Self { allowed, to_allowed: client().build()?, to_public, refusal })
+    }
+
+    /// What can be told from the URL alone.
+    pub(crate) fn admit(&self, url: &str) -> Result<(Url, &Client), &'static str> {
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or("it is no http:// or https:// URL")?;
+        let address = url.host_str().and_then(|host| host.trim_matches(['[', ']']).parse().ok());
+        if !url.username().is_empty() || url.password().is_some() {
+            Err("it holds a login")
+        } else if self.allowed.iter().any(|host| host.covers(&url)) {
+            Ok((url, &self.to_allowed))
+        } else if address.is_none_or(is_public) {
+            Ok((url, &self.to_public))
+        } else {
+            Err(self.refusal)
+        }
+    }
+}
+
+fn is_public(address: IpAddr) -> bool {
     !SPECIAL.iter().any(|range| range.contains(&address.to_canonical()))
 }
 
 impl AllowedHost {
-    pub(super) fn covers(&self, url: &Url) -> bool {
+    pub(crate) fn of(url: &Url) -> Self {
+        Self {
+            host: url.host_str().unwrap_or_default().to_owned(),
+            port: url.port_or_known_default(),
+        }
+    }
+
+    fn covers(&self, url: &Url) -> bool {
         url.host_str() == Some(&self.host)
             && self.port.is_none_or(|port| url.port_or_known_default() == Some(port))
     }
@@ -56,11 +101,12 @@ impl FromStr for AllowedHost {
 
 impl Resolve for PublicOnly {
     fn resolve(&self, name: Name) -> Resolving {
+        let refusal = self.0;
         Box::pin(async move {
             let found: Vec<_> = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
             match found.iter().all(|it| is_public(it.ip())) {
                 true => Ok(Box::new(found.into_iter()) as Addrs),
-                false => Err(PRIVATE.into()),
+                false => Err(refusal.into()),
             }
         })
     }

@@ -1,0 +1,97 @@
+//! The options that say what an audit does. A run stores them, so that `--resume` needs no others.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::deployed::Deployed;
+use super::models::Asking;
+use super::options::{Gate, Reading, Source};
+use crate::workspace::{is_url, without_credentials};
+
+/// Stands for a node's URL, which may hold a key.
+const WITHHELD: &str = "withheld";
+
+#[derive(Args, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Job {
+    #[command(flatten)]
+    pub source: Source,
+
+    #[command(flatten)]
+    pub gate: Gate,
+
+    /// Hide the findings that this baseline accepts
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub reading: Reading,
+
+    #[command(flatten)]
+    pub deployed: Deployed,
+
+    #[command(flatten)]
+    pub asking: Asking,
+
+    /// The one that `--env-file` named.
+    #[arg(skip)]
+    pub env_file: Option<PathBuf>,
+}
+
+impl Job {
+    /// Without secrets, and good from any working folder.
+    pub(super) fn stored(&self) -> Value {
+        let mut job = self.clone();
+        let Self { source, gate, baseline, reading, deployed, asking, env_file } = &mut job;
+        source.path = source.path.take().or(source.source.take());
+        let files = [
+            &mut source.path,
+            baseline,
+            &mut reading.root,
+            &mut deployed.binary,
+            &mut asking.deep_config,
+            env_file,
+        ];
+        for file in files.into_iter().flatten().chain(&mut gate.semgrep) {
+            match file.to_str().filter(|text| is_url(text)) {
+                Some(url) if url.starts_with("http") => *file = without_credentials(url).into(),
+                Some(_) => {}
+                None => *file = std::path::absolute(&*file).unwrap_or_default(),
+            }
+        }
+        if let Some(cluster) = deployed.cluster.as_mut().filter(|name| name.contains('/')) {
+            *cluster = WITHHELD.to_owned();
+        }
+        // A path that is no Unicode cannot be stored, and has to be given again.
+        serde_json::to_value(job).unwrap_or_else(|_| json!({}))
+    }
+
+    /// Each option that was given now takes the place of the stored one.
+    pub(super) fn over(mut self, mut stored: Value) -> Result<Self> {
+        self.source.path = self.source.path.or(self.source.source.take());
+        overlay(&mut stored, serde_json::to_value(self)?, &json!(Self::default()));
+        let job: Self = serde_json::from_value(stored)
+            .context("the run's options are damaged; start a new audit")?;
+        ensure!(
+            job.deployed.cluster.as_deref() != Some(WITHHELD),
+            "a node's URL is not stored, since it may hold a key; give --program and --cluster again"
+        );
+        Ok(job)
+    }
+}
+
+fn overlay(stored: &mut Value, given: Value, default: &Value) {
+    match given {
+        _ if given == *default => {}
+        Value::Object(fields) if stored.is_object() => {
+            for (name, value) in fields {
+                overlay(&mut stored[&name], value, &default[&name]);
+            }
+        }
+        _ => *stored = given,
+    }
+}

@@ -1,0 +1,86 @@
+//! What an audit keeps: its checkpoints, and its part in memory. Neither can stop it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::job::Job;
+use super::options::Opened;
+use super::settings::{Settings, run_folders};
+use crate::checkpoint::{Checkpoints, new_id};
+use crate::memory::{Episode, SourceStatus};
+use crate::pipeline::{Journal, Request};
+use crate::report::Report;
+
+pub(super) struct Keeping {
+    id: String,
+    /// `None` in a run that writes nothing.
+    checkpoints: Option<Result<Arc<Checkpoints>>>,
+}
+
+impl Keeping {
+    pub(super) fn open(job: &Job, resumed: Option<String>, settings: &Settings) -> Result<Self> {
+        let id = resumed.clone().unwrap_or_else(new_id);
+        let checkpoints = match resumed {
+            Some(_) => Some(Ok(run_folders()?.resume(&id, settings.keys())?)),
+            None if job.reading.ephemeral || job.asking.dry_run => None,
+            None => {
+                Some(run_folders().and_then(|runs| runs.start(&id, job.stored(), settings.keys())))
+            }
+        };
+        Ok(Self { id, checkpoints: checkpoints.map(|opened| opened.map(Arc::new)) })
+    }
+
+    pub(super) fn checkpoints(&self) -> Option<Arc<Checkpoints>> {
+        self.checkpoints.as_ref()?.as_ref().ok().cloned()
+    }
+
+    /// Call it once the request is whole.
+    pub(super) fn attach(
+        &self,
+        request: &mut Request,
+        job: &Job,
+        opened: &Opened,
+        settings: &Settings,
+    ) -> Result<()> {
+        if job.reading.ephemeral {
+            return Ok(());
+        }
+        let is_costly = request.reasoning.is_some() || request.investigation.is_some();
+        request.journal = self.checkpoints().map(|checkpoints| {
+            if is_costly {
+                tracing::info!(
+                    "if this run stops, `ares audit --resume {}` goes on with it",
+                    self.id
+                );
+            }
+            let Request { features, wanted, policy, origin, unfetched, .. } = &*request;
+            let (asking, models) =
+                (&job.asking, [request.reasoning.is_some(), request.investigation.is_some()]);
+            let (semgrep, deployed) = (&request.semgrep, &job.deployed);
+            let conditions =
+                (env!("CARGO_PKG_VERSION"), features, wanted, policy, origin, unfetched, models);
+            let options = serde_json::to_string(&(asking, semgrep, deployed)).unwrap_or_default();
+            Arc::new(Journal { checkpoints, conditions: json!([conditions, options]).to_string() })
+        });
+        let unkept = self.checkpoints.iter().filter_map(|opened| opened.as_ref().err());
+        let setbacks = unkept.map(|error| SourceStatus::failed("checkpoints", error)).collect();
+        let address = job.deployed.program.map(|address| address.to_string()).unwrap_or_default();
+        let names = opened.names().unwrap_or((address.clone(), address));
+        let chosen = settings.of_memory(job.reading.offline || job.asking.dry_run)?;
+        let mut episode = Episode::new(chosen, self.id.clone(), names, setbacks);
+        episode.is_stored = !job.asking.dry_run;
+        request.episode = Some(episode.into());
+        Ok(())
+    }
+
+    pub(super) fn close(self, report: &Report) {
+        if let (Some(checkpoints), Ok(runs)) = (self.checkpoints(), run_folders()) {
+            if report.is_complete() {
+                checkpoints.mark_complete();
+            }
+            runs.prune();
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! One audit's use of memory. Its queries hold classes and names, and never source.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+
+use super::chunks::chunk_id;
+use super::notes::{Candidates, Decisions};
+use super::{Memory, Notes, Recollection, Settings, SourceStatus};
+use crate::access::Sketch;
+use crate::finding::{Finding, Verdict};
+use crate::store::{Batch, Kind, Passage, Run};
+
+const CANDIDATES_OF_A_CLASS: usize = 40;
+const CANDIDATES_OF_AN_INSTRUCTION: usize = 20;
+const PASSAGES_IN_A_PROMPT: usize = 2;
+const MAX_BACKGROUND_CHARS: usize = 4_000;
+
+pub(crate) struct Episode {
+    settings: Settings,
+    memory: OnceCell<Memory>,
+    pub(super) run: Run,
+    /// What went wrong before the audit began.
+    setbacks: Vec<SourceStatus>,
+    /// False in a dry run.
+    pub is_stored: bool,
+}
+
+/// What a model is told of each instruction, by its program and its name.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub(crate) struct Background(BTreeMap<String, BTreeMap<String, String>>);
+
+/// The guards of the instructions that have any on record.
+pub(super) struct Guards<'s>(HashMap<(&'s str, &'s str), &'s BTreeSet<String>>);
+
+impl Episode {
+    pub(crate) fn new(
+        settings: Settings,
+        id: String,
+        (project, target): (String, String),
+        setbacks: Vec<SourceStatus>,
+    ) -> Self {
+        let run = Run {
+            id,
+            project,
+            target,
+            ares_version: env!("CARGO_PKG_VERSION").to_owned(),
+            started_at: (settings.clock)(),
+            finished_at: None,
+            outcome: None,
+            findings: 0,
+            leads: 0,
+        };
+        Self { settings, memory: OnceCell::new(), run, setbacks, is_stored: true }
+    }
+
+    pub(super) async fn memory(&self) -> &Memory {
+        self.memory.get_or_init(|| Memory::open(&self.settings, false)).await
+    }
+
+    /// Lists the run, so that it can be found if it is stopped. A failure shows when it is remembered.
+    pub(crate) async fn begin(&self) {
+        let mut batch = Batch::default();
+        batch.start_run(&self.run);
+        if let Ok(store) = self.memory().await.store()
+            && self.is_stored
+            && let Err(error) = store.write(batch).await
+        {
+            tracing::debug!("the run was not listed: {error:#}");
+        }
+    }
+
+    /// Each class is asked about once. What comes back is held against each finding here, on this machine.
+    pub(crate) async fn recall(&self, findings: &[&Finding], sketches: &[&Sketch]) -> Recollection {
+        let memory = self.memory().await;
+        let standing = || findings.iter().filter(|finding| finding.verdict != Verdict::Refuted);
+        let classes: BTreeSet<_> = standing().map(|finding| finding.class).collect();
+        let queries: Vec<_> = classes.iter().map(ToString::to_string).collect();
+        let mut recalled = memory.recall(&queries, CANDIDATES_OF_A_CLASS).await;
+        let candidates: HashMap<_, _> =
+            classes.iter().zip(recalled.hits.iter().map(|it| Candidates::new(it))).collect();
+        let decisions = self.decisions(findings).await.unwrap_or_else(|error| {
+            recalled.sources.push(SourceStatus::failed("triage", &error));
+            Vec::new()
+        });
+        let (decisions, guards) = (Decisions::new(decisions), Guards::new(sketches));
+        let notes = standing().map(|finding| {
+            let own =
+                chunk_id(&source_of(Kind::Playbook, &self.run.project, &finding.fingerprint), 0);
+            Notes {
+                id: finding.id.clone(),
+                fingerprint: finding.fingerprint.clone(),
+                triage: decisions.on(finding, &self.run.project, guards.of(finding)),
+                similar: candidates[&finding.class].like(finding, &own),
+            }
+        });
+        Recollection {
+            run: None,
+            findings: notes.filter(|it| it.triage.is_some() || !it.similar.is_empty()).collect(),
+            sources: self.setbacks.iter().cloned().chain(recalled.sources).collect(),
+        }
+    }
+
+    /// What this project's own audits learnt is left out, or no second audit would find its answers cached.
+    pub(crate) async fn background(
+        &self,
+        findings: &[Finding],
+        sketches: &[&Sketch],
+    ) -> Background {
+        let mut texts: BTreeMap<_, indexmap::IndexSet<String>> = BTreeMap::new();
+        let numbered =
+            findings.iter().zip(0..).map(|(it, at)| Finding { id: format!("{at}"), ..it.clone() });
+        let numbered: Vec<_> = numbered.collect();
+        let recollection = self.recall(&Vec::from_iter(&numbered), sketches).await;
+        for finding in &numbered {
+            let lines = recollection.on(finding).into_iter().flat_map(Notes::lines);
+            let lines =
+                lines.map(|(label, text)| format!("On \"{}\", {label}: {text}", finding.title));
+            texts
+                .entry((finding.program.as_ref(), finding.instruction.as_ref()))
+                .or_default()
+                .extend(lines);
+        }
+        let queries: Vec<_> = sketches.iter().map(|sketch| sketch.instruction.clone()).collect();
+        let recalled = self.memory().await.recall(&queries, CANDIDATES_OF_AN_INSTRUCTION).await;
+        let mut background = Background::default();
+        for (Sketch { program, instruction, .. }, hits) in sketches.iter().zip(&recalled.hits) {
+            let is_knowledge = |it: &&Passage| match it.kind {
+                Kind::Writing | Kind::Playbook | Kind::Bug => true,
+                Kind::Lesson => it.source != self.run.project,
+                _ => false,
+            };
+            let passages =
+                hits.iter().map(|hit| &hit.passage).filter(is_knowledge).take(PASSAGES_IN_A_PROMPT);
+            let mut lines = texts.remove(&(Some(program), Some(instruction))).unwrap_or_default();
+            lines
+                .extend(passages.map(|Passage { heading, text, .. }| format!("{heading}: {text}")));
+            let text = format!("{:.MAX_BACKGROUND_CHARS$}", Vec::from_iter(lines).join("\n\n"));
+            background.0.entry(program.clone()).or_default().insert(instruction.clone(), text);
+        }
+        background
+    }
+
+    async fn decisions(&self, findings: &[&Finding]) -> Result<Vec<crate::store::Decision>> {
+        let fingerprints: BTreeSet<_> =
+            findings.iter().map(|finding| &finding.fingerprint).collect();
+        self.memory().await.store()?.decisions_on(&Vec::from_iter(fingerprints)).await
+    }
+}
+
+impl std::fmt::Debug for Episode {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.run.id)
+    }
+}
+
+impl Background {
+    pub(crate) fn of(&self, program: &str, instruction: &str) -> &str {
+        self.0.get(program).and_then(|texts| texts.get(instruction)).map_or("", String::as_str)
+    }
+}
+
+impl<'s> Guards<'s> {
+    pub(super) fn new(sketches: &[&'s Sketch]) -> Self {
+        let known = sketches
+            .iter()
+            .filter_map(|it| Some(((&*it.program, &*it.instruction), it.guards.as_ref()?)));
+        Self(known.collect())
+    }
+
+    pub(super) fn of(&self, finding: &Finding) -> Option<&'s BTreeSet<String>> {
+        self.0.get(&(finding.program.as_deref()?, finding.instruction.as_deref()?)).copied()
+    }
+}
+
+/// What identifies a crystal, as its address does a document.
+pub(super) fn source_of(kind: Kind, project: &str, name: &str) -> String {
+    format!("ares:{}/{project}/{name}", <&str>::from(kind))
+}
