@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("stores", "support")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -33,6 +33,7 @@ def environment(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
         "XDG_",
     )
     settings += ("CUA_", "HELIUS_", "OPENROUTER_", "SOLANA_")
+    settings += ("EMBEDDINGS_", "NEO4J_", "PG", "POSTGRES_", "SOLSEC_", "SUPABASE_")
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(settings)]:
             patch.delenv(name)
