@@ -90,9 +90,23 @@ impl Runs {
         Ok(options)
     }
 
-    pub(crate) fn resume(&self, id: &str, secrets: Secrets) -> Result<Checkpoints> {
-        Checkpoints::open(id, self.0.join(id), secrets, true)
-            .with_context(|| format!("cannot resume run {id}"))
+    pub(crate) fn resume(&self, id: &str, options: Value, secrets: Secrets) -> Result<Checkpoints> {
+        let opened = Checkpoints::open(id, self.0.join(id), secrets, true);
+        let checkpoints = opened.with_context(|| format!("cannot resume run {id}"))?;
+        let has_begun = self.traces_of(id).is_some_and(|traces| !traces.phases.is_empty());
+        ensure!(
+            !has_begun || checkpoints.earlier::<String>(SOURCE).is_some(),
+            "`{}` is damaged, so the source cannot be compared; start a new audit",
+            checkpoints.shelf.file(SOURCE).display()
+        );
+        checkpoints.put(MANIFEST, &Manifest { ares_run: VERSION, options });
+        let _ = fs::remove_file(checkpoints.shelf.file(COMPLETE));
+        Ok(checkpoints)
+    }
+
+    pub(crate) fn ids(&self) -> Vec<String> {
+        let names = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        names.filter_map(|entry| entry.file_name().into_string().ok()).collect()
     }
 
     pub(crate) fn traces_of(&self, id: &str) -> Option<Traces> {
@@ -115,9 +129,8 @@ impl Runs {
 
     /// What cannot be removed now stays for the next time.
     pub(crate) fn prune(&self) {
-        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        let aged = entries.filter_map(|entry| {
-            let folder = self.folder_of(entry.file_name().to_str()?)?;
+        let aged = self.ids().into_iter().filter_map(|id| {
+            let folder = self.folder_of(&id)?;
             Some((folder.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default(), folder))
         });
         let (mut folders, mut complete): (Vec<_>, _) = (aged.collect(), 0);
@@ -203,6 +216,15 @@ impl Checkpoints {
         let text = self.secrets.scrub(&serde_json::to_string(value).unwrap_or_default());
         self.shelf.put_text(name, &text);
         text
+    }
+}
+
+impl Drop for Checkpoints {
+    /// A run that failed before it read anything has nothing to go on with.
+    fn drop(&mut self) {
+        if !self.is_resumed && !self.shelf.file(SOURCE).exists() {
+            let _ = fs::remove_dir_all(&self.shelf.folder);
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! `ares audit`
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -26,18 +26,6 @@ use crate::workspace::read_baseline;
   2  wrong usage, or a fatal error
   3  no such finding, but the audit is incomplete")]
 pub(super) struct Arguments {
-    /// The form of the report
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
-
-    /// Write the report to this file instead of stdout
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
-
-    /// Accept today's findings, by writing them to this baseline
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["baseline", "dry_run"])]
-    write_baseline: Option<PathBuf>,
-
     /// Go on with a stopped run, with the options that it had; `ares runs` lists them
     #[arg(long, value_name = "RUN", conflicts_with_all = ["ephemeral", "dry_run"])]
     resume: Option<String>,
@@ -51,14 +39,27 @@ pub(super) async fn run(
     env_file: Option<&Path>,
     mut settings: Settings,
 ) -> Result<Exit> {
-    let Arguments { format, output, write_baseline, resume, mut job } = arguments;
+    let Arguments { resume, mut job } = arguments;
     job.env_file = env_file.map(Path::to_owned);
     if let Some(id) = &resume {
         job = job.over(run_folders()?.options_of(id)?)?;
         settings = Settings::load(job.env_file.as_deref())?;
     }
+    job.settle(&settings);
     let keeping = Keeping::open(&job, resume, &settings)?;
-    let Job { source, gate, baseline, reading, deployed, asking, .. } = job.clone();
+    let Job {
+        source,
+        format,
+        output,
+        write_baseline,
+        gate,
+        baseline,
+        reading,
+        deployed,
+        asking,
+        ..
+    } = job.clone();
+    let format = format.unwrap_or(Format::Text);
     let Asked { reasoning, investigation } =
         asking.open(&reading, &settings, deployed.has_source(&source), keeping.checkpoints())?;
     let opened = deployed.open(source, &reading, &settings, "audit").await?;
@@ -75,7 +76,7 @@ pub(super) async fn run(
     request.reasoning.clone_from(&reasoning);
     request.investigation = investigation;
     request.wanted = if format == Format::Html { Wanted::Both } else { Wanted::Findings };
-    keeping.attach(&mut request, &job, &opened, &settings)?;
+    keeping.attach(&mut request, &job, &opened, &settings);
 
     let indicator = Indicator::start();
     let Audit { report, sources } = pipeline::audit(request, indicator.progress()).await?;

@@ -13,6 +13,7 @@ use crate::memory::{Memory, SourceStatus};
 use crate::pipeline::{self, Request};
 use crate::report::printable;
 use crate::source::counted;
+use crate::store::Query;
 use crate::workspace::{Target, git_version};
 
 #[derive(Args)]
@@ -77,10 +78,10 @@ fn models(settings: &Settings) -> Result<String> {
 
 /// Reads the whole store, and asks each source once.
 async fn memory(settings: &Settings) -> Result<String> {
-    let memory = Memory::open(&settings.of_memory(false)?, false).await;
+    let memory = Memory::open(&settings.of_memory(false), false).await;
     let store = memory.store()?;
     store.check().await?;
-    let sources = memory.recall(&["signer".to_owned()], 1).await.sources;
+    let sources = memory.recall(vec![Query::new("signer")], 1).await.sources;
     let warnings = SourceStatus::warnings(&sources);
     ensure!(warnings.is_empty(), "{}", warnings.join(" "));
     let names: Vec<_> = sources.into_iter().map(|source| source.name).collect();

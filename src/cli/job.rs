@@ -10,9 +10,11 @@ use serde_json::{Value, json};
 use super::deployed::Deployed;
 use super::models::Asking;
 use super::options::{Gate, Reading, Source};
+use super::settings::Settings;
+use crate::report::Format;
 use crate::workspace::{is_url, without_credentials};
 
-/// Stands for a node's URL, which may hold a key.
+/// Stands for a URL that may hold a key.
 const WITHHELD: &str = "withheld";
 
 #[derive(Args, Default, Clone, Serialize, Deserialize)]
@@ -21,12 +23,24 @@ pub(super) struct Job {
     #[command(flatten)]
     pub source: Source,
 
+    /// The form of the report [default: text]
+    #[arg(long, value_enum)]
+    pub format: Option<Format>,
+
+    /// Write the report to this file instead of stdout
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+
     #[command(flatten)]
     pub gate: Gate,
 
     /// Hide the findings that this baseline accepts
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
+
+    /// Accept today's findings, by writing them to this baseline
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["baseline", "dry_run"])]
+    pub write_baseline: Option<PathBuf>,
 
     #[command(flatten)]
     pub reading: Reading,
@@ -43,14 +57,36 @@ pub(super) struct Job {
 }
 
 impl Job {
+    /// Turns what the environment asks for into options, so that a resumed run does the same.
+    pub(super) fn settle(&mut self, settings: &Settings) {
+        let Self { asking, reading, gate, .. } = self;
+        gate.fail_on.get_or_insert(settings.fail_on);
+        asking.llm |=
+            settings.wants_models && !reading.offline && self.deployed.has_source(&self.source);
+        asking.cua |= settings.wants_browser && !reading.offline && !asking.dry_run;
+    }
+
     /// Without secrets, and good from any working folder.
     pub(super) fn stored(&self) -> Value {
         let mut job = self.clone();
-        let Self { source, gate, baseline, reading, deployed, asking, env_file } = &mut job;
+        let Self {
+            source,
+            output,
+            write_baseline,
+            gate,
+            baseline,
+            reading,
+            deployed,
+            asking,
+            env_file,
+            ..
+        } = &mut job;
         source.path = source.path.take().or(source.source.take());
         let files = [
             &mut source.path,
+            output,
             baseline,
+            write_baseline,
             &mut reading.root,
             &mut deployed.binary,
             &mut asking.deep_config,
@@ -60,11 +96,15 @@ impl Job {
             match file.to_str().filter(|text| is_url(text)) {
                 Some(url) if url.starts_with("http") => *file = without_credentials(url).into(),
                 Some(_) => {}
+                None if file.as_os_str() == "-" => {}
                 None => *file = std::path::absolute(&*file).unwrap_or_default(),
             }
         }
         if let Some(cluster) = deployed.cluster.as_mut().filter(|name| name.contains('/')) {
             *cluster = WITHHELD.to_owned();
+        }
+        for url in asking.cua_url.iter_mut().filter(|url| url.contains(['@', '?'])) {
+            *url = WITHHELD.to_owned();
         }
         // A path that is no Unicode cannot be stored, and has to be given again.
         serde_json::to_value(job).unwrap_or_else(|_| json!({}))
@@ -73,12 +113,20 @@ impl Job {
     /// Each option that was given now takes the place of the stored one.
     pub(super) fn over(mut self, mut stored: Value) -> Result<Self> {
         self.source.path = self.source.path.or(self.source.source.take());
+        // The stored file was named for the stored format.
+        if let Some(fields) = stored.as_object_mut().filter(|_| self.format.is_some()) {
+            fields.remove("output");
+        }
         overlay(&mut stored, serde_json::to_value(self)?, &json!(Self::default()));
         let job: Self = serde_json::from_value(stored)
             .context("the run's options are damaged; start a new audit")?;
         ensure!(
             job.deployed.cluster.as_deref() != Some(WITHHELD),
             "a node's URL is not stored, since it may hold a key; give --program and --cluster again"
+        );
+        ensure!(
+            job.asking.cua_url.iter().all(|url| url != WITHHELD),
+            "a URL with a login or a query is not stored; give --cua-url again"
         );
         Ok(job)
     }

@@ -23,7 +23,7 @@ impl Keeping {
     pub(super) fn open(job: &Job, resumed: Option<String>, settings: &Settings) -> Result<Self> {
         let id = resumed.clone().unwrap_or_else(new_id);
         let checkpoints = match resumed {
-            Some(_) => Some(Ok(run_folders()?.resume(&id, settings.keys())?)),
+            Some(_) => Some(Ok(run_folders()?.resume(&id, job.stored(), settings.keys())?)),
             None if job.reading.ephemeral || job.asking.dry_run => None,
             None => {
                 Some(run_folders().and_then(|runs| runs.start(&id, job.stored(), settings.keys())))
@@ -43,9 +43,9 @@ impl Keeping {
         job: &Job,
         opened: &Opened,
         settings: &Settings,
-    ) -> Result<()> {
+    ) {
         if job.reading.ephemeral {
-            return Ok(());
+            return;
         }
         let is_costly = request.reasoning.is_some() || request.investigation.is_some();
         request.journal = self.checkpoints().map(|checkpoints| {
@@ -68,11 +68,10 @@ impl Keeping {
         let setbacks = unkept.map(|error| SourceStatus::failed("checkpoints", error)).collect();
         let address = job.deployed.program.map(|address| address.to_string()).unwrap_or_default();
         let names = opened.names().unwrap_or((address.clone(), address));
-        let chosen = settings.of_memory(job.reading.offline || job.asking.dry_run)?;
+        let chosen = settings.of_memory(job.reading.offline || job.asking.dry_run);
         let mut episode = Episode::new(chosen, self.id.clone(), names, setbacks);
         episode.is_stored = !job.asking.dry_run;
         request.episode = Some(episode.into());
-        Ok(())
     }
 
     pub(super) fn close(self, report: &Report) {

@@ -15,7 +15,7 @@ use crate::memory::{self, Memory, Recalled, SourceStatus};
 use crate::net::AllowedHost;
 use crate::report::{Decisions, Listing, ListingFormat, Passages, RunEntry, Runs, printable};
 use crate::source::{clipped, counted, spaced};
-use crate::store::{Ruling, VERSION};
+use crate::store::{Query, Ruling, VERSION};
 use crate::workspace::{Target, is_url};
 
 const MAX_TEXT_CHARS: usize = 10_000;
@@ -102,10 +102,10 @@ pub(super) struct Triage {
     decision: Option<Ruling>,
 
     /// Why, for whoever meets the finding next
-    #[arg(long, value_name = "TEXT", requires = "finding")]
+    #[arg(long, value_name = "TEXT", requires = "finding", allow_hyphen_values = true)]
     reason: Option<String>,
 
-    /// The run that the finding is from [default: the last of this project, else the last]
+    /// The run that the finding is from [default: your last]
     #[arg(long, requires = "finding")]
     run: Option<String>,
 
@@ -153,7 +153,7 @@ pub(super) async fn run(command: Command, settings: &Settings) -> Result<Exit> {
 
 impl Common {
     async fn memory(&self, settings: &Settings) -> Result<Memory> {
-        let memory = Memory::open(&settings.of_memory(self.offline)?, false).await;
+        let memory = Memory::open(&settings.of_memory(self.offline), false).await;
         memory.store()?;
         Ok(memory)
     }
@@ -192,7 +192,7 @@ impl Recall {
         let query = checked("the query", &self.query.join(" "))?;
         let memory = self.common.memory(settings).await?;
         let Recalled { mut hits, sources } =
-            memory.recall(std::slice::from_ref(&query), self.limit.into()).await;
+            memory.recall(vec![Query::new(&query)], self.limit.into()).await;
         // Without the store's own answer, an empty list would mislead.
         if let Some(failure) = SourceStatus::failure_of(&sources, "hybrid") {
             anyhow::bail!("{failure}");
@@ -216,9 +216,13 @@ impl Triage {
             finding,
             run,
             here: Target::locate(Path::new("."), None).ok().map(|target| target.project()),
+            own_runs: run_folders().map(|folders| folders.ids()).unwrap_or_default(),
             decision,
             reason: checked("--reason", &reason)?,
-            author: by.or_else(|| settings.user()).map(|name| clipped(&name, MAX_NAME_CHARS)),
+            author: by
+                .or_else(|| settings.user())
+                .map(|name| clipped(&name, MAX_NAME_CHARS))
+                .filter(|name| !name.is_empty()),
         };
         common.print(&Decisions(vec![memory.triage(triage).await?]))
     }
@@ -251,7 +255,7 @@ impl RunList {
 
 async fn migrate(settings: &Settings) -> Result<Exit> {
     let say = |line: String| Output::Stdout.write(&(printable(&line) + "\n"));
-    let memory = Memory::open(&settings.of_memory(false)?, true).await;
+    let memory = Memory::open(&settings.of_memory(false), true).await;
     let store = memory.store()?;
     store.check().await?;
     memory.add_built_in().await?;

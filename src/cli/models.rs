@@ -25,7 +25,7 @@ const MAX_REQUEST_CHARS: usize = 10_000;
 pub(super) struct Asking {
     /// Also ask a model for faults of logic. This sends source to its server
     #[arg(long)]
-    llm: bool,
+    pub llm: bool,
 
     /// Run the staged audit, in which models read all of the source
     #[arg(long)]
@@ -37,11 +37,11 @@ pub(super) struct Asking {
 
     /// Let a model read the web about the target, in a local Chromium
     #[arg(long, conflicts_with = "dry_run")]
-    cua: bool,
+    pub cua: bool,
 
     /// A page for --cua to start from; may be repeated
     #[arg(long, value_name = "URL", value_parser = |text: &str| Url::parse(text).map(String::from))]
-    cua_url: Vec<String>,
+    pub cua_url: Vec<String>,
 
     /// A private or loopback host that --cua may reach; may be repeated
     #[arg(long, value_name = "HOST[:PORT]")]
@@ -76,11 +76,7 @@ impl Asking {
         checkpoints: Option<Arc<Checkpoints>>,
     ) -> Result<Asked> {
         let request = self.request.as_deref().map(str::trim).filter(|text| !text.is_empty());
-        let reads = self.llm
-            || self.deep
-            || self.dry_run
-            || settings.wants_models && !reading.offline && has_source;
-        let browses = self.cua || settings.wants_browser && !reading.offline && !self.dry_run;
+        let (reads, browses) = (self.llm || self.deep || self.dry_run, self.cua);
         ensure!(
             browses || self.cua_url.is_empty() && self.cua_allow.is_empty(),
             "--cua-url and --cua-allow need --cua"

@@ -68,7 +68,7 @@ pub(super) struct Reading {
 pub(super) struct Gate {
     /// Exit 1 on a finding of this severity or above [default: high]
     #[arg(long, value_enum, value_name = "SEVERITY")]
-    fail_on: Option<FailOn>,
+    pub fail_on: Option<FailOn>,
 
     /// Also show leads: suspicions that the analysis could not settle
     #[arg(long)]

@@ -27,6 +27,8 @@ pub(super) struct Listed {
 pub(super) enum Contents {
     File(PathBuf),
     Bytes(Vec<u8>),
+    /// Of a folder that could not be listed.
+    Unreadable(anyhow::Error),
 }
 
 /// The opening words of each folder's licence file.
@@ -37,11 +39,18 @@ struct Licences(HashMap<PathBuf, String>);
 pub(super) fn in_folder(root: &Path) -> Result<Vec<Listed>> {
     let is_entered =
         |entry: &DirEntry| entry.depth() == 0 || !is_skipped(&entry.file_name().to_string_lossy());
-    let (mut files, mut licences) = (Vec::new(), Licences::default());
+    let (mut files, mut unreadable, mut licences) = (Vec::new(), Vec::new(), Licences::default());
     for entry in WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_entered) {
-        files.extend(
-            Some(entry?).filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path),
-        );
+        match entry {
+            Ok(entry) => files.extend(entry.file_type().is_file().then(|| entry.into_path())),
+            Err(error) => unreadable.push(Listed {
+                source: name_of(error.path().unwrap_or(root)),
+                name: String::new(),
+                format: Format::Markdown,
+                licence: None,
+                contents: Contents::Unreadable(error.into()),
+            }),
+        }
     }
     // A folder inside a checkout is under the checkout's licence.
     let checkout = root.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
@@ -51,10 +60,10 @@ pub(super) fn in_folder(root: &Path) -> Result<Vec<Listed>> {
     for file in files.iter().chain(&above).filter(|file| is_licence(file)) {
         licences.add(file, read_text(file));
     }
-    let listed = files.into_iter().filter_map(|file| {
-        licences.listed(&file.clone(), file.display().to_string(), Contents::File(file))
-    });
-    Ok(listed.collect())
+    let listed = files
+        .into_iter()
+        .filter_map(|file| licences.listed(&file.clone(), name_of(&file), Contents::File(file)));
+    Ok(listed.chain(unreadable).collect())
 }
 
 /// `name` is the repository's, without a login.
@@ -81,6 +90,9 @@ impl Listed {
         let bytes = match contents {
             Contents::File(file) if is_small(file.metadata()?.len()) => Some(fs::read(file)?),
             Contents::Bytes(bytes) if is_small(bytes.len() as u64) => Some(bytes),
+            Contents::Unreadable(error) => {
+                anyhow::bail!("{}; check its permissions", error.root_cause())
+            }
             _ => None,
         };
         let bytes = bytes.with_context(|| format!("it is larger than {MAX_MIB} MiB"))?;
@@ -122,6 +134,11 @@ impl Licences {
         let name = folder.or(path.file_stem())?.to_string_lossy().into_owned();
         Some(Listed { source, name, format, licence, contents })
     }
+}
+
+/// Two names that are no Unicode stay apart.
+fn name_of(path: &Path) -> String {
+    path.to_str().map_or_else(|| format!("{path:?}").trim_matches('"').to_owned(), str::to_owned)
 }
 
 fn is_licence(path: &Path) -> bool {

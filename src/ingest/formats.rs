@@ -1,9 +1,12 @@
 //! Each kind of document as Markdown.
 
 use std::io::{Seek, Write};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use encoding_rs::Encoding;
+use regex::Regex;
 
 use crate::workspace::text_of;
 
@@ -68,16 +71,28 @@ impl Format {
         let text = match self {
             Self::Pdf => pdf_extract::extract_text_from_mem(bytes)
                 .map_err(|error| anyhow::anyhow!("it is no readable PDF: {error}"))?,
-            _ => article(&encoding_rs::UTF_8.decode(bytes).0)?,
+            _ => {
+                let start = String::from_utf8_lossy(&bytes[..bytes.len().min(1024)]);
+                article(&charset_in(&start).unwrap_or(encoding_rs::UTF_8).decode(bytes).0)?
+            }
         };
         anyhow::ensure!(text.len() as u64 <= MAX_MIB << 20, "it holds over {MAX_MIB} MiB of text");
-        Ok(text)
+        // Printed text joins letters, as in `ﬂ`, which no query would match.
+        Ok(unicode_normalization::UnicodeNormalization::nfkc(&*text).collect())
     }
 
     #[cfg(not(feature = "documents"))]
     pub(crate) fn convert(self, _: &[u8]) -> Result<String> {
         bail!("this build reads no PDF or HTML; install ares with `--features documents`")
     }
+}
+
+/// The encoding that a header or a page's first tags declare.
+pub(super) fn charset_in(text: &str) -> Option<&'static Encoding> {
+    static CHARSET: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i)charset\s*=\s*["']?([\w-]+)"#).expect("the pattern is valid")
+    });
+    Encoding::for_label(CHARSET.captures(text)?[1].as_bytes())
 }
 
 /// The page's main text, without its menus.
@@ -93,6 +108,9 @@ fn article(html: &str) -> Result<String> {
     let article = article
         .map_err(|_| anyhow::anyhow!("it holds no article; it may need a browser to show one"))?;
     let title = crate::source::spaced(&article.title);
-    let text = article.text_content.replace("\\.", ".").replace("\\-", "-").replace("\\_", "_");
+    // The text is shown as it is, so it needs no escapes. Those in code are the code's own.
+    let escapes =
+        Regex::new(r"(?s)\\([[:punct:]])|(```.*?```|`[^`]*`)").expect("the pattern is valid");
+    let text = escapes.replace_all(&article.text_content, "$1$2").into_owned();
     Ok(if title.is_empty() { text } else { format!("# {title}\n\n{text}") })
 }

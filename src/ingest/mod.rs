@@ -18,6 +18,8 @@ use self::web::Crawler;
 use crate::analyzers::Progress;
 use crate::memory::{Changes, Memory, Text, links_in};
 use crate::net::AllowedHost;
+use crate::source::{digest, join_path};
+use crate::store::Held;
 use crate::workspace::{is_url, repository_name};
 
 const FILES_IN_A_BATCH: usize = 64;
@@ -69,7 +71,7 @@ pub(crate) async fn ingest(
     let listed = list(&wanted.source, &collection, &allowed).await?;
     ensure!(!listed.is_empty(), "`{collection}` holds no Markdown, text, HTML or PDF file");
 
-    let mut sources: Vec<_> = listed.iter().map(|it| it.source.clone()).collect();
+    let mut sources: BTreeSet<_> = listed.iter().map(|it| it.source.clone()).collect();
     let (count, mut links, mut texts) = (listed.len(), BTreeSet::new(), Vec::new());
     for (item, number) in listed.into_iter().zip(1..) {
         progress(&format!("reading file {number} of {count}"));
@@ -81,9 +83,17 @@ pub(crate) async fn ingest(
             Err(error) => result.fail(source, &error, false),
         }
         if texts.len() == FILES_IN_A_BATCH || number == count {
-            let written =
-                texts.iter().filter(|_| wanted.follows_links).flat_map(|it| links_in(&it.markdown));
-            links.extend(written.filter_map(|link| web::page_of(&link)));
+            for text in texts.iter().filter(|_| wanted.follows_links) {
+                // In a repository, a relative link leads to one of its own files.
+                let page = web::page_of(&wanted.source).filter(|_| text.source == collection);
+                let whole = |link: String| {
+                    page.as_ref().and_then(|it| it.join(&link).ok()).map_or(link, String::from)
+                };
+                let found = links_in(&text.markdown)
+                    .into_iter()
+                    .filter_map(|link| web::page_of(&whole(link)));
+                links.extend(found.filter(|link| Some(link) != page.as_ref()));
+            }
             memory.add(&collection, &std::mem::take(&mut texts), &mut result.changes).await?;
         }
     }
@@ -100,19 +110,29 @@ pub(crate) async fn ingest(
     );
     sources.extend(links.iter().map(Url::to_string));
     follow(memory, &links, allowed, &mut result, progress).await?;
-    // A document that failed this time keeps its old chunks.
-    memory.keep_only(&collection, &sources, &mut result.changes).await?;
+    // What failed this time keeps its old chunks. So does a file here that was ingested by itself.
+    let is_kept = |held: &Held| {
+        let file = Path::new(&held.source);
+        sources.contains(&held.source)
+            || result
+                .failed
+                .iter()
+                .any(|failure| !failure.is_link && file.starts_with(&failure.source))
+            || held.collection != collection && file.exists()
+    };
+    memory.keep_only(&collection, is_kept, &mut result.changes).await?;
     result.finish(memory, progress).await
 }
 
 /// Removes what was ingested from a source.
 pub(crate) async fn forget(memory: &Memory, source: &str, progress: &Progress) -> Result<Ingested> {
-    let gone = || {
-        std::path::absolute(source).map(|path| path.components().as_path().display().to_string())
+    let gone = |_| {
+        std::path::absolute(source)
+            .map(|path| format!("/{}", join_path("", &path.to_string_lossy())))
     };
-    let collection = collection_of(source).or_else(|_| gone())?;
+    let collection = collection_of(source).or_else(gone)?;
     let mut result = Ingested { source: collection.clone(), ..Ingested::default() };
-    memory.keep_only(&collection, &[], &mut result.changes).await?;
+    memory.keep_only(&collection, |_| false, &mut result.changes).await?;
     ensure!(
         result.changes.removed > 0,
         "nothing was ingested from `{collection}`; give it as it was given then"
@@ -122,7 +142,10 @@ pub(crate) async fn forget(memory: &Memory, source: &str, progress: &Progress) -
 
 fn collection_of(source: &str) -> Result<String> {
     if is_url(source) {
-        return Ok(repository_name(source));
+        // A query may tell two pages apart, and may hold a key.
+        let page = web::page_of(source).map_or(source.to_owned(), String::from);
+        let query = page.split_once('?').map(|(_, query)| format!("?{:.8}", digest(query)));
+        return Ok(repository_name(&page) + &query.unwrap_or_default());
     }
     let advice = "give solsec, a folder, a file, a git URL or the URL of a page";
     let real = Path::new(source)

@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::files::{Contents, Listed};
-use super::formats::{Format, MAX_MIB};
+use super::formats::{Format, MAX_MIB, charset_in};
 use crate::net::{self, AllowedHost, Outside};
 
 const AGENT: &str = "ares";
@@ -144,16 +144,18 @@ fn redirection(response: &Response) -> Option<Url> {
 
 async fn document(link: &Url, response: Response) -> Result<Listed> {
     ensure!(response.status().is_success(), "HTTP {}", response.status());
-    let stated = response
-        .headers()
-        .get(CONTENT_TYPE)
-        .and_then(|it| Format::of_media_type(it.to_str().ok()?));
+    let header = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok()).unwrap_or("");
+    let (stated, charset) = (Format::of_media_type(header), charset_in(header));
     let format =
         stated.or(Format::of_path(response.url().path())).context("it is no page, text or PDF")?;
     let bytes = net::body(response, (MAX_MIB << 20) as usize)
         .await
         .map_err(|error| anyhow!(net::cause(error)))?;
     let bytes = bytes.with_context(|| format!("it is larger than {MAX_MIB} MiB"))?;
+    // The mark tells a reader that the page's own declaration no longer holds.
+    let charset = charset.filter(|_| format != Format::Pdf);
+    let bytes =
+        charset.map(|it| format!("\u{feff}{}", it.decode(&bytes).0).into()).unwrap_or(bytes);
     let last = link
         .path()
         .rsplit('/')

@@ -31,8 +31,12 @@ impl Memory {
         let (texts, mut changes) = (texts(), Changes::default());
         self.add(COLLECTION, &texts, &mut changes).await?;
         if changes.unchanged < texts.len() {
-            let sources: Vec<_> = texts.into_iter().map(|text| text.source).collect();
-            self.keep_only(COLLECTION, &sources, &mut changes).await?;
+            self.keep_only(
+                COLLECTION,
+                |held| texts.iter().any(|text| text.source == held.source),
+                &mut changes,
+            )
+            .await?;
         }
         self.reindex(&changes).await
     }

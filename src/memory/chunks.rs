@@ -7,6 +7,9 @@ use crate::source::{clipped, digest};
 use crate::store::Chunk;
 
 const MAX_CHUNK_CHARS: usize = 1_200;
+
+/// The splitter's time grows with the square of what it is given.
+const MAX_WINDOW_BYTES: usize = 16 << 10;
 const MAX_HEADING_CHARS: usize = 120;
 
 struct Section<'m> {
@@ -32,15 +35,35 @@ pub(super) fn title_of(markdown: &str) -> Option<String> {
 /// No chunk spans two sections.
 pub(super) fn chunks(source: &str, title: &str, markdown: &str) -> Vec<Chunk> {
     let (splitter, mut chunks) = (MarkdownSplitter::new(MAX_CHUNK_CHARS), Vec::new());
-    for Section { headings, text } in sections(markdown) {
+    let mut sections = sections(markdown).into_iter().peekable();
+    while let Some(Section { headings, text }) = sections.next() {
+        // A heading with nothing below it, as in a checklist, is its own text.
+        let has_parts = sections.peek().is_some_and(|next| next.headings.len() > headings.len());
+        let alone = headings.last().filter(|_| !has_parts && text.trim().is_empty());
+        let text = alone.map_or(text, |(_, heading)| heading);
         let below = headings.iter().map(|(_, text)| text.as_str()).filter(|text| *text != title);
         let heading = [title].into_iter().chain(below).collect::<Vec<_>>().join(" > ");
-        for text in splitter.chunks(text).filter(|text| text.contains(char::is_alphanumeric)) {
+        for text in windows(text)
+            .flat_map(|window| splitter.chunks(window))
+            .filter(|text| text.contains(char::is_alphanumeric))
+        {
             let id = chunk_id(source, chunks.len());
             chunks.push(Chunk { id, heading: heading.clone(), text: text.to_owned() });
         }
     }
     chunks
+}
+
+/// Each ends at the best break in its second half.
+fn windows(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let most = &text[..text.floor_char_boundary(MAX_WINDOW_BYTES)];
+        let breaks = ["\n\n", "\n", " "].into_iter().filter_map(|gap| most.rfind(gap));
+        let end = breaks.filter(|_| most.len() < text.len()).find(|end| *end > most.len() / 2);
+        let window;
+        (window, text) = text.split_at(end.unwrap_or(most.len()));
+        (!window.is_empty()).then_some(window)
+    })
 }
 
 pub(super) fn chunk_id(source: &str, index: usize) -> String {

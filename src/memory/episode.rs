@@ -11,7 +11,7 @@ use super::notes::{Candidates, Decisions};
 use super::{Memory, Notes, Recollection, Settings, SourceStatus};
 use crate::access::Sketch;
 use crate::finding::{Finding, Verdict};
-use crate::store::{Batch, Kind, Passage, Run};
+use crate::store::{Batch, Kind, Passage, Query, Run};
 
 const CANDIDATES_OF_A_CLASS: usize = 40;
 const CANDIDATES_OF_AN_INSTRUCTION: usize = 20;
@@ -19,7 +19,7 @@ const PASSAGES_IN_A_PROMPT: usize = 2;
 const MAX_BACKGROUND_CHARS: usize = 4_000;
 
 pub(crate) struct Episode {
-    settings: Settings,
+    pub(super) settings: Settings,
     memory: OnceCell<Memory>,
     pub(super) run: Run,
     /// What went wrong before the audit began.
@@ -77,8 +77,8 @@ impl Episode {
         let memory = self.memory().await;
         let standing = || findings.iter().filter(|finding| finding.verdict != Verdict::Refuted);
         let classes: BTreeSet<_> = standing().map(|finding| finding.class).collect();
-        let queries: Vec<_> = classes.iter().map(ToString::to_string).collect();
-        let mut recalled = memory.recall(&queries, CANDIDATES_OF_A_CLASS).await;
+        let queries: Vec<_> = classes.iter().map(|class| of_knowledge(class.into())).collect();
+        let mut recalled = memory.recall(queries, CANDIDATES_OF_A_CLASS).await;
         let candidates: HashMap<_, _> =
             classes.iter().zip(recalled.hits.iter().map(|it| Candidates::new(it))).collect();
         let decisions = self.decisions(findings).await.unwrap_or_else(|error| {
@@ -123,8 +123,9 @@ impl Episode {
                 .or_default()
                 .extend(lines);
         }
-        let queries: Vec<_> = sketches.iter().map(|sketch| sketch.instruction.clone()).collect();
-        let recalled = self.memory().await.recall(&queries, CANDIDATES_OF_AN_INSTRUCTION).await;
+        let queries: Vec<_> =
+            sketches.iter().map(|sketch| of_knowledge(&sketch.instruction)).collect();
+        let recalled = self.memory().await.recall(queries, CANDIDATES_OF_AN_INSTRUCTION).await;
         let mut background = Background::default();
         for (Sketch { program, instruction, .. }, hits) in sketches.iter().zip(&recalled.hits) {
             let is_knowledge = |it: &&Passage| match it.kind {
@@ -173,6 +174,10 @@ impl<'s> Guards<'s> {
     pub(super) fn of(&self, finding: &Finding) -> Option<&'s BTreeSet<String>> {
         self.0.get(&(finding.program.as_deref()?, finding.instruction.as_deref()?)).copied()
     }
+}
+
+fn of_knowledge(text: &str) -> Query {
+    Query { wants_audits: false, ..Query::new(text) }
 }
 
 /// What identifies a crystal, as its address does a document.

@@ -63,15 +63,20 @@ impl Retriever for Walk {
         let stems: Vec<_> = stems(&query.text).take(MAX_QUERY_WORDS).collect();
         let phrases: IndexSet<_> = phrases(&stems).collect();
         let phrases = Vec::from_iter(phrases);
-        let mut frontier = self.graph.named(&phrases, MAX_NAMED).await?;
+        let mut frontier = if query.wants_audits {
+            self.graph.named(&phrases, MAX_NAMED).await?
+        } else {
+            Vec::new()
+        };
         frontier.extend(
             phrases.iter().filter_map(|it| CLASS_NAMES.get(it)).map(|class| class_id(*class)),
         );
         let (mut seen, asked) =
             (HashSet::<String>::from_iter(frontier.clone()), Stems::of(&query.text));
         let (mut cited, mut found) = (HashSet::new(), Vec::new());
-        for _hop in 0..2 {
-            let edges = self.graph.edges_at(&frontier, MAX_EDGES).await?;
+        for _hop in 0..if query.wants_audits { 2 } else { 1 } {
+            let mut edges = self.graph.edges_at(&frontier, MAX_EDGES).await?;
+            edges.retain(|edge| query.wants_audits || edge.kind == EdgeKind::Discusses);
             let ids = edges.iter().filter_map(|edge| edge.passage.clone());
             let ids: Vec<_> = ids.filter(|id| cited.insert(id.clone())).collect();
             let mut passages = self.store.passages(&ids).await?;
@@ -145,7 +150,7 @@ impl Subgraph {
         let (id, passage) = (digest(source), super::chunks::chunk_id(source, 0));
         self.add_node(&id, &program, NodeKind::Finding, &finding.fingerprint);
         let class = self.add_class(finding.class);
-        self.add_edge(&program, (&id, EdgeKind::InstanceOf, &class), Some(&passage), 2);
+        self.add_edge(&program, (&id, EdgeKind::InstanceOf, &class), Some(&passage), 0);
         let names = finding.instruction.iter().chain(&finding.also_in);
         let places = names.map(|name| part_id(&program, NodeKind::Instruction, name));
         let places: Vec<_> = places.filter(|id| self.nodes.contains_key(id)).collect();

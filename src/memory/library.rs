@@ -1,7 +1,5 @@
 //! Puts texts into the store as documents, chunks, embeddings and graph nodes.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 use serde::Serialize;
 
@@ -10,7 +8,7 @@ use super::{Memory, usable};
 use crate::analyzers::Progress;
 use crate::finding::Class;
 use crate::source::digest;
-use crate::store::{Batch, Chunk, Document, Kind, Subgraph};
+use crate::store::{Batch, Chunk, Document, Held, Kind, Subgraph};
 
 /// Small, so that no audit waits long for its turn to write.
 const CHUNKS_IN_A_BATCH: usize = 1_000;
@@ -96,17 +94,16 @@ impl Memory {
         store.write(batch).await
     }
 
-    /// Removes the documents of a collection, but for those of these sources.
+    /// Removes the documents of a collection, but for those that are kept.
     pub(crate) async fn keep_only(
         &self,
         collection: &str,
-        sources: &[String],
+        is_kept: impl Fn(&Held) -> bool,
         changes: &mut Changes,
     ) -> Result<()> {
         let store = self.store()?;
-        let kept: HashSet<_> = sources.iter().map(|source| digest(source)).collect();
-        let mut gone = store.documents_of(collection).await?;
-        gone.retain(|id| !kept.contains(id));
+        let held = store.documents_of(collection).await?.into_iter();
+        let gone: Vec<_> = held.filter(|held| !is_kept(held)).map(|held| held.id).collect();
         let mut batch = Batch::default();
         batch.remove_documents(&gone);
         batch.replace_subgraph(&Subgraph { owners: gone.clone(), ..Subgraph::default() });

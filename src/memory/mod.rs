@@ -33,6 +33,7 @@ pub(crate) use self::remember::Lessons;
 use self::supabase::Supabase;
 pub(crate) use self::supabase::SupabaseSettings;
 pub(crate) use self::triage::Triage;
+use crate::net::Secrets;
 use crate::store::{self, Mirror, Place, Server, Store};
 
 /// Milliseconds since 1970.
@@ -48,7 +49,9 @@ pub(crate) struct Settings {
     /// The configured sources that this run may not reach.
     pub unreached: Vec<&'static str>,
     /// Whether a shared store may hold what quotes the source.
-    pub shares_source: bool,
+    pub shares_source: Result<bool>,
+    /// The source may hold a key, and must not carry it into a store.
+    pub secrets: Secrets,
     pub clock: Clock,
 }
 
@@ -80,10 +83,17 @@ impl Memory {
                 .map(|chosen| Embedder::new(usable(chosen)?.clone())),
             retrievers: Vec::new(),
             absent: settings.unreached.iter().map(|name| SourceStatus::unreached(name)).collect(),
-            shares_source: settings.shares_source,
+            shares_source: matches!(settings.shares_source, Ok(true)),
             clock: settings.clock,
         };
         memory.enlist(settings);
+        memory.absent.extend(
+            settings
+                .shares_source
+                .as_ref()
+                .err()
+                .map(|cause| SourceStatus::failed("settings", cause)),
+        );
         // A store that cannot be written can still be searched.
         if let Err(error) = memory.add_built_in().await {
             tracing::debug!("the rule pages were not stored: {error:#}");

@@ -71,8 +71,7 @@ impl Retriever for Hybrid {
 
 impl Memory {
     /// A source that fails is not asked again, and costs only its own answers.
-    pub(crate) async fn recall(&self, texts: &[String], limit: usize) -> Recalled {
-        let mut queries: Vec<_> = texts.iter().map(|text| Query::new(text)).collect();
+    pub(crate) async fn recall(&self, mut queries: Vec<Query>, limit: usize) -> Recalled {
         let embedded = self.embed_queries(&mut queries).await;
         let answers = join_all(self.retrievers.iter().map(async |retriever| {
             let mut lists = Vec::new();
@@ -92,7 +91,11 @@ impl Memory {
         let hits = (0..queries.len()).map(|at| {
             let lists = named()
                 .filter_map(|(retriever, lists)| Some((&**retriever, &lists.as_ref().ok()?[at])));
-            merged(&lists.collect::<Vec<_>>(), limit)
+            // A caller that chooses among the answers gets each source's own best.
+            merged(
+                &lists.collect::<Vec<_>>(),
+                if queries[at].wants_audits { limit } else { usize::MAX },
+            )
         });
         let sources = named().map(|(retriever, lists)| {
             let count =

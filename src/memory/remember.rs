@@ -68,7 +68,11 @@ impl Episode {
                 <&str>::from(kind),
                 finding.fingerprint
             );
-            let text = if quotes { format!("{text}. {}", finding.description) } else { text };
+            let text = if quotes {
+                format!("{text}. {}", self.settings.secrets.scrub(&finding.description))
+            } else {
+                text
+            };
             let crystal = Crystal::new(&source, kind, project, title.clone(), text, now);
             keep(Crystal { class: Some(finding.class.to_string()), ..crystal });
             subgraph.add_finding(project, &source, finding);
@@ -115,7 +119,7 @@ impl Episode {
 
     /// Without `quotes`, it holds names and digests only.
     fn stored(&self, finding: &Finding, guards: &Guards, quotes: bool) -> StoredFinding {
-        let quoted = |text: &String| quotes.then(|| text.clone());
+        let quoted = |text: &String| quotes.then(|| self.settings.secrets.scrub(text));
         let names = finding.instruction.iter().chain(&finding.program);
         let plain =
             || names.fold(finding.class.to_string(), |title, name| format!("{title} in `{name}`"));

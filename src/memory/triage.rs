@@ -12,6 +12,8 @@ pub(crate) struct Triage {
     pub run: Option<String>,
     /// The project of the working folder, whose runs are meant first.
     pub here: Option<String>,
+    /// The ids of those that ran on this machine.
+    pub own_runs: Vec<String>,
     pub decision: Ruling,
     pub reason: String,
     pub author: Option<String>,
@@ -64,8 +66,12 @@ impl Memory {
     }
 }
 
-/// An id only numbers one report, so on a shared store it never falls back on somebody else's run.
-async fn run_meant(store: &Store, Triage { run, here, .. }: &Triage, wanted: &str) -> Result<Run> {
+/// An id only numbers one report, so it means the last that this user saw, and never a teammate's.
+async fn run_meant(
+    store: &Store,
+    Triage { run, here, own_runs, .. }: &Triage,
+    wanted: &str,
+) -> Result<Run> {
     if let Some(id) = run {
         return store
             .run(id)
@@ -73,20 +79,21 @@ async fn run_meant(store: &Store, Triage { run, here, .. }: &Triage, wanted: &st
             .with_context(|| format!("there is no run `{id}`; `ares runs` lists the runs"));
     }
     if wanted.starts_with("ares-") {
-        let own = match here {
-            Some(project) => store.last_run(Some(project)).await?,
-            None => None,
-        };
-        return match own {
-            Some(run) => Ok(run),
-            None if store.is_shared => {
-                bail!("this folder's project has no run; name one with --run")
-            }
-            None => store
-                .last_run(None)
-                .await?
-                .context("no audit has finished yet; run `ares audit` first"),
-        };
+        let runs = store.finished_among(own_runs).await?;
+        let last = runs.iter().max_by_key(|run| run.finished_at);
+        let last = last.context(
+            "no audit has finished on this machine; run `ares audit`, or name one with --run",
+        )?;
+        let of_here = runs.iter().filter(|run| Some(&run.project) == here.as_ref());
+        if let Some(other) =
+            of_here.max_by_key(|run| run.finished_at).filter(|run| run.id != last.id)
+        {
+            bail!(
+                "the last audit was of another project; choose with --run: {}",
+                choices([last, other])
+            );
+        }
+        return Ok(last.clone());
     }
     let mut runs = store.last_runs_with(wanted).await?;
     match (runs.iter().position(|run| Some(&run.project) == here.as_ref()), runs.len()) {
@@ -95,10 +102,13 @@ async fn run_meant(store: &Store, Triage { run, here, .. }: &Triage, wanted: &st
         (None, 0) => {
             bail!("no run has a finding `{wanted}`; give an id such as ARES-001, or a fingerprint")
         }
-        _ => {
-            let choices: Vec<_> =
-                runs.iter().map(|run| format!("{} ({})", run.id, run.project)).collect();
-            bail!("several projects have this finding; choose with --run: {}", choices.join(", "))
-        }
+        _ => bail!("several projects have this finding; choose with --run: {}", choices(&runs)),
     }
+}
+
+fn choices<'r>(runs: impl IntoIterator<Item = &'r Run>) -> String {
+    runs.into_iter()
+        .map(|run| format!("{} ({})", run.id, run.project))
+        .collect::<Vec<_>>()
+        .join(", ")
 }

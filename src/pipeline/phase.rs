@@ -69,7 +69,10 @@ impl Phase {
             Self::Reason(step, reasoning) => {
                 reason::run(*step, reasoning, &inputs, &progress).await?
             }
-            Self::Memorize(step, episode) => memorize::run(*step, episode, &inputs).await?,
+            Self::Memorize(step, episode) => {
+                progress("using the store");
+                memorize::run(*step, episode, &inputs).await?
+            }
             Self::Screen(policy) => Artifact::Screened(
                 policy.screen(inputs.findings().cloned().collect(), inputs.sources()?),
             ),

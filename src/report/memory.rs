@@ -136,7 +136,8 @@ impl Listing for RunEntry {
         );
         if let Some(Traces { phases, calls, .. }) = &self.traces {
             lines.push(format!("checkpoints: {}; {}", phases.join(", "), counted(*calls, "call")));
-            lines.push(format!("to go on: ares audit --resume {id}"));
+            let is_open = self.run.outcome != Some(RunOutcome::Complete);
+            lines.extend(is_open.then(|| format!("to go on: ares audit --resume {id}")));
         }
         document.list(lines.into_iter().map(|text| Line::new(text, None)).collect());
         let results = self.results.iter().flatten().map(|it| {

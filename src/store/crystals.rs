@@ -86,8 +86,9 @@ impl Store {
         query: &Query,
         limit: usize,
     ) -> Result<Vec<Crystal>> {
+        let kinds = if query.wants_audits { "" } else { "AND kind IN ('lesson', 'playbook')" };
         let sql = format!(
-            "{SELECT} WHERE {} ORDER BY level IN ('semantic', 'procedural') DESC, activated_at DESC, id LIMIT $2",
+            "{SELECT} WHERE {} {kinds} ORDER BY level IN ('semantic', 'procedural') DESC, activated_at DESC, id LIMIT $2",
             self.backend.crystals_matching()
         );
         self.rows(Statement::new(sql, values![&query.any_word(), limit])).await

@@ -23,6 +23,14 @@ pub(crate) struct Document {
     pub digest: String,
 }
 
+/// Where a stored document came from.
+#[derive(Deserialize)]
+pub(crate) struct Held {
+    pub id: String,
+    pub collection: String,
+    pub source: String,
+}
+
 #[derive(Debug, Deserialize)]
 pub(crate) struct Chunk {
     pub id: String,
@@ -98,10 +106,13 @@ impl Store {
         Ok(known.into_iter().map(|Known { id, digest }| (id, digest)).collect())
     }
 
-    /// The documents that came from a collection, or that are this source.
-    pub(crate) async fn documents_of(&self, collection: &str) -> Result<Vec<String>> {
-        let sql = "SELECT id FROM documents WHERE collection = $1 OR source = $1";
-        self.ids(Statement::new(sql, values![collection])).await
+    /// The documents that came from a collection, that are this source, or that lie in this folder.
+    pub(crate) async fn documents_of(&self, collection: &str) -> Result<Vec<Held>> {
+        let sql = "SELECT id, collection, source FROM documents
+            WHERE collection = $1 OR source = $1 OR substr(source, 1, length($2)) = $2";
+        let is_folder = std::path::Path::new(collection).is_absolute();
+        let folder = is_folder.then(|| format!("{collection}{}", std::path::MAIN_SEPARATOR));
+        self.rows(Statement::new(sql, values![collection, &folder])).await
     }
 
     pub(crate) async fn search(&self, query: &Query, limit: usize) -> Result<Vec<Passage>> {

@@ -23,7 +23,7 @@ use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::crystals::{Crystal, Level};
-pub(crate) use self::documents::{Chunk, Document, Kind, Passage};
+pub(crate) use self::documents::{Chunk, Document, Held, Kind, Passage};
 pub(crate) use self::graph::{Edge, EdgeKind, Graph, Mirror, Node, NodeKind, Subgraph};
 pub(crate) use self::runs::{Decision, Ruling, Run, RunOutcome, StoredFinding, StoredGuard};
 pub(crate) use self::search::{Embedding, Query, by_reciprocal_rank, is_telling, words};

@@ -164,13 +164,12 @@ impl Store {
             .pop())
     }
 
-    /// The one that finished last: of the project, or else of all.
-    pub(crate) async fn last_run(&self, project: Option<&str>) -> Result<Option<Run>> {
-        let sql = format!(
-            "{SELECT_RUNS} WHERE finished_at IS NOT NULL AND project = coalesce($1, project)
-            ORDER BY finished_at DESC LIMIT 1"
-        );
-        Ok(self.rows(Statement::new(sql, values![project])).await?.pop())
+    pub(crate) async fn finished_among(&self, ids: &[String]) -> Result<Vec<Run>> {
+        self.rows_among(
+            &format!("{SELECT_RUNS} WHERE finished_at IS NOT NULL AND id IN (...)"),
+            ids,
+        )
+        .await
     }
 
     pub(crate) async fn findings_of(&self, run: &str) -> Result<Vec<StoredFinding>> {

@@ -19,6 +19,8 @@ pub(crate) struct Query {
     /// Letters and digits only.
     pub words: Vec<String>,
     pub embedding: Option<Embedding>,
+    /// False where the answer must not change just because an audit was stored.
+    pub wants_audits: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -34,7 +36,7 @@ impl Query {
     pub(crate) fn new(text: &str) -> Self {
         let telling = words(text).filter(|word| is_telling(word));
         let words = telling.collect::<IndexSet<_>>().into_iter().take(MAX_WORDS).collect();
-        Self { text: text.to_owned(), words, embedding: None }
+        Self { text: text.to_owned(), words, embedding: None, wants_audits: true }
     }
 
     /// The words that stand side by side in it, such as `remaining accounts`.

@@ -3,14 +3,17 @@
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use wait_timeout::ChildExt;
 
 use super::tree::{self, Contents};
 
 const LINK_MODE: &str = "120000";
 const MAX_ANSWER_MIB: u64 = 1024;
 const MAX_SUBMODULE_DEPTH: usize = 8;
+const CONFIG_TIME: Duration = Duration::from_secs(3);
 pub(crate) const ANY_PROTOCOL: &str = "https:http:ssh:git:file";
 
 /// A server cannot redirect to plain HTTP. The other two come only from the user's own `insteadOf`.
@@ -71,9 +74,15 @@ impl Repository {
 
     /// The address that the checkout was cloned from. No file that its config includes is read.
     pub(super) fn remote(&self) -> Option<String> {
-        let url =
-            self.run(&["config", "--local", "--no-includes", "--get", "remote.origin.url"]).ok()?;
-        Some(String::from_utf8_lossy(&url).trim().to_owned())
+        let mut command =
+            self.command(&["config", "--local", "--no-includes", "--get", "remote.origin.url"]);
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+        // The target can put a pipe where git expects a file.
+        if !matches!(child.wait_timeout(CONFIG_TIME), Ok(Some(_))) {
+            child.kill().ok()?;
+        }
+        let output = child.wait_with_output().ok().filter(|output| output.status.success())?;
+        Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
     pub(super) fn contents_at(

@@ -189,3 +189,23 @@ fn a_store_of_format_1_opens_whole() {
     );
     assert_has(include_str!("store-v1.sql"), &first.unwrap().checksum().to_string());
 }
+
+#[test]
+fn a_resumed_run_writes_where_it_was_to_and_needs_its_record_of_the_source() {
+    let desk = Desk::local();
+    desk.add_program("program", FAULTY);
+    exits(2, &mut desk.ares(&["audit", "nowhere"]));
+    exits(
+        0,
+        desk.ares(&["audit", "program", "--format=json", "-o", "out.json"])
+            .env("ARES_FAIL_ON", "never"),
+    );
+    let (output, runs) = (desk.path().join("out.json"), desk.path().join(HOME).join("runs"));
+    let run = run_of(&serde_json::from_slice(&fs::read(&output).unwrap()).unwrap());
+    assert_eq!(fs::read_dir(&runs).unwrap().count(), 1);
+    fs::remove_file(&output).unwrap();
+    assert_eq!(exits(0, &mut desk.ares(&["audit", "--resume", &run])).0, "");
+    assert_has(fs::read_to_string(output).unwrap(), r#""schema_version""#);
+    fs::write(runs.join(&run).join("source.json"), "\"cut").unwrap();
+    assert_has(exits(2, &mut desk.ares(&["audit", "--resume", &run])).1, "source.json` is damaged");
+}

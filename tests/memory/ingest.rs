@@ -151,3 +151,42 @@ fn wrong_input_says_what_to_do() {
         assert_has(exits(2, &mut desk.ares(arguments)).1, advice);
     }
 }
+
+#[test]
+fn a_folder_inside_an_ingested_one_can_be_renewed_and_forgotten() {
+    let desk = Desk::new();
+    for file in ["notes/a.md", "notes/sub/b.md", "notes/sub/c.md", "notes/.own/d.md", "notes2/e.md"]
+    {
+        desk.write(file, NOTE);
+    }
+    for folder in ["notes2", "notes/.own", "notes"] {
+        assert_eq!(desk.json(0, &["ingest", folder])["removed"], 0);
+    }
+    std::fs::remove_file(desk.path().join("notes/sub/b.md")).unwrap();
+    assert_eq!(counts(&desk.json(0, &["ingest", "notes/sub"])), [0, 0, 1, 1]);
+    assert_eq!(counts(&desk.json(0, &["ingest", "notes/sub", "--forget"])), [0, 0, 0, 1]);
+    assert_eq!(desk.recalled("quokka").len(), 3);
+}
+
+#[test]
+fn no_word_is_lost_from_a_checklist_or_from_one_long_section() {
+    let desk = Desk::new();
+    desk.write("notes/list.md", "# Checks\n## Verify the quokka\n## Verify the wombat");
+    desk.write("notes/long.txt", format!("{0} numbat {0} bilby", "é word\n\n".repeat(5_000)));
+    desk.json(0, &["ingest", "notes"]);
+    assert_eq!(
+        ["quokka", "wombat", "numbat", "bilby"].map(|word| desk.recalled(word).len()),
+        [1; 4]
+    );
+}
+
+#[cfg(feature = "documents")]
+#[test]
+fn a_saved_page_keeps_its_letters_and_its_code() {
+    let desk = Desk::new();
+    let page = b"<meta charset=windows-1252><title>T</title><article><p>A na\xefve over&#xfb02;ow of a*b.</p><pre>x \\. y</pre></article>";
+    desk.write("page.html", page);
+    desk.json(0, &["ingest", "page.html"]);
+    let text = desk.recalled("naïve overflow").concat();
+    assert!(text.contains("A naïve overflow of a*b.") && text.contains(r"x \. y"), "{text}");
+}

@@ -90,3 +90,25 @@ fn the_url_of_a_page_is_fetched_without_its_login() {
     assert_eq!(result["source"], format!("{}/post", site.url));
     assert!(!desk.json(0, &["recall", "echidna"]).to_string().contains("hunter2"));
 }
+
+#[test]
+fn pages_differ_by_their_query_and_a_page_may_link_relatively() {
+    let desk = Desk::new();
+    let site = Server::start(|request| {
+        reply(
+            200,
+            "content-type: text/markdown",
+            &format!("Quokka {} [next](b.md) [up](#top)", path_of(request).len()),
+        )
+    });
+    let added = |page: &str, options: &[&str]| {
+        desk.json(0, &[&["ingest", &format!("{}/{page}", site.url)], options].concat())["added"]
+            .clone()
+    };
+    assert_eq!(
+        [added("a.md?p=1", &[]), added("a.md?p=hunter2", &[]), added("a.md?p=1#end", &[])],
+        [1, 1, 0]
+    );
+    assert_eq!(added("a.md?p=1", &["--follow-links"]), 1);
+    assert!(!desk.json(0, &["recall", "quokka"]).to_string().contains("hunter2"));
+}

@@ -145,11 +145,16 @@ fn a_decision_belongs_to_its_repository_wherever_that_is_cloned() {
     let ambiguous =
         exits(2, &mut desk.ares(&["triage", fingerprint.as_str().unwrap(), "false", "--reason=x"]));
     assert_has(ambiguous.1, "choose with --run");
-    exits(
-        0,
-        desk.ares(&["triage", "ARES-001", "false", "--reason=x"])
-            .current_dir(desk.path().join("b")),
-    );
+    let in_clone = |code| {
+        exits(
+            code,
+            desk.ares(&["triage", "ARES-001", "false", "--reason", "- x"])
+                .current_dir(desk.path().join("b")),
+        )
+    };
+    assert_has(in_clone(2).1, "the last audit was of another project");
+    desk.json(1, &["audit", "b"]);
+    in_clone(0);
     let other_project =
         |folder| notes(&desk.json(1, &["audit", folder]))["triage"]["other_project"].clone();
     assert_eq!(
@@ -178,4 +183,24 @@ fn a_decision_needs_a_reason_and_a_finding_that_exists() {
         assert_has(exits(2, &mut desk.ares(arguments)).1, advice);
     }
     assert_eq!(desk.json(0, &["triage"])["decisions"], json!([]));
+}
+
+#[test]
+fn a_key_in_the_source_reaches_no_store() {
+    let desk = Desk::local();
+    desk.add_program("program", &guarded_by("ctx.accounts.config.quorum_left == 0"));
+    exits(1, desk.ares(&["audit", "program"]).env("OPENROUTER_API_KEY", "quorum_left"));
+    assert!(desk.contents().contains("[redacted]") && !desk.contents().contains("quorum_left"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_pipe_in_place_of_the_git_config_does_not_hang_the_audit() {
+    let desk = Desk::local();
+    desk.add_program("program", FAULTY);
+    exits(0, Command::new("git").args(["init", "--quiet", "program"]).current_dir(desk.path()));
+    let config = desk.path().join("program/.git/config");
+    std::fs::remove_file(&config).unwrap();
+    exits(0, Command::new("mkfifo").arg(config));
+    assert!(desk.json(1, &["audit", "program"])["memory"]["run"].is_string());
 }

@@ -98,7 +98,9 @@ fn a_run_whose_server_failed_asks_again_only_what_went_unanswered() {
     let failing = Server::start(|call| {
         if call.is_about("release") { Reply::status(400, json!({})) } else { honest(call) }
     });
-    let run = report(3, &mut audit(&failing, folder.path(), &["--llm"]))["memory"]["run"].clone();
+    let run =
+        report(3, audit(&failing, folder.path(), &[]).env("ARES_LLM", "true"))["memory"]["run"]
+            .clone();
     let arguments = ["audit", "--format=json", "--resume", run.as_str().unwrap()];
     assert_eq!(
         results(&report(0, &mut asking(&server, folder.path(), &arguments)), "heuristic").len(),
@@ -145,4 +147,19 @@ fn a_lesson_that_a_model_keeps_reaches_other_projects_and_not_its_own() {
     assert_eq!((server.calls("heuristic").len(), told()), (3, 0));
     report(0, audit(&server, other.path(), &["--llm"]).env("ARES_HOME", own.path().join(HOME)));
     assert_eq!(told(), 1);
+}
+
+#[test]
+fn what_an_audit_stored_changes_no_prompt_of_the_next() {
+    let (folder, server) = (TempDir::new().unwrap(), Server::start(honest));
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/vault");
+    let calls = || {
+        report(
+            1,
+            &mut asking(&server, folder.path(), &["audit", example, "--llm", "--format=json"]),
+        )["models"]["usage"]["calls"]
+            .clone()
+    };
+    assert_ne!(calls(), 0);
+    assert_eq!(calls(), 0);
 }

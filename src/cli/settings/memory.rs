@@ -21,7 +21,7 @@ const KEYS: [&str; 4] =
 
 impl Settings {
     /// Without the network, only the local store is used.
-    pub(in crate::cli) fn of_memory(&self, is_offline: bool) -> Result<memory::Settings> {
+    pub(in crate::cli) fn of_memory(&self, is_offline: bool) -> memory::Settings {
         let mut unreached = Vec::new();
         let mut uses = |name, variables: &[&str]| {
             let is_set = variables.iter().any(|variable| self.variables.get(variable).is_some());
@@ -31,15 +31,16 @@ impl Settings {
         let local =
             || Ok(Place::Sqlite(std::path::absolute(home().context(NO_HOME)?)?.join("ares.db")));
         let is_shared = uses("postgres", &["ARES_DATABASE_URL", "POSTGRES_HOST"]);
-        Ok(memory::Settings {
+        memory::Settings {
             place: if is_shared { self.postgres().map(Place::Postgres) } else { local() },
             neo4j: uses("neo4j", &["NEO4J_URI"]).then(|| self.neo4j()),
             supabase: uses("supabase", &["SUPABASE_URL"]).then(|| self.supabase()),
             embedder: uses("embeddings", &["EMBEDDINGS_BASE_URL"]).then(|| self.embedder()),
             unreached,
-            shares_source: self.variables.switch("ARES_SHARE_SOURCE")?,
+            shares_source: self.variables.switch("ARES_SHARE_SOURCE"),
+            secrets: self.keys(),
             clock: system_clock,
-        })
+        }
     }
 
     pub(in crate::cli) fn solsec(&self) -> String {

@@ -22,7 +22,7 @@ const MIGRATIONS: [(&str, &str); 1] =
     [("V1__start", include_str!("../../../db/sqlite/V1__start.sql"))];
 
 /// How long to wait for another process's write.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(30);
 const IF_DAMAGED: &str = "ares leaves it as it is: restore it, or move it away to start afresh";
 
 struct Sqlite(Arc<Mutex<Connection>>);
