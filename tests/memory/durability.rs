@@ -148,7 +148,7 @@ fn a_run_resumes_from_any_folder_with_its_options_and_refuses_other_source() {
 
     fs::rename(desk.path().join("program"), desk.path().join("moved")).unwrap();
     exits(1, &mut desk.ares(&["audit", "--resume", &run, "--source=moved", "--fail-on=high"]));
-    desk.add_program("program", &repaired());
+    desk.add_program("moved", &repaired());
     assert_has(exits(2, &mut desk.ares(&["audit", "--resume", &run])).1, "the source has changed");
     assert_has(exits(2, &mut desk.ares(&["audit", "--resume=../runs"])).1, "`ares runs` lists");
     assert_eq!(finished(&desk), [run].into());
