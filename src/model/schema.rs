@@ -7,9 +7,12 @@ use serde_json::Value;
 
 use super::Dialect;
 
+/// llama.cpp refuses a bound of 2,000.
+const MAX_TEXT_CHARS: usize = 1_500;
+
 /// Every property is required, so an optional value is a nullable one.
 ///
-/// A small local model ends a list only if its server makes it, so lists keep their bounds there.
+/// A small local model ends a list or a text only if its server makes it, so both have bounds there.
 /// Some of the providers behind OpenRouter and the agents refuse a schema that has any.
 pub(super) fn strict<T: JsonSchema>(dialect: Option<Dialect>) -> Value {
     let settings = SchemaSettings::draft2020_12().with(|settings| {
@@ -22,6 +25,11 @@ pub(super) fn strict<T: JsonSchema>(dialect: Option<Dialect>) -> Value {
         }
         if dialect != Some(Dialect::OpenAi) {
             schema.remove("maxItems");
+            schema.remove("maxLength");
+        } else if schema.get("type").is_some_and(|it| it.to_string().contains("string"))
+            && schema.get("enum").or(schema.get("const")).is_none()
+        {
+            schema.ensure_object().entry("maxLength").or_insert(MAX_TEXT_CHARS.into());
         }
         if let Some(Value::Object(properties)) = schema.get("properties") {
             schema.insert("required".to_owned(), properties.keys().cloned().collect());

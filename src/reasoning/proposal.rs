@@ -33,9 +33,12 @@ pub(super) struct Observations {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Observation {
+    #[schemars(length(max = MAX_TITLE_CHARS))]
     pub title: String,
     pub class: Class,
+    #[schemars(length(max = MAX_TITLE_CHARS))]
     pub subject: String,
+    #[schemars(length(max = MAX_TITLE_CHARS))]
     pub quote: String,
     pub description: String,
     #[schemars(length(max = MAX_PREMISES))]

@@ -182,11 +182,12 @@ fn a_wrong_setting_is_named_and_its_secret_is_not() {
 }
 
 #[test]
-fn only_a_plain_openai_server_is_told_where_a_list_must_end() {
+fn only_a_plain_openai_server_is_told_where_a_list_and_a_text_must_end() {
     for (dialect, bound) in [("openrouter", Value::Null), ("openai", json!(8))] {
         let server = Server::start(honest);
         report(0, audit(&server, locker().path(), &["--llm"]).env("ARES_LLM_API", dialect));
         let schema = &server.calls("heuristic")[0].body["response_format"]["json_schema"]["schema"];
         assert_eq!(schema["properties"]["observations"]["maxItems"], bound);
+        assert_eq!(schema.to_string().contains("maxLength"), !bound.is_null());
     }
 }
