@@ -28,7 +28,7 @@ const RUNS_IN_A_CHUNK: usize = 10;
 const DIMENSIONS: usize = 384;
 const MAX_RECALL_MS: f64 = 200.0;
 const MAX_ADDED_PERCENT: f64 = 10.0;
-const AUDITS: usize = 21;
+const AUDITS: usize = 24;
 
 #[derive(Parser)]
 struct Arguments {
@@ -161,7 +161,7 @@ impl Bench {
         Ok(())
     }
 
-    /// In pairs, so that the machine's moods fall on both alike.
+    /// In pairs, each side first by turns, so that the machine's moods fall on both alike.
     fn overhead(&mut self, program: &Path, store: &str) -> Result<()> {
         let audit = |options: &[&str]| {
             anyhow::Ok(
@@ -174,13 +174,13 @@ impl Bench {
                 .1,
             )
         };
-        let ratios = sorted(
-            (0..AUDITS)
-                .map(|_| Ok(audit(&[])? / audit(&["--ephemeral"])?))
-                .collect::<Result<_>>()?,
-        );
+        let mut times = [Vec::new(), Vec::new()];
+        for side in (0..2 * AUDITS).map(|turn| turn.div_ceil(2) % 2) {
+            times[side].push(audit(&["--ephemeral"][..side])?);
+        }
+        let [with, without] = times.map(|times| sorted(times)[AUDITS / 2]);
         let name = format!("time that memory adds to an audit, with {store}, %");
-        self.report(&name, 100.0 * (ratios[AUDITS / 2] - 1.0), MAX_ADDED_PERCENT)
+        self.report(&name, 100.0 * (with / without - 1.0), MAX_ADDED_PERCENT)
     }
 
     fn command(&self, name: &str) -> Command {

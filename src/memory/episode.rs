@@ -13,7 +13,7 @@ use crate::access::Sketch;
 use crate::finding::{Finding, Verdict};
 use crate::store::{Batch, Kind, Passage, Query, Run};
 
-const CANDIDATES_OF_A_CLASS: usize = 40;
+const CANDIDATES_OF_A_CLASS: usize = 30;
 const CANDIDATES_OF_AN_INSTRUCTION: usize = 20;
 const PASSAGES_IN_A_PROMPT: usize = 2;
 const MAX_BACKGROUND_CHARS: usize = 4_000;
@@ -79,8 +79,11 @@ impl Episode {
         let classes: BTreeSet<_> = standing().map(|finding| finding.class).collect();
         let queries: Vec<_> = classes.iter().map(|class| of_knowledge(class.into())).collect();
         let mut recalled = memory.recall(queries, CANDIDATES_OF_A_CLASS).await;
-        let candidates: HashMap<_, _> =
-            classes.iter().zip(recalled.hits.iter().map(|it| Candidates::new(it))).collect();
+        let candidates: HashMap<_, _> = classes
+            .iter()
+            .zip(&recalled.hits)
+            .map(|(class, hits)| (class, Candidates::new(*class, hits)))
+            .collect();
         let decisions = self.decisions(findings).await.unwrap_or_else(|error| {
             recalled.sources.push(SourceStatus::failed("triage", &error));
             Vec::new()

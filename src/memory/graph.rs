@@ -80,11 +80,16 @@ impl Retriever for Walk {
             let ids = edges.iter().filter_map(|edge| edge.passage.clone());
             let ids: Vec<_> = ids.filter(|id| cited.insert(id.clone())).collect();
             let mut passages = self.store.passages(&ids).await?;
-            passages.sort_by_cached_key(|it| {
-                Reverse(
-                    asked.share_in(&Stems::of(&format!("{} {}", it.heading, it.text))).to_bits(),
-                )
-            });
+            // An audit ranks them itself.
+            if query.wants_audits {
+                passages.sort_by_cached_key(|it| {
+                    Reverse(
+                        asked
+                            .share_in(&Stems::of(&format!("{} {}", it.heading, it.text)))
+                            .to_bits(),
+                    )
+                });
+            }
             found.extend(passages);
             if found.len() >= limit {
                 break;

@@ -1,9 +1,9 @@
 //! How alike two texts are, by the stems of their words.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use rust_stemmers::{Algorithm, Stemmer};
+use rustc_hash::FxHashSet as HashSet;
 
 use crate::store::{is_telling, words};
 
@@ -13,12 +13,17 @@ pub(super) struct Stems(HashSet<String>);
 
 /// In the order of the text.
 pub(super) fn stems(text: &str) -> impl Iterator<Item = String> {
-    words(text).filter(|word| is_telling(word)).map(|word| STEMMER.stem(&word).into_owned())
+    words(text).filter_map(|word| stem(&word))
+}
+
+fn stem(word: &str) -> Option<String> {
+    is_telling(word).then(|| STEMMER.stem(word).into_owned())
 }
 
 impl Stems {
     pub(super) fn of(text: &str) -> Self {
-        Self(stems(text).collect())
+        let distinct: HashSet<_> = words(text).collect();
+        Self(distinct.iter().filter_map(|word| stem(word)).collect())
     }
 
     /// How much of this the other holds, from 0 to 1.

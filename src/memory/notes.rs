@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::likeness::Stems;
 use super::{Hit, SourceStatus, timestamp};
-use crate::finding::Finding;
+use crate::finding::{Class, Finding};
 use crate::source::{clipped, counted, digest};
 use crate::store::{Decision, Kind, Passage, Ruling, StoredGuard};
 
 const MAX_BUGS: usize = 2;
+const MAX_COMPARED_WRITING: usize = 10;
 const MAX_QUOTED_CHARS: usize = 240;
 const MAX_NAMED_GUARDS: usize = 5;
 
@@ -57,10 +58,12 @@ pub(super) struct Candidates<'h>(Vec<(&'h Passage, Stems)>);
 pub(super) struct Decisions(HashMap<String, Vec<Decision>>);
 
 impl<'h> Candidates<'h> {
-    pub(super) fn new(hits: &'h [Hit]) -> Self {
+    pub(super) fn new(class: Class, hits: &'h [Hit]) -> Self {
         let passages = hits.iter().map(|hit| &hit.passage);
-        let known =
-            passages.filter(|it| matches!(it.kind, Kind::Bug | Kind::Playbook | Kind::Writing));
+        let (writing, others): (Vec<_>, Vec<_>) = passages.partition(|it| it.kind == Kind::Writing);
+        let bugs = others.into_iter().filter(|it| matches!(it.kind, Kind::Bug | Kind::Playbook));
+        let bugs = bugs.filter(|it| it.class.as_deref() == Some(class.into()));
+        let known = bugs.chain(writing.into_iter().take(MAX_COMPARED_WRITING));
         Self(known.map(|it| (it, Stems::of(&format!("{} {}", it.heading, it.text)))).collect())
     }
 
@@ -79,9 +82,7 @@ impl<'h> Candidates<'h> {
         });
         let of =
             |kind| ranked.iter().map(|(_, passage)| *passage).filter(move |it| it.kind == kind);
-        let bugs = of(Kind::Playbook)
-            .chain(of(Kind::Bug))
-            .filter(|it| it.class.as_deref() == Some(class.into()));
+        let bugs = of(Kind::Playbook).chain(of(Kind::Bug));
         let quoted = |it: &Passage| Passage { text: excerpt(&it.text), ..it.clone() };
         bugs.take(MAX_BUGS).chain(of(Kind::Writing).take(1)).map(quoted).collect()
     }
