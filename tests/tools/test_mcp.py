@@ -126,4 +126,4 @@ async def test_a_long_answer_is_paged_and_loses_nothing(
         assert "incomplete" in header
         assert (f"page = {page + 1}" in header) == (page < count)
         whole += body
-    assert whole == run(ARES, "audit", tmp_path).stdout
+    assert whole == run(ARES, "audit", tmp_path, "--ephemeral").stdout
