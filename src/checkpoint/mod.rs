@@ -185,7 +185,7 @@ impl Checkpoints {
         stamp: &str,
     ) -> Option<(T, String)> {
         let text =
-            self.shelf.text(&format!("{PHASE}{name}.{stamp}")).filter(|_| self.is_resumed)?;
+            self.is_resumed.then(|| self.shelf.text(&format!("{PHASE}{name}.{stamp}")))??;
         Some((serde_json::from_str(&text).ok()?, digest(&text)))
     }
 

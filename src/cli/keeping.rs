@@ -56,11 +56,9 @@ impl Keeping {
                 );
             }
             let Request { features, wanted, policy, origin, unfetched, .. } = &*request;
-            let (asking, models) =
-                (&job.asking, [request.reasoning.is_some(), request.investigation.is_some()]);
-            let (semgrep, deployed) = (&request.semgrep, &job.deployed);
+            let (asking, semgrep, deployed) = (&job.asking, &request.semgrep, &job.deployed);
             let conditions =
-                (env!("CARGO_PKG_VERSION"), features, wanted, policy, origin, unfetched, models);
+                (env!("CARGO_PKG_VERSION"), features, wanted, policy, origin, unfetched);
             let options = serde_json::to_string(&(asking, semgrep, deployed)).unwrap_or_default();
             Arc::new(Journal { checkpoints, conditions: json!([conditions, options]).to_string() })
         });

@@ -72,8 +72,22 @@ impl Episode {
         }
     }
 
-    /// Each class is asked about once. What comes back is held against each finding here, on this machine.
     pub(crate) async fn recall(&self, findings: &[&Finding], sketches: &[&Sketch]) -> Recollection {
+        let (noted, sources) = self.notes(findings, sketches).await;
+        let notes = noted.into_iter().map(|(_, notes)| notes);
+        Recollection {
+            run: None,
+            findings: notes.filter(|it| it.triage.is_some() || !it.similar.is_empty()).collect(),
+            sources: self.setbacks.iter().cloned().chain(sources).collect(),
+        }
+    }
+
+    /// Each class is asked about once. What comes back is held against each finding here, on this machine.
+    async fn notes<'f>(
+        &self,
+        findings: &[&'f Finding],
+        sketches: &[&Sketch],
+    ) -> (Vec<(&'f Finding, Notes)>, Vec<SourceStatus>) {
         let memory = self.memory().await;
         let standing = || findings.iter().filter(|finding| finding.verdict != Verdict::Refuted);
         let classes: BTreeSet<_> = standing().map(|finding| finding.class).collect();
@@ -92,33 +106,26 @@ impl Episode {
         let notes = standing().map(|finding| {
             let own =
                 chunk_id(&source_of(Kind::Playbook, &self.run.project, &finding.fingerprint), 0);
-            Notes {
+            let notes = Notes {
                 id: finding.id.clone(),
                 fingerprint: finding.fingerprint.clone(),
                 triage: decisions.on(finding, &self.run.project, guards.of(finding)),
                 similar: candidates[&finding.class].like(finding, &own),
-            }
+            };
+            (*finding, notes)
         });
-        Recollection {
-            run: None,
-            findings: notes.filter(|it| it.triage.is_some() || !it.similar.is_empty()).collect(),
-            sources: self.setbacks.iter().cloned().chain(recalled.sources).collect(),
-        }
+        (notes.collect(), recalled.sources)
     }
 
     /// What this project's own audits learnt is left out, or no second audit would find its answers cached.
     pub(crate) async fn background(
         &self,
-        findings: &[Finding],
+        findings: &[&Finding],
         sketches: &[&Sketch],
     ) -> Background {
         let mut texts: BTreeMap<_, indexmap::IndexSet<String>> = BTreeMap::new();
-        let numbered =
-            findings.iter().zip(0..).map(|(it, at)| Finding { id: format!("{at}"), ..it.clone() });
-        let numbered: Vec<_> = numbered.collect();
-        let recollection = self.recall(&Vec::from_iter(&numbered), sketches).await;
-        for finding in &numbered {
-            let lines = recollection.on(finding).into_iter().flat_map(Notes::lines);
+        for (finding, notes) in self.notes(findings, sketches).await.0 {
+            let lines = notes.lines().into_iter();
             let lines =
                 lines.map(|(label, text)| format!("On \"{}\", {label}: {text}", finding.title));
             texts

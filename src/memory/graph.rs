@@ -83,11 +83,7 @@ impl Retriever for Walk {
             // An audit ranks them itself.
             if query.wants_audits {
                 passages.sort_by_cached_key(|it| {
-                    Reverse(
-                        asked
-                            .share_in(&Stems::of(&format!("{} {}", it.heading, it.text)))
-                            .to_bits(),
-                    )
+                    Reverse(asked.share_in(&Stems::of_passage(it)).to_bits())
                 });
             }
             found.extend(passages);
@@ -185,7 +181,7 @@ impl Subgraph {
             owner: owner.to_owned(),
             kind,
             name: name.to_owned(),
-            words: stems(name).take(MAX_PHRASE_WORDS).collect::<Vec<_>>().join(" "),
+            words: phrase(name),
         });
     }
 
@@ -217,7 +213,7 @@ fn part_id(whole: &str, kind: NodeKind, name: &str) -> String {
 }
 
 fn phrase(name: &str) -> String {
-    stems(name).collect::<Vec<_>>().join(" ")
+    stems(name).take(MAX_PHRASE_WORDS).collect::<Vec<_>>().join(" ")
 }
 
 /// Each run of a few words.

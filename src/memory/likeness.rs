@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use rust_stemmers::{Algorithm, Stemmer};
 use rustc_hash::FxHashSet as HashSet;
 
-use crate::store::{is_telling, words};
+use crate::store::{Passage, is_telling, words};
 
 static STEMMER: LazyLock<Stemmer> = LazyLock::new(|| Stemmer::create(Algorithm::English));
 
@@ -24,6 +24,10 @@ impl Stems {
     pub(super) fn of(text: &str) -> Self {
         let distinct: HashSet<_> = words(text).collect();
         Self(distinct.iter().filter_map(|word| stem(word)).collect())
+    }
+
+    pub(super) fn of_passage(Passage { heading, text, .. }: &Passage) -> Self {
+        Self::of(&format!("{heading} {text}"))
     }
 
     /// How much of this the other holds, from 0 to 1.

@@ -64,7 +64,7 @@ impl<'h> Candidates<'h> {
         let bugs = others.into_iter().filter(|it| matches!(it.kind, Kind::Bug | Kind::Playbook));
         let bugs = bugs.filter(|it| it.class.as_deref() == Some(class.into()));
         let known = bugs.chain(writing.into_iter().take(MAX_COMPARED_WRITING));
-        Self(known.map(|it| (it, Stems::of(&format!("{} {}", it.heading, it.text)))).collect())
+        Self(known.map(|it| (it, Stems::of_passage(it))).collect())
     }
 
     /// The nearest known bugs of its class, and the nearest piece of writing. `own` is its own playbook.

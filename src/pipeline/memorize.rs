@@ -26,7 +26,7 @@ pub(super) async fn run(step: Step, episode: &Episode, inputs: &Artifacts) -> Re
             Artifact::Done
         }
         Step::Background => {
-            let findings: Vec<_> = inputs.findings().cloned().collect();
+            let findings: Vec<_> = inputs.findings().collect();
             Artifact::Background(episode.background(&findings, &sketches).await)
         }
         Step::Recall => {
