@@ -1,6 +1,7 @@
 //! What an analyzer claims about a target, in terms that fit any language.
 
 mod catalog;
+mod reproduction;
 
 use std::ops::Not;
 
@@ -8,6 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
+#[cfg(feature = "vm")]
+pub(crate) use self::reproduction::{AccountState, Execution, Touched};
+pub(crate) use self::reproduction::{Reproduced, Reproduction, Test};
 use crate::debate::Transcript;
 pub(crate) use crate::debate::Verdict;
 use crate::source::{Sources, Span};
@@ -43,6 +47,9 @@ pub(crate) struct Finding {
     pub fix: String,
     /// What the verdict rests on.
     pub evidence: Vec<Evidence>,
+    /// Set if it was to be run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reproduction: Option<Reproduction>,
     #[serde(flatten)]
     pub review: Review,
 }
@@ -185,6 +192,8 @@ pub(crate) enum Class {
     BusinessLogic,
     UpgradeAuthority,
     VulnerableDependency,
+    Reentrancy,
+    AccessControl,
 }
 
 impl Location {
@@ -269,6 +278,7 @@ impl Finding {
             description: String::new(),
             fix: String::new(),
             evidence: Vec::new(),
+            reproduction: None,
             review: Review::default(),
         }
     }

@@ -11,6 +11,7 @@ mod engine;
 mod eval;
 mod evidence;
 mod finding;
+mod foundry;
 mod idl;
 mod ingest;
 #[cfg(feature = "mcp")]
@@ -20,9 +21,12 @@ mod model;
 mod net;
 mod pipeline;
 mod policy;
+#[cfg(feature = "vm")]
+mod prove;
 mod reasoning;
 mod report;
 mod rules;
+mod sandbox;
 mod source;
 mod store;
 mod workspace;

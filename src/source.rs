@@ -14,6 +14,8 @@ pub(crate) struct Sources {
     pub packages: Vec<Package>,
     /// Those that bear the name of an audited package.
     pub idls: Vec<IdlFile>,
+    /// The folders that hold a `foundry.toml`. Their own Solidity is among the files.
+    pub foundry_projects: Vec<String>,
     /// Manifests, folders and links that could not be used.
     pub losses: Vec<Loss>,
 }
@@ -43,6 +45,8 @@ pub(crate) struct IdlFile {
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Package {
     pub name: String,
+    /// The name of its library, if the manifest gives one.
+    pub library: Option<String>,
     pub version: Option<Version>,
     /// The folder, written like [`SourceFile::path`]; `.` for the audited folder itself.
     pub path: String,
@@ -103,6 +107,12 @@ pub(crate) struct Span {
 }
 
 impl Package {
+    #[cfg(feature = "vm")]
+    pub(crate) fn binary_name(&self) -> String {
+        let name = self.library.as_ref().unwrap_or(&self.name);
+        name.replace(|it: char| !it.is_alphanumeric(), "_") + ".so"
+    }
+
     /// Whether it is built with a release of the dependency from before `limit`, if that is known.
     pub(crate) fn uses_older(&self, package: &str, limit: &str) -> Option<bool> {
         let dependency = self.dependencies.iter().find(|known| known.package == package)?;
@@ -115,7 +125,17 @@ impl Package {
     }
 }
 
+impl SourceFile {
+    pub(crate) fn is_solidity(&self) -> bool {
+        self.path.ends_with(".sol")
+    }
+}
+
 impl Sources {
+    pub(crate) fn has_solidity(&self) -> bool {
+        self.files.iter().any(SourceFile::is_solidity)
+    }
+
     pub(crate) fn file(&self, id: FileId) -> &SourceFile {
         &self.files[id.0 as usize]
     }

@@ -7,7 +7,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// A module may import only from those before it.
-const LAYERS: [&str; 25] = [
+const LAYERS: [&str; 28] = [
     "source",
     "debate",
     "finding",
@@ -18,7 +18,10 @@ const LAYERS: [&str; 25] = [
     "evidence",
     "policy",
     "workspace",
+    "prove",
     "net",
+    "sandbox",
+    "foundry",
     "checkpoint",
     "store",
     "chain",

@@ -89,7 +89,11 @@ impl EngineAnalyzer {
     pub(crate) fn run(&self, sources: &Sources, progress: &(dyn Fn(&str) + Sync)) -> Analysis {
         let facts = engine::analyze(
             sources,
-            &engine::Options { features: self.features.clone(), with_code: self.with_dossiers },
+            &engine::Options {
+                features: self.features.clone(),
+                with_code: self.with_dossiers,
+                with_wire: false,
+            },
             progress,
         );
         progress("reading the facts");
@@ -103,7 +107,8 @@ impl EngineAnalyzer {
                 .then(|| ProgramMap::new(&tables, &readings, sources));
             let dossiers = (map.as_ref().filter(|_| self.with_dossiers))
                 .map(|map| evidence::dossiers(map, &tables, &readings, sources));
-            let (findings, unchecked) = checked.unwrap_or_default();
+            let (found, unchecked) = checked.unwrap_or_default();
+            let findings: Vec<_> = found.into_iter().map(|(finding, _)| finding).collect();
             let sketch = |reading: &Reading| {
                 let name = Some(&reading.instruction.name);
                 let has_finding = findings.iter().any(|it| it.instruction.as_ref() == name);

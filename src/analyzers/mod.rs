@@ -4,6 +4,7 @@ mod cua;
 mod engine;
 mod onchain;
 mod semgrep;
+mod solidity;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ pub(crate) use self::cua::{Browsing, Cua, Investigation, Observation};
 pub(crate) use self::engine::{EngineAnalyzer, Wanted, WithoutSource};
 pub(crate) use self::onchain::Onchain;
 pub(crate) use self::semgrep::Semgrep;
+pub(crate) use self::solidity::Solidity;
 use crate::access::{ProgramMap, Sketch};
 use crate::chain::Deployment;
 use crate::evidence::Dossier;

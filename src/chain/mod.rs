@@ -49,6 +49,7 @@ pub(crate) struct Survey {
     local_hash: Option<String>,
     settings: Settings,
     found: OnceCell<Result<Deployment, String>>,
+    code: OnceCell<Vec<u8>>,
 }
 
 impl Survey {
@@ -58,12 +59,32 @@ impl Survey {
         local_hash: Option<String>,
         settings: Settings,
     ) -> Self {
-        Self { program, controller, local_hash, settings, found: OnceCell::new() }
+        Self {
+            program,
+            controller,
+            local_hash,
+            settings,
+            found: OnceCell::new(),
+            code: OnceCell::new(),
+        }
     }
 
     pub(crate) async fn deployment(&self) -> Result<&Deployment> {
         let read = || async { self.read().await.map_err(|error| format!("{error:#}")) };
         self.found.get_or_init(read).await.as_ref().map_err(|cause| anyhow::anyhow!("{cause}"))
+    }
+
+    /// `None` if there is no code on chain, or the chain cannot be read.
+    #[cfg(feature = "vm")]
+    pub(crate) async fn binary(&self) -> Option<crate::workspace::Binary> {
+        self.deployment().await.ok()?;
+        Some(crate::workspace::Binary {
+            code: self.code.get()?.clone(),
+            origin: format!("the code at `{}`", self.program),
+            file_name: String::new(),
+            address: Some(self.program.to_string()),
+            is_stale: false,
+        })
     }
 
     async fn read(&self) -> Result<Deployment> {
@@ -75,7 +96,9 @@ impl Survey {
             .chain(VERIFIER_KEYS.map(|signer| record_address(program, signer)));
         let (slot, mut accounts) = node.accounts(&Vec::from_iter(known), None).await?;
         let damaged = || format!("{} gave an impossible answer on `{program}`", node.host);
-        let authority = loader::load(program, &accounts).with_context(damaged)?.authority;
+        let loader::Loaded { authority, code, .. } =
+            loader::load(program, &accounts).with_context(damaged)?;
+        code.into_iter().for_each(|code| drop(self.code.set(code.to_vec())));
 
         let named = (authority.into_iter())
             .flat_map(|it| [it, record_address(program, it)].into_iter().chain(self.controller))

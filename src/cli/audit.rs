@@ -1,6 +1,7 @@
 //! `ares audit`
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -57,12 +58,31 @@ pub(super) async fn run(
         reading,
         deployed,
         asking,
+        running,
         ..
     } = job.clone();
     let format = format.unwrap_or(Format::Text);
-    let Asked { reasoning, investigation } =
-        asking.open(&reading, &settings, deployed.has_source(&source), keeping.checkpoints())?;
+    let binary = deployed.binary.clone();
+    let proving = running.proving(binary.as_deref(), asking.deep)?;
+    ensure!(
+        binary.is_none() || proving.is_some() || deployed.program.is_some(),
+        "--binary needs --program or --prove"
+    );
+    let sandbox = running.allow_build.then(|| settings.sandbox()).transpose()?;
+    let Asked { mut reasoning, investigation } = asking.open(
+        &reading,
+        &settings,
+        deployed.has_source(&source),
+        keeping.checkpoints(),
+        sandbox.clone(),
+    )?;
     let opened = deployed.open(source, &reading, &settings, "audit").await?;
+    running.prepare(&opened)?;
+    let foundry = sandbox
+        .zip(opened.target.clone())
+        .map(|(sandbox, target)| settings.foundry(sandbox, target));
+    reasoning.iter_mut().for_each(|reasoning| reasoning.foundry.clone_from(&foundry));
+    let reasoning = reasoning.map(Arc::new);
     let output = opened.output("--output", output)?;
     let new_baseline =
         write_baseline.map(|file| opened.output("--write-baseline", Some(file))).transpose()?;
@@ -73,6 +93,7 @@ pub(super) async fn run(
     let mut request = opened.request.clone();
     request.policy.baseline = baseline.as_deref().map(read_baseline).transpose()?;
     request.semgrep = settings.semgrep.with_rules(&gate.semgrep)?;
+    (request.proving, request.foundry) = (proving, foundry);
     request.reasoning.clone_from(&reasoning);
     request.investigation = investigation;
     request.wanted = if format == Format::Html { Wanted::Both } else { Wanted::Findings };
@@ -92,6 +113,7 @@ pub(super) async fn run(
         return output.write(&plan.render(format == Format::Json)?).map(|()| Exit::Clean);
     }
     output.report(&report.render(format, &sources, gate.leads)?, &warnings)?;
+    running.emit(&report, &opened, binary.as_deref())?;
     let counting = report.findings.iter().filter(|it| asking.fail_on_model || !it.review.by_model);
     match new_baseline {
         Some(file) => accept(&report, &file).map(|()| Exit::unless(&report.shortfalls())),

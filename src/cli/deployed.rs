@@ -1,6 +1,6 @@
 //! The arguments that name a deployed program, and its source as the chain records it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -9,13 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::options::{Opened, Reading, Source};
 use super::progress::Indicator;
+use super::running::read_binary;
 use super::settings::Settings;
 use crate::chain::{Address, Survey, executable_hash};
 use crate::policy::Policy;
 use crate::workspace::{FROM_HTTPS, Snapshot};
-
-/// No account is larger.
-const MAX_BINARY_MIB: u64 = 10;
 
 #[derive(Args, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
@@ -33,8 +31,8 @@ pub(super) struct Deployed {
     #[arg(long, value_name = "ADDRESS", requires = "program")]
     multisig: Option<Address>,
 
-    /// Compare this build with the code on chain
-    #[arg(long, value_name = "FILE", requires = "program")]
+    /// The build to compare with the code on chain, and to run under --prove
+    #[arg(long, value_name = "FILE")]
     pub binary: Option<PathBuf>,
 
     /// Clone the commit that the program's build record names, and read that
@@ -60,10 +58,8 @@ impl Deployed {
             !reading.offline,
             "--offline forbids reading a cluster; leave out one of it and --program"
         );
-        let hash = |file: &Path| {
-            hash_of(file).with_context(|| format!("cannot use --binary `{}`", file.display()))
-        };
-        let local_hash = self.binary.as_deref().map(hash).transpose()?;
+        let binary = self.binary.as_deref().map(read_binary).transpose()?;
+        let local_hash = binary.map(|binary| executable_hash(&binary.code));
         let survey = Arc::new(Survey::new(
             program,
             self.multisig,
@@ -84,18 +80,6 @@ impl Deployed {
         opened.request.survey = Some(survey);
         Ok(opened)
     }
-}
-
-fn hash_of(file: &Path) -> Result<String> {
-    let (metadata, advice) = (file.metadata()?, "give the .so file of a build");
-    ensure!(metadata.is_file(), "it is not a regular file; {advice}");
-    ensure!(
-        metadata.len() <= MAX_BINARY_MIB << 20,
-        "it is larger than {MAX_BINARY_MIB} MiB; {advice}"
-    );
-    let code = std::fs::read(file)?;
-    ensure!(code.starts_with(b"\x7fELF"), "it is no ELF file; {advice}");
-    Ok(executable_hash(&code))
 }
 
 async fn recorded_source(survey: &Survey, reading: &Reading) -> Result<Opened> {

@@ -12,6 +12,7 @@ use crate::analyzers::Wanted;
 use crate::memory::{Memory, SourceStatus};
 use crate::pipeline::{self, Request};
 use crate::report::printable;
+use crate::sandbox::Tool;
 use crate::source::counted;
 use crate::store::Query;
 use crate::workspace::{Target, git_version};
@@ -42,6 +43,7 @@ pub(super) async fn run(arguments: Arguments, settings: Result<Settings>) -> Res
         ),
         optional("git", git_version(), "`diff --base` and git URLs"),
         optional("MCP server", super::mcp_support().map(|()| "built in".to_owned()), "`ares mcp`"),
+        optional("VM", pipeline::vm_support().map(|()| "built in".to_owned()), "--prove"),
     ];
     match settings {
         Ok(settings) => {
@@ -56,6 +58,12 @@ pub(super) async fn run(arguments: Arguments, settings: Result<Settings>) -> Res
             checks.push(optional("node", node(&settings), "--program"));
             let browser = settings.browser_program().map(|program| program.display().to_string());
             checks.push(optional("browser", browser, "--cua"));
+            checks.push(optional("sandbox", sandbox(&settings).await, "--allow-build"));
+            let (forge, slither) = settings.solidity_tools();
+            for (name, program) in [("Forge", forge), ("Slither", slither)] {
+                let found = Tool::find(&program).map(|tool| tool.path.display().to_string());
+                checks.push(optional(name, found, "Solidity"));
+            }
             checks.push(needed("memory", memory(&settings).await));
             checks.push(needed("settings", Ok(file.unwrap_or("no env file".to_owned()))));
         }
@@ -86,6 +94,10 @@ async fn memory(settings: &Settings) -> Result<String> {
     ensure!(warnings.is_empty(), "{}", warnings.join(" "));
     let names: Vec<_> = sources.into_iter().map(|source| source.name).collect();
     Ok(format!("{}; sources: {}", store.name, names.join(", ")))
+}
+
+async fn sandbox(settings: &Settings) -> Result<String> {
+    settings.sandbox()?.check().await.map(|()| "bubblewrap starts".to_owned())
 }
 
 fn node(settings: &Settings) -> Result<String> {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::deployed::Deployed;
 use super::models::Asking;
 use super::options::{Gate, Reading, Source};
+use super::running::Running;
 use super::settings::Settings;
 use crate::report::Format;
 use crate::workspace::{is_url, without_credentials};
@@ -51,6 +52,9 @@ pub(super) struct Job {
     #[command(flatten)]
     pub asking: Asking,
 
+    #[command(flatten)]
+    pub running: Running,
+
     /// The one that `--env-file` named.
     #[arg(skip)]
     pub env_file: Option<PathBuf>,
@@ -78,6 +82,7 @@ impl Job {
             reading,
             deployed,
             asking,
+            running,
             env_file,
             ..
         } = &mut job;
@@ -90,6 +95,7 @@ impl Job {
             &mut reading.root,
             &mut deployed.binary,
             &mut asking.deep_config,
+            &mut running.emit_tests,
             env_file,
         ];
         for file in files.into_iter().flatten().chain(&mut gate.semgrep) {

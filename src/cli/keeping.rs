@@ -59,7 +59,8 @@ impl Keeping {
             let (asking, semgrep, deployed) = (&job.asking, &request.semgrep, &job.deployed);
             let conditions =
                 (env!("CARGO_PKG_VERSION"), features, wanted, policy, origin, unfetched);
-            let options = serde_json::to_string(&(asking, semgrep, deployed)).unwrap_or_default();
+            let options = serde_json::to_string(&(asking, semgrep, deployed, &job.running))
+                .unwrap_or_default();
             Arc::new(Journal { checkpoints, conditions: json!([conditions, options]).to_string() })
         });
         let unkept = self.checkpoints.iter().filter_map(|opened| opened.as_ref().err());

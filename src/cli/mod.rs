@@ -16,6 +16,7 @@ mod options;
 mod output;
 mod progress;
 mod prompts;
+mod running;
 mod settings;
 
 use std::io::Write;
@@ -63,6 +64,9 @@ enum Command {
     Mcp,
     /// Check the set-up
     Doctor(doctor::Arguments),
+    /// Inside a sandbox: run a command, and pass its connections to the one way out
+    #[command(hide = true)]
+    Relay { command: Vec<std::ffi::OsString> },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -117,6 +121,10 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         }
         (Command::Debate(arguments), Ok(settings)) => {
             runtime.block_on(debate::run(arguments, &settings))
+        }
+        (Command::Relay { command }, _) => {
+            let status = runtime.block_on(crate::sandbox::relay(&command))?;
+            Ok(if status.success() { Exit::Clean } else { Exit::Failed })
         }
         (Command::Prompts(arguments), _) => prompts::run(&arguments),
         (Command::Inspect(arguments), Ok(settings)) => {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Error, Result, bail, ensure};
 use clap::Args;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
@@ -12,9 +12,10 @@ use super::options::Reading;
 use super::settings::Settings;
 use crate::analyzers::Investigation;
 use crate::checkpoint::Checkpoints;
-use crate::model::{Models, Prompts, Runner};
+use crate::model::{self, Models, Prompts, Runner};
 use crate::net::AllowedHost;
 use crate::reasoning::{DeepPlan, Reasoning};
+use crate::sandbox::Sandbox;
 use crate::workspace::read_text;
 
 const MAX_REQUEST_CHARS: usize = 10_000;
@@ -29,7 +30,7 @@ pub(super) struct Asking {
 
     /// Run the staged audit, in which models read all of the source
     #[arg(long)]
-    deep: bool,
+    pub deep: bool,
 
     /// The stages, runners and limits of --deep
     #[arg(long, value_name = "FILE", requires = "deep")]
@@ -63,7 +64,7 @@ pub(super) struct Asking {
 /// Each is `None` unless it was asked for. They share one account of the cost.
 #[derive(Default)]
 pub(super) struct Asked {
-    pub reasoning: Option<Arc<Reasoning>>,
+    pub reasoning: Option<Reasoning>,
     pub investigation: Option<Arc<Investigation>>,
 }
 
@@ -74,6 +75,7 @@ impl Asking {
         settings: &Settings,
         has_source: bool,
         checkpoints: Option<Arc<Checkpoints>>,
+        sandbox: Option<Sandbox>,
     ) -> Result<Asked> {
         let request = self.request.as_deref().map(str::trim).filter(|text| !text.is_empty());
         let (reads, browses) = (self.llm || self.deep || self.dry_run, self.cua);
@@ -108,7 +110,16 @@ impl Asking {
         if uses_server && !self.dry_run {
             settings.require_key()?;
         }
-        let models = Models::new(settings.of_models(!reading.ephemeral)?, prompts, self.dry_run)?;
+        let mut runners = deep.iter().flat_map(DeepPlan::runners);
+        if let Some(runner) =
+            runners.find(|it| it.can_execute() && sandbox.is_none() && !self.dry_run)
+        {
+            bail!(
+                "the {runner} runner can run the target's code, in a sandbox; give --allow-build, or choose another runner"
+            );
+        }
+        let chosen = model::Settings { sandbox, ..settings.of_models(!reading.ephemeral)? };
+        let models = Models::new(chosen, prompts, self.dry_run)?;
         let models = Arc::new(models.with_checkpoints(checkpoints));
         let (budget, request) = (settings.budget()?, request.map(str::to_owned));
         let investigation = || {
@@ -126,7 +137,7 @@ impl Asking {
         };
         Ok(Asked {
             investigation: browses.then(investigation).transpose()?,
-            reasoning: reads.then(|| Arc::new(Reasoning { models, budget, request, deep })),
+            reasoning: reads.then(|| Reasoning { models, budget, request, deep, foundry: None }),
         })
     }
 

@@ -82,7 +82,7 @@ pub(super) struct Gate {
 #[derive(Default)]
 pub(super) struct Opened {
     pub request: Request,
-    target: Option<Target>,
+    pub target: Option<Target>,
     /// Fetched source lasts as long as this does.
     _fetched: Option<Snapshot>,
 }
@@ -111,7 +111,20 @@ impl Opened {
     }
 
     pub(super) fn output(&self, option: &str, file: Option<PathBuf>) -> Result<Output> {
-        Output::open(option, file, self.target.as_ref().map(Target::extent))
+        Output::open(option, file, self.extent())
+    }
+
+    pub(super) fn extent(&self) -> Option<&Path> {
+        self.target.as_ref().map(Target::extent)
+    }
+
+    /// The folder of the target's builds. Fetched source has none.
+    #[cfg(feature = "vm")]
+    pub(super) fn builds(&self) -> Option<PathBuf> {
+        let target = self.target.as_ref().filter(|_| self.request.origin.is_none())?;
+        let inside = target.folder.ancestors().take_while(|it| it.starts_with(target.extent()));
+        let mut places = inside.map(|folder| folder.join("target/deploy"));
+        places.find(|place| place.is_dir()).or_else(|| Some(target.folder.join("target/deploy")))
     }
 }
 

@@ -30,6 +30,12 @@ impl Output {
             absolute.parent().is_some_and(Path::is_dir),
             "the folder of {option} `{shown}` does not exist; create it first"
         );
+        Self::refuse_links(option, &file, untrusted)?;
+        Ok(Self::File(file))
+    }
+
+    pub(super) fn refuse_links(option: &str, file: &Path, untrusted: Option<&Path>) -> Result<()> {
+        let (absolute, shown) = (path::absolute(file)?, file.display());
         let is_planted = |step: &Path| {
             let folder = step.parent().and_then(|folder| folder.canonicalize().ok());
             step.is_symlink()
@@ -41,7 +47,7 @@ impl Output {
             !absolute.ancestors().any(is_planted),
             "{option} `{shown}` goes through a link in the audited code; give another path"
         );
-        Ok(Self::File(file))
+        Ok(())
     }
 
     pub(super) fn is_file(&self) -> bool {

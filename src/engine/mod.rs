@@ -28,6 +28,8 @@ pub(crate) struct Options {
     pub features: Option<Vec<String>>,
     /// Whether to list the source that each instruction reaches.
     pub with_code: bool,
+    /// Whether to work out how values lie in bytes.
+    pub with_wire: bool,
 }
 
 pub(crate) fn analyze(
@@ -39,16 +41,15 @@ pub(crate) fn analyze(
         progress("reading the source");
         let crates = syntax::read_crates(sources, options.features.as_deref());
         let index = resolve::Index::new(sources, &crates);
-        let runner = entry::Runner::new(&index);
+        let runner = entry::Runner::new(&index, options);
         progress("following the instructions");
         let is_audited = |package: usize| sources.packages[package].audited;
         let audited = crates
             .par_iter()
             .enumerate()
             .filter(|(_, krate)| krate.package.is_some_and(is_audited));
-        let (ids, programs): (Vec<_>, Vec<_>) = audited
-            .filter_map(|(id, krate)| Some((id, runner.program(id, krate, options.with_code)?)))
-            .unzip();
+        let (ids, programs): (Vec<_>, Vec<_>) =
+            audited.filter_map(|(id, krate)| Some((id, runner.program(id, krate)?))).unzip();
 
         // A broken file matters if a program uses it, or if it may hide one.
         let matters = |id: usize| {

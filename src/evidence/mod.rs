@@ -2,6 +2,7 @@
 //!
 //! Absence is a fact too, but only where the engine saw all the code that could supply the thing.
 
+mod contract;
 mod excerpts;
 mod record;
 mod relations;
@@ -15,13 +16,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::contract::ContractFunction;
 pub(crate) use self::excerpts::{Excerpt, locate};
 use self::record::Record;
 pub(crate) use self::record::Relation;
 use crate::access::{InstructionMap, PowerKind, ProgramMap};
 use crate::debate::{Fact, Holds, Packet};
 use crate::engine::derive::{Reading, Tables};
-use crate::finding::{Finding, Location, Stance, Verdict};
+use crate::finding::{Finding, Location, Reproduced, Stance, Verdict};
 use crate::source::{Sources, Span};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,6 +35,8 @@ pub(crate) struct Dossier {
     pub risk: usize,
     /// Where each is declared.
     pub accounts: BTreeMap<String, Location>,
+    /// Set for a function in Solidity.
+    pub contract: Option<ContractFunction>,
     facts: Vec<Fact>,
     /// Accounts, their fields, and arguments.
     names: BTreeSet<String>,
@@ -60,6 +64,7 @@ pub(crate) fn dossiers(
             location: own.location.clone(),
             risk: risk(own, tables.has_privileged_signer(reading)),
             accounts: accounts.collect(),
+            contract: None,
             facts,
             names,
             code: reading.instruction.code.clone(),
@@ -93,6 +98,22 @@ impl Dossier {
             let said =
                 (self.subject_of(result), Relation::BreaksRule, Some(result.class.to_string()));
             record.add(said, holds, text, result.location.as_ref());
+            if let Some(run) = &result.reproduction {
+                // One call that was refused is no proof that none gets through.
+                let holds = if run.outcome == Reproduced::Reproduced {
+                    Holds::Always
+                } else {
+                    Holds::Unknown
+                };
+                let said =
+                    (self.subject_of(result), Relation::Reproduced, Some(result.class.to_string()));
+                record.add(
+                    said,
+                    holds,
+                    format!("{}. {}", run.outcome, run.detail),
+                    result.location.as_ref(),
+                );
+            }
         }
         let facts = record.finish().0.into_iter().chain(self.facts.iter().cloned());
         // Types, instructions and results are mentioned too, and no absence is known of those.

@@ -21,6 +21,8 @@ const MAX_TEXT_CHARS: usize = 240;
 pub(crate) enum Relation {
     /// A rule of the engine reports this class for the subject. `unknown` is a lead.
     BreaksRule,
+    /// A run of the code showed a fault of this class. `unknown` is a run that did not.
+    Reproduced,
     /// The instruction is given this account.
     Takes,
     /// The account is read or written as this type.

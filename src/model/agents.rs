@@ -2,11 +2,16 @@
 //!
 //! An agent loads settings, hooks and instructions from the folder that it starts in. So it starts
 //! in a fresh one, which holds only what ares put on the desk, and its own flags forbid the rest.
+//! One that can run commands starts in the sandbox.
 
-use std::process::{Output, Stdio};
+use std::ffi::OsString;
+use std::fs::File;
+use std::path::Path;
+use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
+use reqwest::Url;
 use secrecy::SecretString;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -14,10 +19,11 @@ use tokio::process::Command;
 
 use super::ledger::Charge;
 use super::{Conversation, Opening, Reply, Runner, Settings, schema};
-use crate::net::Secrets;
+use crate::net::{self, Secrets};
+use crate::sandbox::{Job, Ran, Tool};
 use crate::workspace::tree;
 
-const DESK: &str = "desk";
+const TIME_SETTING: &str = "ARES_RUNNER_TIMEOUT_MS";
 const SCHEMA: &str = "schema.json";
 const TASK: &str = "task.md";
 
@@ -99,10 +105,13 @@ pub(super) async fn check(runner: Runner, settings: &Settings) -> Result<()> {
         runner != Runner::Claude || logins.iter().any(|name| std::env::var_os(name).is_some()),
         "the claude runner needs ANTHROPIC_API_KEY in the environment"
     );
-    let scratch = tempfile::tempdir()?;
-    let mut command = command(runner, settings);
-    let output = finish(runner, settings, command.arg("--version").current_dir(&scratch)).await?;
-    ensure!(output.status.success(), "`{runner} --version` failed");
+    if let Some(sandbox) = settings.sandbox.as_ref().filter(|_| runner.can_execute()) {
+        sandbox.check().await?;
+    }
+    let output =
+        start(runner, settings, tempfile::tempdir()?.path(), vec!["--version".into()], None)
+            .await?;
+    ensure!(output.status.success(), "`{runner} --version` failed: {}", output.last_words());
     Ok(())
 }
 
@@ -113,7 +122,7 @@ impl<'a> Agent<'a> {
             opening.task.desk.into_iter().flat_map(|desk| desk.files()).collect();
         let listing: String = files.iter().map(|(path, _)| format!("{path}\n")).collect();
         files.push((LISTING, &listing));
-        tree::write(&scratch.path().join(DESK), &files)?;
+        tree::write(scratch.path(), &files)?;
         std::fs::write(scratch.path().join(SCHEMA), opening.schema.to_string())?;
         Ok(Self {
             history: schema::spelled_out(&opening.system, &opening.schema)
@@ -126,38 +135,38 @@ impl<'a> Agent<'a> {
     /// A run that fails may have spent money all the same, so `charge` is set apart from the result.
     async fn run(&self, charge: &mut Charge) -> Result<String> {
         let Opening { models, task, schema, .. } = &self.opening;
-        let (runner, settings, desk) =
-            (task.worker.runner, &models.settings, self.scratch.path().join(DESK));
+        let (runner, settings, desk) = (task.worker.runner, &models.settings, self.scratch.path());
         std::fs::write(desk.join(TASK), &self.history)?;
-        let mut command = command(runner, settings);
-        command.current_dir(&desk).stdin(std::fs::File::open(desk.join(TASK))?);
         let model = task.worker.model.iter().map(|model| format!("--model={model}"));
-        match runner {
+        let listed = |words: &[&str]| Vec::from_iter(words.iter().map(ToString::to_string));
+        let arguments = match runner {
             Runner::Codex => {
-                command.args(CODEX).arg(self.scratch.path().join(SCHEMA)).args(model).arg("-")
+                [listed(&CODEX), vec![SCHEMA.into()], model.collect(), listed(&["-"])].concat()
             }
             Runner::Claude => {
                 let turns = format!("--max-turns={}", settings.max_turns + 2);
-                command.args(CLAUDE).arg(schema.to_string()).arg(turns).args(model)
+                [listed(&CLAUDE), vec![schema.to_string(), turns], model.collect()].concat()
             }
-            _ => command
-                .stdin(Stdio::null())
-                .args(["--profile", "headless"])
-                .arg(format!("Do what {TASK} says.")),
+            _ => listed(&["--profile", "headless", &format!("Do what {TASK} says.")]),
         };
-        let output = finish(runner, settings, &mut command).await?;
-        let (stdout, secrets) = (String::from_utf8_lossy(&output.stdout), &models.secrets);
+        let stdin = (runner != Runner::Dsh).then(|| File::open(desk.join(TASK))).transpose()?;
+        let output =
+            start(runner, settings, desk, arguments.into_iter().map(Into::into).collect(), stdin)
+                .await?;
+        let (stdout, secrets) = (&output.stdout, &models.secrets);
         let read = match runner {
-            Runner::Codex => codex_answer(&stdout, secrets, charge),
-            Runner::Claude => claude_answer(&stdout, secrets, charge),
-            _ => Ok(Some(secrets.scrub(&stdout))),
+            Runner::Codex => codex_answer(stdout, secrets, charge),
+            Runner::Claude => claude_answer(stdout, secrets, charge),
+            _ => Ok(Some(secrets.scrub(stdout))),
         };
         match read.with_context(|| format!("{runner} failed"))? {
             Some(text) if output.status.success() => Ok(text),
             _ => {
-                let stderr = String::from_utf8_lossy(&output.stderr);
-                let last =
-                    stderr.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("no message");
+                let last = output
+                    .stderr
+                    .lines()
+                    .rfind(|line| !line.trim().is_empty())
+                    .unwrap_or("no message");
                 bail!("{runner} gave no answer ({}): {last}", output.status)
             }
         }
@@ -246,28 +255,56 @@ fn is_own(runner: Runner, variable: &str) -> bool {
     prefixes.iter().any(|prefix| variable.starts_with(prefix))
 }
 
-fn command(runner: Runner, settings: &Settings) -> Command {
-    let kept = std::env::vars_os().filter(|(name, _)| {
-        let name = name.to_string_lossy().to_uppercase();
-        SHARED_VARIABLES.contains(&name.as_str()) || is_own(runner, &name)
-    });
-    let mut command = Command::new(&settings.programs[&runner]);
-    command.env_clear().envs(kept).stdin(Stdio::null()).kill_on_drop(true);
-    command
+/// Starts the agent in the folder, or in a sandbox on a copy of it.
+async fn start(
+    runner: Runner,
+    settings: &Settings,
+    folder: &Path,
+    arguments: Vec<OsString>,
+    stdin: Option<File>,
+) -> Result<Ran> {
+    let (program, limit) = (&settings.programs[&runner], settings.program_time_limit);
+    let tool = Tool::find(program).with_context(|| {
+        format!("cannot run `{}`; install it, or set {}", program.display(), runner.variable())
+    })?;
+    let variables = |shared: &'static [&str]| {
+        std::env::vars_os().filter(move |(name, _)| {
+            let name = name.to_string_lossy().to_uppercase();
+            shared.contains(&name.as_str()) || is_own(runner, &name)
+        })
+    };
+    if runner.can_execute() {
+        let sandbox = settings.sandbox.as_ref().context("it needs --allow-build")?;
+        let job = Job {
+            folder: folder.to_owned(),
+            command: [tool.path.clone().into()].into_iter().chain(arguments).collect(),
+            tools: vec![&tool],
+            variables: variables(&[]).collect(),
+            stdin,
+            endpoint: Some(endpoint(runner)?),
+            time_limit: Some((limit, TIME_SETTING)),
+            ..Job::default()
+        };
+        return sandbox.run(job).await.with_context(|| format!("{runner} did not end"));
+    }
+    let mut command = Command::new(&tool.path);
+    command.args(arguments).current_dir(folder).env_clear().envs(variables(&SHARED_VARIABLES));
+    command.stdin(stdin.map_or(Stdio::null(), Stdio::from)).kill_on_drop(true);
+    let output = tokio::time::timeout(limit, command.output()).await.ok();
+    let output = output.with_context(|| {
+        format!("{runner} took over {} ms; raise {TIME_SETTING}", limit.as_millis())
+    })??;
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Ok(Ran { status: output.status, stdout, stderr })
 }
 
-async fn finish(runner: Runner, settings: &Settings, command: &mut Command) -> Result<Output> {
-    let limit = settings.program_time_limit;
-    let output = tokio::time::timeout(limit, command.output()).await.ok();
-    let variable = runner.variable();
-    output
-        .with_context(|| {
-            format!("{runner} took over {} ms; raise ARES_RUNNER_TIMEOUT_MS", limit.as_millis())
-        })?
-        .with_context(|| {
-            format!(
-                "cannot run `{}`; install it, or set {variable}",
-                settings.programs[&runner].display()
-            )
-        })
+/// The server of the agent's model, and the variable that tells the agent of it.
+fn endpoint(runner: Runner) -> Result<(&'static str, Url)> {
+    let (variable, usual) = match runner {
+        Runner::Codex => ("OPENAI_BASE_URL", "https://api.openai.com/v1"),
+        _ => ("DEEPSEEK_BASE_URL", "https://api.deepseek.com"),
+    };
+    let url = net::endpoint(&std::env::var(variable).unwrap_or(usual.to_owned()));
+    Ok((variable, url.with_context(|| format!("{variable} cannot be used"))?))
 }

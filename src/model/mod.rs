@@ -142,6 +142,11 @@ struct Opening<'o> {
 impl Runner {
     pub(crate) const AGENTS: [Self; 3] = [Self::Codex, Self::Claude, Self::Dsh];
 
+    /// Whether it has a tool that runs commands, and so could run the target's code.
+    pub(crate) fn can_execute(self) -> bool {
+        matches!(self, Self::Codex | Self::Dsh)
+    }
+
     /// The setting that names its program.
     pub(crate) fn variable(self) -> String {
         format!("ARES_{}_BIN", self.to_string().to_uppercase())

@@ -47,6 +47,7 @@ pub(crate) enum Prompt {
     Synthesis,
     Coverage,
     NegativeReview,
+    Exploit,
     Search,
     Browse,
 }

@@ -31,6 +31,8 @@ pub(crate) struct Settings {
     pub programs: BTreeMap<Runner, PathBuf>,
     pub program_time_limit: Duration,
     #[cfg_attr(not(feature = "mcp"), expect(dead_code))]
+    /// For the agents that can run commands. `None` if the user did not allow that.
+    pub sandbox: Option<crate::sandbox::Sandbox>,
     pub search_url: Url,
     pub search_key: Option<SecretString>,
 }

@@ -7,6 +7,7 @@ mod executor;
 mod memorize;
 mod merge;
 mod phase;
+mod prove;
 mod reason;
 mod resume;
 #[cfg(test)]
@@ -25,12 +26,16 @@ use self::artifact::Artifacts;
 pub(crate) use self::diff::compare;
 pub(crate) use self::diff::{Old, diff};
 use self::phase::Phase;
+use self::prove::Prover;
+pub(crate) use self::prove::{Proving, vm_support};
 use self::reason::Step;
 pub(crate) use self::resume::Journal;
 use crate::analyzers::{
-    Analyzer, Cua, EngineAnalyzer, Investigation, Onchain, Progress, Semgrep, Wanted, WithoutSource,
+    Analyzer, Cua, EngineAnalyzer, Investigation, Onchain, Progress, Semgrep, Solidity, Wanted,
+    WithoutSource,
 };
 use crate::chain::Survey;
+use crate::foundry::Foundry;
 use crate::memory::Episode;
 use crate::policy::Policy;
 use crate::reasoning::Reasoning;
@@ -53,6 +58,10 @@ pub(crate) struct Request {
     pub wanted: Wanted,
     pub policy: Policy,
     pub semgrep: Semgrep,
+    /// Set if findings are to be run.
+    pub proving: Option<Proving>,
+    /// Set if the target's code may be built.
+    pub foundry: Option<Foundry>,
     /// Set if models are to read the source. This and the rest hold keys or handles, so they are never stored.
     #[serde(skip)]
     pub reasoning: Option<Arc<Reasoning>>,
@@ -73,10 +82,15 @@ pub(crate) struct Audit {
     pub sources: Arc<Sources>,
 }
 
+impl Request {
+    fn chosen_features(&self) -> Option<Vec<String>> {
+        self.features.clone().or_else(|| self.policy.config.as_ref()?.features.clone())
+    }
+}
+
 pub(crate) async fn audit(request: Request, progress: Progress) -> Result<Audit> {
-    let configured = || request.policy.config.as_ref()?.features.clone();
     let engine = EngineAnalyzer {
-        features: request.features.clone().or_else(configured),
+        features: request.chosen_features(),
         // An IDL on chain is compared with the map.
         wanted: match request.wanted {
             Wanted::Findings if request.survey.is_some() => Wanted::Both,
@@ -95,6 +109,10 @@ pub(crate) async fn audit(request: Request, progress: Progress) -> Result<Audit>
         Arc::new(Cua {
             investigation: request.investigation.clone(),
             survey: request.survey.clone(),
+        }),
+        Arc::new(Solidity {
+            foundry: request.foundry.clone(),
+            with_dossiers: request.reasoning.is_some(),
         }),
     ];
     audit_with(request, analyzers, progress).await
@@ -127,6 +145,12 @@ fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, (
     let (policy, origin, episode) =
         (request.policy.clone(), request.origin.clone(), request.episode.clone());
     let reasoning = request.reasoning.clone().filter(|_| request.source.is_some());
+    let prover = request.proving.clone().map(|proving| Prover {
+        proving,
+        features: request.chosen_features(),
+        survey: request.survey.clone(),
+    });
+    let report = || Phase::Report { origin: origin.clone(), is_proved: prover.is_some() };
     let mut graph = DiGraph::new();
     let mut add = |phase, inputs: &[_]| {
         let node = graph.add_node(phase);
@@ -141,12 +165,14 @@ fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, (
         analyzers.into_iter().map(|analyzer| add(Phase::Analyze(analyzer), &[load])).collect();
     let merge = add(Phase::Merge, &[&[load], &analyses[..]].concat());
     let verify = add(Phase::Verify, &[merge]);
-    let screen = add(Phase::Screen(policy.clone()), &[load, verify]);
     let for_report = [&[intake, load], &analyses[..]].concat();
+    let prove = |prover| add(Phase::Prove(prover), &[&for_report[..], &[verify]].concat());
+    let verify = prover.clone().map_or(verify, prove);
+    let screen = add(Phase::Screen(policy.clone()), &[load, verify]);
     let memorize = |step| Some(Phase::Memorize(step, episode.clone()?));
     let begin = Vec::from_iter(memorize(memorize::Step::Begin).map(|phase| add(phase, &[load])));
     let report = match reasoning {
-        None => add(Phase::Report(origin), &[&for_report[..], &[screen]].concat()),
+        None => add(report(), &[&for_report[..], &[screen]].concat()),
         Some(reasoning) => {
             let reason = |step| Phase::Reason(step, reasoning.clone());
             let mut facts = [&[load, verify], &analyses[..]].concat();
@@ -157,7 +183,7 @@ fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, (
             let debate =
                 add(reason(Step::Debate), &[&facts[..], &[screen, brief, research]].concat());
             let screen = add(Phase::Screen(policy), &[load, debate]);
-            let report = add(Phase::Report(origin), &[&for_report[..], &[debate, screen]].concat());
+            let report = add(report(), &[&for_report[..], &[debate, screen]].concat());
             add(reason(Step::Summary), &[brief, debate, report])
         }
     };

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::artifact::{Artifact, Artifacts};
 use super::cross_check::cross_check;
-use super::{Request, memorize, merge, reason, verify};
+use super::{Request, memorize, merge, prove, reason, verify};
 use crate::analyzers::{Analysis, Analyzer, Outcome, Progress};
 use crate::memory::Episode;
 use crate::policy::Policy;
@@ -22,10 +22,11 @@ pub(super) enum Phase {
     Analyze(Arc<dyn Analyzer>),
     Merge,
     Verify,
+    Prove(prove::Prover),
     Reason(reason::Step, Arc<Reasoning>),
     Memorize(memorize::Step, Arc<Episode>),
     Screen(Policy),
-    Report(Option<Origin>),
+    Report { origin: Option<Origin>, is_proved: bool },
 }
 
 impl Phase {
@@ -36,10 +37,11 @@ impl Phase {
             Self::Analyze(analyzer) => analyzer.name(),
             Self::Merge => "merge",
             Self::Verify => "verify",
+            Self::Prove(_) => "prove",
             Self::Reason(step, _) => step.into(),
             Self::Memorize(step, _) => step.into(),
             Self::Screen(_) => "screen",
-            Self::Report(_) => "report",
+            Self::Report { .. } => "report",
         }
     }
 
@@ -66,6 +68,10 @@ impl Phase {
             Self::Verify => {
                 Artifact::Findings(inputs.findings().cloned().map(verify::rule_on).collect())
             }
+            Self::Prove(prover) => {
+                progress("running the findings");
+                Artifact::Findings(prover.run(&inputs).await?)
+            }
             Self::Reason(step, reasoning) => {
                 reason::run(*step, reasoning, &inputs, &progress).await?
             }
@@ -76,7 +82,7 @@ impl Phase {
             Self::Screen(policy) => Artifact::Screened(
                 policy.screen(inputs.findings().cloned().collect(), inputs.sources()?),
             ),
-            Self::Report(origin) => {
+            Self::Report { origin, is_proved } => {
                 let target = inputs.target()?;
                 let path = target.map(|it| it.path_in_checkout.clone()).unwrap_or_default();
                 let of_models = inputs.reviewed().map(|reviewed| reviewed.analysis.clone());
@@ -87,6 +93,14 @@ impl Phase {
                     inputs.screened()?.clone(),
                 );
                 (report.has_source, report.origin) = (target.is_some(), origin.clone());
+                report.has_solidity = inputs.sources()?.has_solidity();
+                let hidden = report.hidden.iter_mut().map(|hidden| &mut hidden.finding);
+                report
+                    .findings
+                    .iter_mut()
+                    .chain(hidden)
+                    .filter(|_| *is_proved)
+                    .for_each(prove::fill_in);
                 if let Some(target) = target {
                     report.cross_check = cross_check(&report, target, inputs.sources()?);
                 }

@@ -42,6 +42,12 @@ impl Journal {
                 memorize::Step::Begin | memorize::Step::Recall | memorize::Step::Remember,
                 _,
             ) => Ok((phase.run(inputs, progress).await?, String::new())),
+            // The program may have been built since, which no input shows.
+            Phase::Prove(_) => {
+                let findings = phase.run(inputs, progress).await?;
+                let found = digest(&serde_json::to_string(&findings)?);
+                Ok((findings, found))
+            }
             _ => {
                 let earlier = self.checkpoints.earlier_phase::<Artifact>(name, &stamp);
                 if let Some(earlier) = earlier.filter(|(output, _)| output.is_final()) {

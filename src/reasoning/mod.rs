@@ -1,11 +1,12 @@
 //! What models add to an audit: a brief, claims, debates and a summary.
 //!
 //! A model proposes. Its claims become findings only through a debate over the engine's facts, and
-//! nothing here removes or regrades what another analyzer found.
+//! nothing but a test that ares ran regrades what another analyzer found.
 
 mod argue;
 mod deep;
 mod docket;
+mod exploit;
 mod heuristic;
 mod intake;
 mod proposal;
@@ -25,6 +26,7 @@ use self::proposal::Proposal;
 pub(crate) use self::review::Reviewed;
 pub(crate) use self::summary::Summary;
 use crate::analyzers::{Analysis, Outcome, Progress};
+use crate::foundry::Foundry;
 use crate::model::{Limits, Models, Usage};
 use crate::source::Loss;
 
@@ -38,6 +40,8 @@ pub(crate) struct Reasoning {
     /// The user's own words.
     pub request: Option<String>,
     pub deep: Option<DeepPlan>,
+    /// Set if claims about Solidity may be run.
+    pub foundry: Option<Foundry>,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::NAME;
 use super::docket::Case;
-use crate::debate::{Motion, Premise, PremiseKind, Transcript};
+use crate::debate::{Motion, Packet, Premise, PremiseKind, Transcript};
 use crate::evidence::{Excerpt, Relation, locate};
-use crate::finding::{Class, Evidence, Finding, Level, Location, Review, Stance, Verdict};
+use crate::finding::{
+    Class, Evidence, Finding, Level, Location, Reproduced, Review, Stance, Verdict,
+};
 use crate::source::clipped;
 
 const MAX_OBSERVATIONS: usize = 8;
@@ -202,6 +204,20 @@ impl Proposal {
         }
     }
 
+    /// If a test reproduced the claim: the motion that rests on that, and the facts with the test among them.
+    /// A test shows that something can happen, and not that it should not.
+    pub(super) fn tested(&self, case: &Case, claim: &Finding) -> Option<(Motion, Packet)> {
+        claim.reproduction.as_ref().filter(|it| it.outcome == Reproduced::Reproduced)?;
+        let packet = case.dossier.freeze(&[&case.results[..], &[claim]].concat()).ok()?;
+        let (subject, relation) =
+            (case.dossier.subject_of(claim), Relation::Reproduced.to_string());
+        let premise = Premise::new(PremiseKind::Has, &subject, &relation, Some(claim.class.into()));
+        Some((
+            Motion { premises: vec![premise], needs_judgement: true, ..self.motion(case) },
+            packet,
+        ))
+    }
+
     pub(super) fn into_finding(self, case: &Case, debate: Option<Transcript>) -> Finding {
         let Observation {
             title,
@@ -242,7 +258,7 @@ impl Proposal {
             review: Review {
                 by_model: true,
                 speculative: self.speculative.is_some(),
-                model_judgement: class == Class::BusinessLogic,
+                model_judgement: class == Class::BusinessLogic || case.dossier.contract.is_some(),
                 debates: debate.into_iter().collect(),
             },
             ..Finding::unplaced(NAME, class, Some(case.dossier.program.clone()), &role, title)

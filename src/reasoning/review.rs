@@ -1,7 +1,7 @@
 //! Verification: a debate over each claim of a model's, and each lead of the engine's.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 use indexmap::IndexMap;
@@ -10,21 +10,29 @@ use serde::{Deserialize, Serialize};
 use super::argue::argue;
 use super::deep::Stage;
 use super::docket::{Case, Docket};
+use super::exploit::Attacks;
 use super::intake::{Brief, Depth};
 use super::proposal::{Proposal, breaks_rule};
 use super::{NAME, Reasoning, Research};
 use crate::analyzers::{Analysis, Outcome, Progress};
-use crate::debate::{Leaning, Motion, Opened, Transcript};
+use crate::debate::{Leaning, Motion, Opened, Packet, Transcript};
 use crate::finding::{Evidence, Finding, Level, Stance, Verdict};
 use crate::model::section;
 use crate::source::{Loss, counted};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Reviewed {
-    /// Those of the other analyzers, none lost and none regraded, and then the models' claims.
+    /// Those of the other analyzers, none lost and none regraded by a model, and then the models' claims.
     pub findings: Vec<Finding>,
     pub analysis: Analysis,
     pub stages: Vec<String>,
+}
+
+struct Tested {
+    findings: Vec<Finding>,
+    /// By the number of the proposal.
+    claims: BTreeMap<usize, Finding>,
+    losses: Vec<Loss>,
 }
 
 impl Reasoning {
@@ -40,21 +48,33 @@ impl Reasoning {
     ) -> Reviewed {
         progress("verification");
         let verifies = self.runs(Stage::Verification);
-        let debate = async |number: usize, at: usize, motion: Motion, quote: &str| {
+        let Tested { mut findings, claims: tested, mut losses } =
+            self.test(docket, research, results, shown).await;
+        let debate = async |number: usize,
+                            at: usize,
+                            motion: Motion,
+                            quote: &str,
+                            packet: Option<&Packet>| {
             let case = &docket.cases[at];
             // A debate sends no source that the budget kept back.
             let chars = research.examined.get(&at).copied().unwrap_or_default();
             let context = case.presented(&case.select(docket.sources, chars).sent)
                 + &section("quoted", quote);
             let sides = [number, number + 1].map(|turn| self.worker(Stage::Verification, turn));
-            let transcript = argue(&self.models, sides, &case.packet, &motion, &context).await;
+            let transcript =
+                argue(&self.models, sides, packet.unwrap_or(&case.packet), &motion, &context).await;
             progress(&format!("verification: {} calls so far", self.models.usage().calls));
             transcript
         };
         let wanted = brief.order(docket);
         let debates_leads =
             verifies && brief.depth != Depth::Quick && research.breakdown().is_none();
-        let is_lead = |result: &&Finding| debates_leads && result.verdict == Verdict::Unresolved;
+        let is_lead = |result: &&Finding| {
+            debates_leads
+                && findings
+                    .iter()
+                    .any(|it| is_same(it, result) && it.verdict == Verdict::Unresolved)
+        };
         let leads: Vec<_> = shown
             .iter()
             .filter(is_lead)
@@ -75,17 +95,28 @@ impl Reasoning {
             })
             .collect();
         let of_leads = leads.iter().enumerate().map(|(number, (lead, at))| {
-            debate(number, *at, lead_motion(lead, &docket.cases[*at]), "")
+            debate(number, *at, lead_motion(lead, &docket.cases[*at]), "", None)
         });
         let of_claims = research.proposals.iter().enumerate().map(async |(number, proposal)| {
             let case = &docket.cases[proposal.case];
-            let motion = proposal.motion(case);
+            let run = tested.get(&number).and_then(|claim| proposal.tested(case, claim));
+            let (motion, packet) = run.map_or_else(
+                || (proposal.motion(case), None),
+                |(motion, packet)| (motion, Some(packet)),
+            );
             match (verifies, proposal.is_dismissed) {
                 (false, _) => None,
                 (true, true) => Some(Opened::new(&case.packet, &motion).by_rules()),
-                (true, false) => {
-                    Some(debate(number, proposal.case, motion, &proposal.observation.quote).await)
-                }
+                (true, false) => Some(
+                    debate(
+                        number,
+                        proposal.case,
+                        motion,
+                        &proposal.observation.quote,
+                        packet.as_ref(),
+                    )
+                    .await,
+                ),
             }
         });
         let (of_leads, of_claims) = futures::join!(
@@ -93,7 +124,7 @@ impl Reasoning {
             join_all(of_claims.collect::<Vec<_>>())
         );
 
-        let mut losses = [&docket.losses[..], &research.losses].concat();
+        losses.splice(0..0, [&docket.losses[..], &research.losses].concat());
         let mut note_missed = |at: usize, transcript: &Transcript| {
             let missed = transcript.missed_turn().filter(|_| !self.models.is_dry_run());
             losses.extend(missed.map(|cause| {
@@ -101,7 +132,6 @@ impl Reasoning {
                     .loss(&format!("had a debate in which a model missed its turn: {cause}"))
             }));
         };
-        let mut findings = results.to_vec();
         for ((lead, at), transcript) in leads.iter().zip(of_leads) {
             note_missed(*at, &transcript);
             annotate(&mut findings, lead, transcript, None);
@@ -117,13 +147,52 @@ impl Reasoning {
                 }
                 (_, transcript) => {
                     let claims = groups.entry(proposal.group.ok_or(number)).or_default();
-                    claims.push(proposal.clone().into_finding(case, transcript));
+                    let reproduction = tested.get(&number).and_then(|it| it.reproduction.clone());
+                    claims.push(Finding {
+                        reproduction,
+                        ..proposal.clone().into_finding(case, transcript)
+                    });
                 }
             }
         }
         findings.extend(groups.into_values().map(fold));
         let analysis = self.status(docket, research, [wanted.len(), leads.len()], losses);
         Reviewed { findings, analysis, stages: research.stages.clone() }
+    }
+
+    /// Runs Slither's results that are shown, and the models' own claims, as Foundry tests.
+    async fn test(
+        &self,
+        docket: &Docket<'_>,
+        research: &Research,
+        results: &[Finding],
+        shown: &[Finding],
+    ) -> Tested {
+        let mut tested =
+            Tested { findings: results.to_vec(), claims: BTreeMap::new(), losses: Vec::new() };
+        let attacks = Attacks::new(self, docket).filter(|_| research.breakdown().is_none());
+        let Some(mut attacks) = attacks else { return tested };
+        let is_worth_it = |finding: &Finding| {
+            finding.impact > Level::Low && shown.iter().any(|it| is_same(it, finding))
+        };
+        for finding in tested.findings.iter_mut().filter(|it| is_worth_it(it)) {
+            let case =
+                docket.cases.iter().find(|case| case.results.iter().any(|it| is_same(it, finding)));
+            let Some(case) = case else { continue };
+            attacks.confirm(case, finding).await.into_iter().for_each(|run| finding.weigh(run));
+        }
+        for (number, proposal) in research.proposals.iter().enumerate() {
+            let case = &docket.cases[proposal.case];
+            if !proposal.is_dismissed
+                && proposal.speculative.is_none()
+                && proposal.repeats(case).is_none()
+            {
+                let claim = proposal.clone().into_finding(case, None);
+                let reproduction = attacks.confirm(case, &claim).await;
+                tested.claims.insert(number, Finding { reproduction, ..claim });
+            }
+        }
+        Tested { losses: attacks.losses, ..tested }
     }
 
     fn status(

@@ -77,7 +77,11 @@ fn code_block(finding: &Finding, sources: &Sources) -> Option<String> {
     let width = lines.last()?.0.to_string().len();
     let lines = lines.iter().map(|(number, line)| format!("{number:>width$}  {line}"));
     let code = lines.map(|line| line.trim_end().to_owned()).collect::<Vec<_>>().join("\n");
-    let language = if location.file.ends_with(".rs") { "rust" } else { "" };
+    let language = match location.file.rsplit('.').next() {
+        Some("rs") => "rust",
+        Some("sol") => "solidity",
+        _ => "",
+    };
     let fence = fence_for(&code, 3);
     Some(format!("{fence}{language}\n{code}\n{fence}"))
 }

@@ -38,9 +38,9 @@ pub(crate) use self::inspection::{Inspection, MapFormat};
 pub(crate) use self::json::document as json_document;
 pub(crate) use self::memory::{Decisions, Listing, ListingFormat, Passages, RunEntry, Runs};
 use crate::access::ProgramMap;
-use crate::analyzers::{Analysis, Browsing, ProgramCoverage, Status};
+use crate::analyzers::{Analysis, Browsing, Outcome, ProgramCoverage, Status};
 use crate::chain::Deployment;
-use crate::finding::{Finding, Verdict};
+use crate::finding::{Finding, Reproduced, Reproduction, Verdict};
 use crate::memory::{Notes, Recollection, SourceStatus};
 use crate::policy::{Hidden, Notice, Screen, Screened};
 use crate::reasoning::{ModelWork, Summary};
@@ -55,6 +55,7 @@ pub(crate) struct Report {
     pub path_in_checkout: String,
     /// False where only an address was audited.
     pub has_source: bool,
+    pub has_solidity: bool,
     pub origin: Option<Origin>,
     pub programs: Vec<ProgramCoverage>,
     pub maps: Vec<ProgramMap>,
@@ -117,6 +118,7 @@ impl Report {
             cross_check: CrossCheck::default(),
             browsing,
             has_source: true,
+            has_solidity: false,
             analyzers,
             findings,
             hidden,
@@ -168,11 +170,19 @@ impl Report {
         warnings
             .extend(absence.map(|absence| format!("No program was audited on chain. {absence}.")));
         if self.has_source && self.programs.is_empty() && warnings.is_empty() {
-            warnings.push(
-                "This audit is incomplete: no Solana program was found. Give the folder of a crate \
-                 with a `#[program]` module or an `entrypoint!`, or choose its `--features`."
-                    .to_owned(),
-            );
+            let solidity = self.analyzers.iter().find(|status| status.name == "solidity");
+            let cause = match solidity.filter(|_| self.has_solidity).map(|status| status.outcome) {
+                Some(Outcome::Skipped) => {
+                    "the target has Solidity, and no Solana program. Building it runs \
+                     its code, in a sandbox: give --allow-build to allow that."
+                }
+                Some(_) => "no Solana program was found, and no contract that can be deployed.",
+                None => {
+                    "no Solana program was found. Give the folder of a crate with a `#[program]` \
+                     module or an `entrypoint!`, or choose its `--features`."
+                }
+            };
+            warnings.push(format!("This audit is incomplete: {cause}"));
         }
         warnings
     }
@@ -230,9 +240,24 @@ impl Report {
             .collect()
     }
 
-    /// What memory says of a finding, each line with its label.
+    /// What a run showed of a finding, and what memory says of it, each line with its label.
     fn notes_on(&self, finding: &Finding) -> Vec<(&'static str, String)> {
-        self.memory.iter().filter_map(|memory| memory.on(finding)).flat_map(Notes::lines).collect()
+        let recalled =
+            self.memory.iter().filter_map(|memory| memory.on(finding)).flat_map(Notes::lines);
+        finding.reproduction.iter().flat_map(Reproduction::lines).chain(recalled).collect()
+    }
+
+    /// Such as `reproduction: 2 reproduced, 1 unsupported`.
+    fn reproduction_line(&self) -> Option<String> {
+        let outcomes =
+            || self.findings.iter().filter_map(|it| Some(it.reproduction.as_ref()?.outcome));
+        let counts = Reproduced::iter()
+            .map(|outcome| (outcomes().filter(|it| *it == outcome).count(), outcome));
+        let parts: Vec<_> = counts
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, outcome)| format!("{count} {outcome}"))
+            .collect();
+        (!parts.is_empty()).then(|| format!("reproduction: {}", parts.join(", ")))
     }
 
     /// Such as `memory: hybrid ok, supabase failed`.

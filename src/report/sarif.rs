@@ -113,7 +113,7 @@ fn result(finding: &Finding, report: &Report, sources: &Sources) -> Value {
     let decided = report
         .notes_on(finding)
         .into_iter()
-        .filter(|(label, _)| ["triage", "changed"].contains(label));
+        .filter(|(label, _)| ["reproduced", "blocked", "triage", "changed"].contains(label));
     let decided: String = decided.map(|(_, text)| format!(" {text}")).collect();
     json!({
         "ruleId": rule_id(finding),
@@ -128,6 +128,7 @@ fn result(finding: &Finding, report: &Report, sources: &Sources) -> Value {
             "severity": finding.severity,
             "confidence": finding.confidence,
             "verdict": finding.verdict,
+            "reproduction": finding.reproduction.as_ref().map(|it| it.outcome),
             "program": finding.program,
             "instruction": finding.instruction,
         },

@@ -1,4 +1,4 @@
-use super::{Claim, Context, Rule};
+use super::{Claim, Context, Liberty, Rule};
 use crate::engine::derive::{Effect, Proof, World};
 use crate::engine::facts::{Cpi, Kind, Term, Traits};
 use crate::finding::{Class, Level};
@@ -43,7 +43,7 @@ fn judge(context: &Context, effect: &Effect, call: &Cpi, program: Term) -> Optio
     let title = format!("`{name}` can be any program");
     let claim = account.map_or_else(
         || Claim::at(effect.event.span, &name, title.clone()),
-        |account| Claim::on(context, account, title.clone()),
+        |account| Claim::on(context, account, title.clone()).shown_by(Liberty::Program(account)),
     );
     let (rights, impact) = if call.signers.is_empty() {
         ("the signatures of this transaction", Level::Medium)

@@ -1,6 +1,7 @@
 //! What a rule has to say, and how that becomes a finding.
 
 use super::context::Context;
+use super::probe::{Liberty, Probe};
 use crate::engine::derive::{Effect, Proof};
 use crate::engine::facts::{AccountId, AccountSet, Event};
 use crate::finding::{
@@ -27,6 +28,9 @@ pub(super) struct Claim {
     likelihood: Level,
     path: Vec<(Span, String)>,
     doubts: Vec<String>,
+    liberty: Option<Liberty>,
+    /// The last effect on its path, by its place among the instruction's.
+    effect: Option<usize>,
 }
 
 impl Claim {
@@ -45,6 +49,8 @@ impl Claim {
             likelihood: Level::High,
             path: Vec::new(),
             doubts: Vec::new(),
+            liberty: None,
+            effect: None,
         }
     }
 
@@ -101,8 +107,19 @@ impl Claim {
         Self { impact, likelihood, ..self }
     }
 
+    /// Lets `--prove` try it.
+    pub(super) fn shown_by(self, liberty: Liberty) -> Self {
+        Self { liberty: Some(liberty), ..self }
+    }
+
+    pub(super) fn probe(&self, instruction: usize) -> Option<Probe> {
+        Some(Probe { instruction, effect: self.effect?, liberty: self.liberty.clone()? })
+    }
+
     /// Adds the calls that lead to an event, and the event.
     pub(super) fn through(mut self, context: &Context, event: &Event, note: String) -> Self {
+        let effect = context.effects.iter().position(|effect| std::ptr::eq(effect.event, event));
+        self.effect = effect.or(self.effect);
         let calls =
             context.instruction.calls_to(event).into_iter().filter(|step| step.caller.is_some());
         for step in calls
@@ -201,6 +218,7 @@ impl Claim {
                 .into_iter()
                 .chain(self.doubts.into_iter().map(|doubt| evidence(Stance::Doubts, doubt)))
                 .collect(),
+            reproduction: None,
             review: Review::default(),
         }
     }

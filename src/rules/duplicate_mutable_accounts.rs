@@ -1,4 +1,4 @@
-use super::{Claim, Context, Rule};
+use super::{Claim, Context, Liberty, Rule};
 use crate::engine::derive::World;
 use crate::engine::facts::{AccountId, AccountSet, Action, Kind, Term, Traits};
 use crate::finding::{Class, Level};
@@ -62,6 +62,7 @@ fn overwritten(context: &Context, first: AccountId, second: AccountId) -> Option
     context.prover.at(effect.event.path)?;
     let claim = Claim::on(context, second, format!("`{first_name}` and `{name}` can be one account"))
         .field(first_name)
+        .shown_by(Liberty::Twice(first, second))
         .explain(
             format!("Both are read before either is stored, and nothing says that they differ. Given one account twice, the change to one of `{first_name}` and `{name}` overwrites the change to the other."),
             context.advice(format!("Add `constraint = {name}.key() != {first_name}.key()` to `{name}`."), format!("Return an error if the addresses of `{first_name}` and `{name}` are equal.")),

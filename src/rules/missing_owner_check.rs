@@ -1,4 +1,4 @@
-use super::{Claim, Context, Rule};
+use super::{Claim, Context, Liberty, Rule};
 use crate::engine::derive::{Change, Effect, Proof, World};
 use crate::engine::facts::{AccountId, Framework, Kind, Operator, Term};
 use crate::finding::{Class, Level};
@@ -48,7 +48,8 @@ fn judge(context: &Context, account: AccountId) -> Option<Claim> {
     );
     let claim =
         Claim::on(context, account, format!("`{name}` is read without a check of its owner"))
-            .explain(description, fix);
+            .explain(description, fix)
+            .shown_by(Liberty::Forged(account));
     Some(
         with_path(
             context,

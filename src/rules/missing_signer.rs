@@ -1,5 +1,5 @@
 use super::authority::{Cause, Exposure};
-use super::{Claim, Context, Rule};
+use super::{Claim, Context, Liberty, Rule};
 use crate::engine::facts::{AccountId, Framework, Kind};
 use crate::finding::{Class, Level};
 
@@ -40,7 +40,8 @@ fn unsigned(context: &Context, exposure: &Exposure, authority: AccountId) -> Cla
     );
     let claim =
         Claim::on(context, authority, format!("`{name}` can call `{instruction}` without signing"))
-            .explain(description, require_signature(context, name));
+            .explain(description, require_signature(context, name))
+            .shown_by(Liberty::Unsigned(authority.into()));
     let is_comparison = |test| {
         context.terms[test].kind == Kind::Eq
             && context.terms[test]
@@ -77,6 +78,7 @@ fn open_to_all(context: &Context, exposure: &Exposure) -> Claim {
             "another instruction of the transaction is inspected, and may carry the consent",
         )
         .explain(description, fix)
+        .shown_by(Liberty::Unsigned(context.accounts().collect()))
 }
 
 fn require_signature(context: &Context, name: &str) -> String {

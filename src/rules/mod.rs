@@ -22,8 +22,10 @@ mod oracle_staleness;
 mod oracle_validation;
 mod pda_seed_collision;
 mod precision_loss;
+mod probe;
 mod reinitialization;
 mod rounding_direction;
+mod solidity;
 mod stale_after_cpi;
 mod sysvar_spoofing;
 mod token_2022;
@@ -42,6 +44,7 @@ use rayon::prelude::*;
 
 use self::claim::Claim;
 use self::context::Context;
+pub(crate) use self::probe::{Liberty, Probe};
 use crate::engine::derive::{Reading, Tables};
 use crate::engine::facts::Instruction;
 use crate::finding::{Class, Finding};
@@ -56,6 +59,7 @@ pub(crate) struct Rule {
 }
 
 pub(crate) const RULES: &[Rule] = &[
+    solidity::ACCESS_CONTROL,
     account_data_mismatch::RULE,
     arbitrary_cpi::RULE,
     business_logic::RULE,
@@ -73,6 +77,7 @@ pub(crate) const RULES: &[Rule] = &[
     oracle_validation::RULE,
     pda_seed_collision::RULE,
     precision_loss::RULE,
+    solidity::REENTRANCY,
     reinitialization::RULE,
     rounding_direction::RULE,
     stale_after_cpi::RULE,
@@ -87,16 +92,19 @@ pub(crate) const RULES: &[Rule] = &[
     weak_randomness::RULE,
 ];
 
+/// A finding, and how to try it.
+pub(crate) type Found = (Finding, Option<Probe>);
+
 /// The claims, and the instructions on which a rule failed.
 pub(crate) fn check<'f>(
     tables: &Tables<'f>,
     readings: &[Reading<'f>],
     sources: &Sources,
-) -> (Vec<Finding>, Vec<Loss>) {
+) -> (Vec<Found>, Vec<Loss>) {
     let shared = context::Shared::default();
     let outcomes = readings.par_iter().enumerate().flat_map_iter(|(position, reading)| {
         let context = Context::new(position, readings, tables, &shared, sources);
-        let outcomes: Vec<_> = RULES.iter().map(|rule| apply(rule, &context)).collect();
+        let outcomes: Vec<_> = RULES.iter().map(|rule| apply(rule, &context, position)).collect();
         reading.prover.forget();
         outcomes
     });
@@ -122,10 +130,11 @@ pub(crate) fn list() -> String {
 }
 
 /// A panic costs one rule on one instruction, and is named.
-fn apply(rule: &Rule, context: &Context) -> Result<Vec<Finding>, Loss> {
+fn apply(rule: &Rule, context: &Context, position: usize) -> Result<Vec<Found>, Loss> {
     let findings = catch_unwind(AssertUnwindSafe(|| {
         let claims = (rule.check)(context).into_iter();
-        claims.map(|claim| claim.into_finding(rule.class, context)).collect()
+        let probed = claims.map(|claim| (claim.probe(position), claim));
+        probed.map(|(probe, claim)| (claim.into_finding(rule.class, context), probe)).collect()
     }));
     let Instruction { name, span, .. } = context.instruction;
     findings.map_err(|_| Loss {

@@ -1,5 +1,5 @@
 use super::authority::Cause;
-use super::{Claim, Context, Rule};
+use super::{Claim, Context, Liberty, Rule};
 use crate::engine::derive::{Change, Effect, Origin, Proof, World};
 use crate::engine::facts::{AccountId, Kind, Term};
 use crate::finding::{Class, Level};
@@ -14,12 +14,19 @@ pub(super) const RULE: Rule = Rule {
 fn check(context: &Context) -> Vec<Claim> {
     let taken_over =
         context.exposures().iter().filter(|exposure| exposure.cause == Cause::Overwritten);
-    let taken_over = taken_over
-        .map(|exposure| claim(context, exposure.subject, exposure.effect).proof(exposure.proof));
+    let taken_over = taken_over.map(|exposure| {
+        claim(context, exposure.subject, exposure.effect)
+            .shown_by(Liberty::TakenOver(exposure.subject))
+            .proof(exposure.proof)
+    });
     let may_exist =
         context.noted("created if needed") | (context.possible().fresh - context.certain().fresh);
     let resets = may_exist.iter().filter_map(|account| {
-        Some(claim(context, account, reset(context, account)?).graded(Level::Medium, Level::High))
+        Some(
+            claim(context, account, reset(context, account)?)
+                .shown_by(Liberty::Reset(account))
+                .graded(Level::Medium, Level::High),
+        )
     });
     taken_over.chain(resets).collect()
 }

@@ -1,4 +1,4 @@
-use super::{Claim, Context, Rule};
+use super::{Claim, Context, Liberty, Rule};
 use crate::engine::derive::{Proof, World};
 use crate::engine::facts::{AccountId, Kind, Name, Term};
 use crate::finding::{Class, Level};
@@ -55,6 +55,7 @@ fn judge(context: &Context, account: AccountId) -> Option<Claim> {
         format!("Start each account type with a tag of its own, and compare the tag of `{name}` before its data is used."),
     );
     let claim = super::missing_owner_check::with_path(context, claim, account, effect)
+        .shown_by(Liberty::Retyped(account))
         .proof(proof)
         .graded(Level::High, Level::Medium);
     Some(claim.doubt_if(

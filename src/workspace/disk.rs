@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
-use super::idls;
 use super::manifest::MANIFEST;
 use super::target::Target;
+use super::{idls, solidity};
 use crate::source::{Loss, join_path};
 
 const MAX_FILE_MIB: u64 = 8;
@@ -41,6 +41,7 @@ pub(super) struct Listing {
     pub rust_files: BTreeSet<PathBuf>,
     pub manifest_folders: BTreeSet<PathBuf>,
     pub idls: idls::Listed,
+    pub solidity: solidity::Listed,
 }
 
 impl Disk {
@@ -199,6 +200,10 @@ impl Listing {
             self.rust_files.insert(file.to_owned());
         } else if file.ends_with(MANIFEST) {
             self.manifest_folders.extend(file.parent().map(Path::to_owned));
+        } else if solidity::is_solidity(file) {
+            self.solidity.files.insert(file.to_owned());
+        } else if file.ends_with(solidity::CONFIG) {
+            self.solidity.projects.extend(file.parent().map(Path::to_owned));
         } else if idls::may_be_idl(file) {
             self.idls.add(file);
         }

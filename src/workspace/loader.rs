@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use super::disk::{Disk, Listing};
 use super::libraries::Search;
 use super::manifest::{Declared, MANIFEST, Manifest, Manifests, Workspace};
-use super::references;
 use super::target::Target;
+use super::{references, solidity};
 use crate::source::{Dependency, FileId, IdlFile, Package, SourceFile, Sources, join_path};
 
 /// Not the folder's name, which would make fingerprints depend on where the target lies.
@@ -45,6 +45,11 @@ impl<'a> Loader<'a> {
 
     pub(super) fn load(mut self) -> Sources {
         let mut asked = match &self.target.file {
+            Some(file) if solidity::is_solidity(file) => {
+                let solidity =
+                    solidity::Listed { files: [file.clone()].into(), ..Default::default() };
+                Listing { solidity, ..Listing::default() }
+            }
             Some(file) => Listing { rust_files: [file.clone()].into(), ..Listing::default() },
             None => self.disk.list(&self.target.folder),
         };
@@ -57,15 +62,15 @@ impl<'a> Loader<'a> {
         }
         self.mark_scope(&asked);
         let idls = self.idls(&asked);
-        Sources { idls, ..self.finish() }
+        let (foundry_projects, contracts) = asked.solidity.read(&mut self.disk, self.target);
+        self.files.extend(contracts.into_iter().map(|file| (file.path.clone(), file)));
+        Sources { idls, foundry_projects, ..self.finish() }
     }
 
     fn idls(&mut self, asked: &Listing) -> Vec<IdlFile> {
         let audited = self.drafts.iter().filter(|draft| draft.package.audited);
         let read = |Draft { package, folder, built_by, .. }: &Draft| {
-            let manifest = self.manifests.at(&mut self.disk, folder.as_ref()?)?;
-            let name =
-                manifest.lib.as_ref().and_then(|it| it.name.as_ref()).unwrap_or(&package.name);
+            let name = package.library.as_ref().unwrap_or(&package.name);
             asked.idls.read(&mut self.disk, package, name, [folder.as_ref()?, &built_by.folder])
         };
         audited.filter_map(read).collect()
@@ -110,6 +115,7 @@ impl<'a> Loader<'a> {
         let name = manifest.package.as_ref().map_or(UNNAMED, |table| &table.name);
         let package = Package {
             name: name.to_owned(),
+            library: manifest.lib.as_ref().and_then(|library| library.name.clone()),
             version: self.manifests.workspace_of(&mut self.disk, folder).version_of(&manifest),
             path: self.disk.name(folder),
             features: manifest.features.clone(),

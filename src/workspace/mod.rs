@@ -2,6 +2,7 @@
 //!
 //! The target is hostile. Every read goes through [`disk::Disk`], which keeps to the border.
 
+mod binary;
 mod changes;
 mod config;
 mod disk;
@@ -12,11 +13,13 @@ mod loader;
 mod manifest;
 mod references;
 mod snapshot;
+mod solidity;
 mod target;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tree;
 
+pub(crate) use self::binary::Binary;
 pub(crate) use self::config::read_baseline;
 pub(crate) use self::disk::{read_text, text_of};
 pub(crate) use self::git::{ANY_PROTOCOL, FROM_HTTPS, Repository, git_version};

@@ -9,6 +9,7 @@ use walkdir::WalkDir;
 use super::disk::VENDOR_MARK;
 use super::idls::may_be_idl;
 use super::manifest::{LOCKFILE, MANIFEST};
+use super::solidity;
 use crate::policy::Config;
 
 #[derive(Default)]
@@ -37,7 +38,16 @@ impl Contents {
 
 /// Whether an audit could need the file, and it can be written below a folder without harm.
 pub(crate) fn is_source(path: &str) -> bool {
-    let ends = [".rs", MANIFEST, LOCKFILE, Config::FILE_NAME, VENDOR_MARK];
+    let ends = [
+        ".rs",
+        ".sol",
+        solidity::CONFIG,
+        "remappings.txt",
+        MANIFEST,
+        LOCKFILE,
+        Config::FILE_NAME,
+        VENDOR_MARK,
+    ];
     (ends.iter().any(|end| path.ends_with(end)) || may_be_idl(Path::new(path)))
         && stays_inside(path)
 }

@@ -156,6 +156,7 @@ impl Match {
         };
         let description = spaced(&extra.message);
         Finding {
+            reproduction: None,
             id: String::new(),
             fingerprint: fingerprint(class, program.as_deref().unwrap_or_default(), &rule, &code),
             class,

@@ -6,6 +6,7 @@ mod browser;
 mod chain;
 mod memory;
 mod models;
+mod sandbox;
 mod variables;
 
 use std::path::{Path, PathBuf};

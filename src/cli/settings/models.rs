@@ -48,6 +48,7 @@ impl Settings {
             cache: home().filter(|_| uses_cache).map(|home| home.join("answers")),
             programs: Runner::AGENTS.into_iter().map(program).collect::<Result<_>>()?,
             program_time_limit: it.time("ARES_RUNNER_TIMEOUT_MS", 900)?,
+            sandbox: None,
             search_url: it.url("EXA_MCP_URL", EXA)?,
             search_key: it.secret("EXA_API_KEY")?,
         })

@@ -11,6 +11,7 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
+use super::Options;
 use super::facts::{Framework, Instruction, Program, Unreached};
 use super::interp::{Machine, Run};
 use super::ir::Type;
@@ -21,16 +22,17 @@ use crate::source::{Loss, Span};
 /// What every instruction of every program is run with.
 pub(super) struct Runner<'a> {
     index: &'a Index<'a>,
+    options: &'a Options,
     /// One for each thread of the pool.
     resolvers: Vec<Mutex<Resolver<'a>>>,
     losses: Mutex<Vec<Loss>>,
 }
 
 impl<'a> Runner<'a> {
-    pub(super) fn new(index: &'a Index<'a>) -> Self {
+    pub(super) fn new(index: &'a Index<'a>, options: &'a Options) -> Self {
         let resolvers =
             (0..rayon::current_num_threads()).map(|_| Mutex::new(Resolver::new(index))).collect();
-        Self { index, resolvers, losses: Mutex::default() }
+        Self { index, options, resolvers, losses: Mutex::default() }
     }
 
     pub(super) fn into_losses(self) -> Vec<Loss> {
@@ -38,7 +40,7 @@ impl<'a> Runner<'a> {
     }
 
     /// `None` if the crate has no entry point.
-    pub(super) fn program(&self, id: CrateId, krate: &Crate, with_code: bool) -> Option<Program> {
+    pub(super) fn program(&self, id: CrateId, krate: &Crate) -> Option<Program> {
         let (index, package_id) = (self.index, krate.package?);
         let package = &index.sources.packages[package_id];
         let handlers = anchor::handlers(index, id);
@@ -63,7 +65,7 @@ impl<'a> Runner<'a> {
         runs.extend(entry.into_iter().flat_map(|entry| native::runs(self, id, framework, entry)));
 
         runs.iter().for_each(|run| trace(&run.instruction));
-        if with_code {
+        if self.options.with_code {
             let items = reach::Items::of(index, id);
             runs.iter_mut().for_each(|run| run.instruction.code = items.reached_by(run));
         }
@@ -123,7 +125,11 @@ impl<'a> Runner<'a> {
         run: impl FnOnce(Machine<'_, 'a>) -> Option<Run>,
     ) -> Option<Run> {
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            self.resolver(|resolver| run(Machine::new(resolver, program, framework)))
+            self.resolver(|resolver| {
+                let mut machine = Machine::new(resolver, program, framework);
+                machine.skipped = self.options.with_wire.then(Default::default);
+                run(machine)
+            })
         }));
         let (span, reason) = match &outcome {
             Ok(Some(run)) if run.instruction.is_partial => (

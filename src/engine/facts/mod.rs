@@ -4,6 +4,7 @@ mod describe;
 mod events;
 mod phrase;
 mod terms;
+mod wire;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,7 @@ pub(crate) use self::phrase::Phrase;
 pub(crate) use self::terms::{
     AccountId, AccountSet, Kind, Node, Shape, Term, Terms, Traits, ViewKind,
 };
+pub(crate) use self::wire::{Schema, Wire};
 pub(crate) use super::ir::{Name, Operator};
 use crate::source::{Loss, Span};
 
@@ -83,6 +85,7 @@ pub(crate) struct Instruction {
     pub is_partial: bool,
     /// The items of source that it reaches, the closest first. Empty unless asked for.
     pub code: Vec<Span>,
+    pub wire: Wire,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]

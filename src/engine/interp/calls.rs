@@ -216,7 +216,7 @@ impl<'a> Machine<'_, 'a> {
             };
         }
         let output = self.resolver.ty(&ir.output, scope);
-        if let Some(result) = self.replace_codec(ir, &values, output) {
+        if let Some(result) = self.replace_codec(function, scope, &values, output) {
             return Some(result);
         }
         let (accounts, traits) = values.iter().fold(
@@ -269,7 +269,12 @@ impl<'a> Machine<'_, 'a> {
         }
     }
 
-    fn run(&mut self, function: FunctionId, scope: ScopeId, args: Vec<Term>) -> Option<Term> {
+    pub(super) fn run(
+        &mut self,
+        function: FunctionId,
+        scope: ScopeId,
+        args: Vec<Term>,
+    ) -> Option<Term> {
         let info = &self.index.functions[function];
         let (ir, krate) = (info.ir, self.index.modules[info.module].krate);
         let is_library = self.index.is_model(info.module) || self.index.is_library(krate);

@@ -9,7 +9,7 @@ use crate::engine::facts::{
     AccountId, Action, INSTRUCTION_DATA, Kind, Name, Term, Traits, ViewKind,
 };
 use crate::engine::ir::Function;
-use crate::engine::resolve::{Head, Ty};
+use crate::engine::resolve::{FunctionId, Head, ScopeId, Ty};
 
 impl Machine<'_, '_> {
     pub(crate) fn argument(&mut self, name: &Name, ty: Ty) -> Term {
@@ -85,7 +85,7 @@ impl Machine<'_, '_> {
             self.is_structured(ty)
                 && self.resolver.adt(ty).is_none_or(|adt| adt.variants.is_empty())
         }) {
-            Some(account) => self.view(account, ty, ViewKind::Borrowed),
+            Some(account) => self.view_of(pointee, account, ty),
             None => self.coerce(value, ty),
         }
     }
@@ -95,7 +95,7 @@ impl Machine<'_, '_> {
         let bytes = self.read(bytes);
         self.map_arms(bytes, |this, bytes| match this.borrowed_account(bytes) {
             _ if !this.is_structured(ty) => bytes,
-            Some(account) => this.view(account, ty, ViewKind::Borrowed),
+            Some(account) => this.view_of(bytes, account, ty),
             None => this.decode(bytes, ty),
         })
     }
@@ -111,11 +111,12 @@ impl Machine<'_, '_> {
                             || adt.variants.iter().any(|variant| !variant.fields.is_empty())
                     }) =>
             {
-                let view = this.view(account, ty, ViewKind::Borrowed);
+                let view = this.view_of(bytes, account, ty);
                 this.content(view)
             }
             None if this.is_structured(ty) && this.is_instruction_data(bytes) => {
-                this.argument(&this.resolver.name(ty), ty)
+                let argument = this.argument(&this.resolver.name(ty), ty);
+                this.read_from(bytes, argument)
             }
             None if !this.is_structured(ty) && !this.is_instruction_data(bytes) => bytes,
             _ => {
@@ -123,6 +124,16 @@ impl Machine<'_, '_> {
                 this.arena.typed(value, ty)
             }
         })
+    }
+
+    fn view_of(&mut self, bytes: Term, account: AccountId, ty: Ty) -> Term {
+        let view = self.view(account, ty, ViewKind::Borrowed);
+        self.read_from(bytes, view)
+    }
+
+    fn read_from(&mut self, bytes: Term, value: Term) -> Term {
+        self.skipped.iter_mut().for_each(|skipped| skipped.sources.push((value, bytes)));
+        value
     }
 
     /// Decoding fails on bytes of the wrong shape.
@@ -134,14 +145,25 @@ impl Machine<'_, '_> {
     /// Stands in for the target's own parsers of instruction data and its own serialisers.
     pub(super) fn replace_codec(
         &mut self,
-        function: &Function,
+        id: FunctionId,
+        scope: ScopeId,
         args: &[Term],
         output: Ty,
     ) -> Option<Term> {
-        let payload = self.resolver.payload(output);
+        let (function, payload) = (self.index.functions[id].ir, self.resolver.payload(output));
+        let skip = |this: &mut Self, stand_in| {
+            this.skipped
+                .iter_mut()
+                .for_each(|it| it.codecs.push((id, scope, args.into(), stand_in)))
+        };
         match *args {
-            [data] if self.is_instruction_data(data) && self.resolver.is_own(payload) => {
+            [data]
+                if self.is_instruction_data(data)
+                    && self.resolver.is_own(payload)
+                    && !self.skipped.as_ref().is_some_and(|it| it.is_being_followed) =>
+            {
                 let decoded = self.decode(data, payload);
+                skip(self, decoded);
                 Some(if payload == output { decoded } else { self.if_well_formed(decoded) })
             }
             [value, bytes]
@@ -157,6 +179,7 @@ impl Machine<'_, '_> {
                 );
                 (is_whole && !is_other_account && self.resolver.name(payload).is_empty()).then(
                     || {
+                        skip(self, Term::UNIT);
                         self.write_bytes(bytes, content);
                         if payload == output { Term::UNIT } else { self.some(Term::UNIT) }
                     },
@@ -204,6 +227,7 @@ impl Machine<'_, '_> {
             return result;
         }
         let (stored, succeeds) = (self.decode(bytes, ty), self.is(result, "Some"));
+        self.skipped.iter_mut().for_each(|skipped| skipped.parsed.push((stored, built)));
         if ty == output { stored } else { self.some_if(succeeds, stored) }
     }
 
@@ -241,7 +265,9 @@ impl Machine<'_, '_> {
         let is_whole =
             |kind: &Kind| matches!(kind, Kind::Record(_) | Kind::Stored(..) | Kind::Choice);
         if self.is_structured(ty) && is_whole(self.arena.kind(value)) {
-            return self.write_as(account, ty, value);
+            let view = self.write_as(account, ty, value);
+            self.read_from(bytes, view);
+            return;
         }
         let bound = |term: Term| self.arena.int(term).map_or_else(String::new, |at| at.to_string());
         let field = match self.arena.parts(bytes) {
@@ -252,12 +278,13 @@ impl Machine<'_, '_> {
         self.emit(Action::Write { account, ty: Name::default(), field, value });
     }
 
-    fn write_as(&mut self, account: AccountId, ty: Ty, value: Term) {
+    fn write_as(&mut self, account: AccountId, ty: Ty, value: Term) -> Term {
         let name = self.resolver.name(ty);
         self.stored_types.entry(name.clone()).or_insert(ty);
         let view = self.arena.leaf(Kind::View(account, name.clone(), ViewKind::Borrowed));
         self.arena.typed(view, ty);
         self.state.set_cell(view, value);
         self.emit_writes(account, &name, &Name::default(), value);
+        view
     }
 }

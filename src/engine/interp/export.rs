@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sha2::{Digest, Sha256};
 use smol_str::format_smolstr;
 
-use super::Machine;
+use super::{Dispatch, Machine};
 use crate::engine::facts::{
     AccountSet, Action, Event, Instruction, Layout, LayoutField, Name, Shape, Step, Term, Terms,
 };
@@ -44,12 +44,18 @@ impl Machine<'_, '_> {
             .collect();
         let is_lost = |event: &Event| matches!(&event.action, Action::Note { inputs, .. } if !self.arena[inputs[0]].accounts.meets(written));
         events.extend(std::mem::take(&mut self.copy_changes).into_iter().filter(is_lost));
+        let is_partial = self.budget.is_exhausted || self.arena.has_overflowed;
+        let (functions, met) = (self.budget.functions(), std::mem::take(&mut self.budget.met));
+        let (accounts, stored_types) = (self.accounts.list.clone(), self.stored_types.clone());
+        self.dispatch = Dispatch::default();
+        let mut wire = self.wire();
         self.add_shapes();
         let mut arguments = std::mem::take(&mut self.arguments);
         let mut roots: Vec<_> = events
             .iter_mut()
             .flat_map(|event| event.terms_mut())
             .chain(&mut arguments)
+            .chain(wire.terms_mut())
             .chain([&mut success])
             .collect();
         let terms = compact(&self.arena, &mut roots);
@@ -58,29 +64,22 @@ impl Machine<'_, '_> {
             events.iter_mut().filter_map(|event| event.step.as_mut()).collect(),
         );
         events.shrink_to_fit();
-        let layouts = std::mem::take(&mut self.stored_types)
-            .into_iter()
-            .map(|(name, ty)| (name, self.layout(ty)))
-            .collect();
+        let layouts = stored_types.into_iter().map(|(name, ty)| (name, self.layout(ty))).collect();
         let instruction = Instruction {
             name,
             span,
             discriminator,
-            accounts: self.accounts.list,
+            accounts,
             arguments,
             events,
             steps,
             success,
             terms,
-            is_partial: self.budget.is_exhausted || self.arena.has_overflowed,
+            is_partial,
             code: Vec::new(),
+            wire,
         };
-        Run {
-            instruction,
-            layouts,
-            functions: self.budget.functions(),
-            met: self.budget.met.into_iter().collect(),
-        }
+        Run { instruction, layouts, functions, met: met.into_iter().collect() }
     }
 
     /// Marks the run as partial.

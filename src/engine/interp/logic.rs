@@ -242,12 +242,13 @@ impl Machine<'_, '_> {
         let values = || args.iter().copied().skip(1).step_by(2);
         let ty =
             values().map(|value| self.arena.ty(value)).find(|ty| ty.is_known()).unwrap_or_default();
-        let limit =
-            if values().any(|value| self.arena.has(value, Traits::HANDLE | Traits::IDENTITY)) {
-                MAX_HANDLE_ARMS
-            } else {
-                MAX_ARMS
-            };
+        let limit = if self.skipped.as_ref().is_some_and(|it| it.is_being_followed) {
+            usize::MAX
+        } else if values().any(|value| self.arena.has(value, Traits::HANDLE | Traits::IDENTITY)) {
+            MAX_HANDLE_ARMS
+        } else {
+            MAX_ARMS
+        };
         let choice = match groups.len() {
             0 => *first,
             1 => args[1],

@@ -19,6 +19,7 @@ mod patterns;
 mod places;
 mod records;
 mod state;
+mod wire;
 
 use std::collections::BTreeMap;
 
@@ -31,6 +32,7 @@ use self::calls::{Callable, Frame};
 pub(super) use self::dispatch::Dispatch;
 pub(super) use self::export::Run;
 use self::state::State;
+use self::wire::Skipped;
 use super::facts::{Action, Event, Framework, Name, Step, Term};
 use super::resolve::{CrateId, FunctionId, Index, Resolver, ScopeId, Ty};
 use crate::source::Span;
@@ -57,6 +59,8 @@ pub(super) struct Machine<'r, 'a> {
     copy_changes: Vec<Event>,
     pub arguments: Vec<Term>,
     pub dispatch: Dispatch,
+    /// Set if the form of the bytes is wanted.
+    pub skipped: Option<Skipped>,
     budget: Budget,
     events: Vec<Event>,
     noted: FxHashSet<(Action, Span)>,
@@ -90,6 +94,7 @@ impl<'r, 'a> Machine<'r, 'a> {
             copy_changes: Vec::new(),
             arguments: Vec::new(),
             dispatch: Dispatch::default(),
+            skipped: None,
             budget: Budget::default(),
             events: Vec::new(),
             noted: FxHashSet::default(),

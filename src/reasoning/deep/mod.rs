@@ -85,13 +85,19 @@ async fn preflight(reasoning: &Reasoning, plan: &DeepPlan) -> anyhow::Result<()>
     if plan.must_search.is_empty() { Ok(()) } else { search_support() }
 }
 
-/// Only Rust files go on the desk, so none of the target's settings for agents do.
+/// Only Rust and Solidity files go on the desk, so none of the target's settings for agents do.
 fn furnish(docket: &Docket) -> (Vec<Excerpt>, Desk) {
     let (sources, mut desk) = (docket.sources, Desk::default());
     let own = sources.packages.iter().filter(|package| !package.is_library);
     let files = own.flat_map(|package| &package.files).map(|file| sources.file(*file));
-    let source: Vec<_> =
-        files.filter(|file| file.path.ends_with(".rs")).map(Excerpt::whole).collect();
+    // Solidity is sent only if it was asked for.
+    let has_contracts = docket.cases.iter().any(|case| case.dossier.contract.is_some());
+    let contracts = sources.files.iter().filter(|file| has_contracts && file.is_solidity());
+    let source: Vec<_> = files
+        .filter(|file| file.path.ends_with(".rs"))
+        .chain(contracts)
+        .map(Excerpt::whole)
+        .collect();
     for file in &source {
         desk.add_file(format!("source/{}", file.file.replace("../", "__/")), &file.text);
     }

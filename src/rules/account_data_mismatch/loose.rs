@@ -3,7 +3,7 @@
 use crate::engine::derive::{Change, Effect, World};
 use crate::engine::facts::{AccountId, AccountSet, Kind, Operator, Term, Traits};
 use crate::finding::Level;
-use crate::rules::{Claim, Context};
+use crate::rules::{Claim, Context, Liberty};
 
 pub(super) fn check(context: &Context) -> Vec<Claim> {
     let world = context.possible();
@@ -79,7 +79,7 @@ fn underived(context: &Context, account: AccountId) -> Option<Claim> {
         .first()
         .filter(|_| !world.classes.iter().flatten().any(names_parent))?;
     let (name, parent_name) = (context.name(account), context.name(parent));
-    let claim = Claim::on(context, account, format!("`{name}` need not be the one derived from `{parent_name}`")).explain(
+    let claim = Claim::on(context, account, format!("`{name}` need not be the one derived from `{parent_name}`")).shown_by(Liberty::swap(account)).explain(
         format!("Other instructions derive the address of such an account from `{parent_name}`. This one accepts any, so a caller can bring one that belongs elsewhere, and then {}.", context.effect_text(effect)),
         format!("Check the address of `{name}` against its seeds, as the other instructions do."),
     );
@@ -133,7 +133,7 @@ fn unconnected(context: &Context, account: AccountId) -> Option<Claim> {
                 .then_some((effect, target))
         })?;
     let (name, target_name) = (context.name(account), context.name(target));
-    let claim = Claim::on(context, account, format!("Nothing ties `{name}` to `{target_name}`, whose amount it sets")).explain(
+    let claim = Claim::on(context, account, format!("Nothing ties `{name}` to `{target_name}`, whose amount it sets")).shown_by(Liberty::swap(account)).explain(
         format!("`{name}` is an authentic account, but any of its type is accepted. A caller can choose the one with the best figures, and then {}.", context.effect_text(effect)),
         format!("Store the address of one of `{name}` and `{target_name}` in the other, and compare it here."),
     );
@@ -191,8 +191,9 @@ fn unowned(context: &Context, account: AccountId) -> Option<Claim> {
         !terms.contains(value, |part| terms[part].kind == Kind::Op(Operator::Sub))
     });
     let signer = world.signers.iter().find(|signer| context.is_named(world, *signer))?;
+    let liberty = Liberty::untie(account, account, &holder.1, signer);
     let (name, signer) = (context.name(account), context.name(signer));
-    let claim = Claim::on(context, account, format!("`{name}` is charged without a look at `{name}.{}`", holder.1)).field(&holder.1).explain(
+    let claim = Claim::on(context, account, format!("`{name}` is charged without a look at `{name}.{}`", holder.1)).field(&holder.1).shown_by(liberty).explain(
         format!("Other instructions need the signature of `{name}.{}`. Here `{signer}` is tied to other state only, so a caller can name anyone's `{name}`, and then {}.", holder.1, context.effect_text(effect)),
         format!("Require that `{name}.{}` is the address of `{signer}`.", holder.1),
     );

@@ -7,8 +7,8 @@ mod vaults;
 
 pub(super) use self::siblings::PayoutFlags;
 use super::authority::Cause;
-use super::{Claim, Context, Rule};
-use crate::engine::facts::AccountId;
+use super::{Claim, Context, Liberty, Rule};
+use crate::engine::facts::{AccountId, AccountSet, Name};
 use crate::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
@@ -39,6 +39,10 @@ fn untied_signers(context: &Context) -> Vec<Claim> {
             Cause::Untied(signer) => {
                 let name = context.name(signer);
                 Claim::on(context, exposure.subject, format!("Any signer can call `{}` on `{subject}`", context.instruction.name))
+                    .shown_by(match authority_field(context, exposure.subject) {
+                        Some(field) => Liberty::untie(signer, exposure.subject, field, signer),
+                        None => Liberty::swap(signer),
+                    })
                     .unless_checked_in_gaps(context, context.possible().signers)
                     .doubt_if(context.is_introspective(), "another instruction of the transaction is inspected, and may carry the consent")
                     .explain(
@@ -47,10 +51,12 @@ fn untied_signers(context: &Context) -> Vec<Claim> {
                     )
             }
             Cause::Unrelated(signer, holder) => {
+                let brought = Liberty::Swapped(AccountSet::from(signer) | holder, None);
                 let (signer, holder_name) = (context.name(signer), context.name(holder));
                 // The fix belongs to the account that should point at the other.
                 let place = if context.own_type(exposure.subject).is_some() { exposure.subject } else { holder };
                 Claim::on(context, place, format!("`{holder_name}` vouches for the signer, but is not tied to `{subject}`"))
+                    .shown_by(brought)
                     .unless_checked_in_gaps(context, holder.into())
                     .explain(
                         format!("`{signer}` is checked against `{holder_name}`, and nothing ties that to `{subject}`. A caller can bring a `{holder_name}` of their own, and then {effect}."),
@@ -59,7 +65,7 @@ fn untied_signers(context: &Context) -> Vec<Claim> {
             }
             Cause::FreeRecipient(recipient) => {
                 let name = context.name(recipient);
-                Claim::on(context, recipient, format!("The caller chooses `{name}`, which is paid")).named_for(context, recipient).explain(
+                Claim::on(context, recipient, format!("The caller chooses `{name}`, which is paid")).named_for(context, recipient).shown_by(Liberty::swap(recipient)).explain(
                     format!("Nobody has to sign, and `{name}` is never compared with a key that `{subject}` stores. Whoever calls first names the recipient, and then {effect}."),
                     format!("Require that `{name}` is the payee that `{subject}` stores."),
                 )
@@ -71,11 +77,15 @@ fn untied_signers(context: &Context) -> Vec<Claim> {
     claims.collect()
 }
 
+fn authority_field<'c>(context: &'c Context, subject: AccountId) -> Option<&'c Name> {
+    let mut fields = context.types(subject).iter().flat_map(|ty| context.tables.fields_of(ty));
+    fields.find(|(_, facts)| facts.is_authority()).map(|((_, field), _)| field)
+}
+
 /// The fix for a signer that is tied to nothing, by the field that names the holder if there is one.
 fn tie(context: &Context, subject: AccountId, signer: &str) -> String {
     let name = context.name(subject);
-    let mut fields = context.types(subject).iter().flat_map(|ty| context.tables.fields_of(ty));
-    match fields.find(|(_, facts)| facts.is_authority()).map(|((_, field), _)| field) {
+    match authority_field(context, subject) {
         Some(field) if field == signer => context.advice(
             format!("Add `has_one = {field}` to the constraints of `{name}`."),
             format!("Return an error unless `{name}.{field}` is the address of `{signer}`."),

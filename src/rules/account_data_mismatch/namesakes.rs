@@ -10,7 +10,7 @@ use crate::engine::facts::{AccountId, AccountSet, Kind};
 use crate::finding::Level;
 use crate::rules::authority::caller_pays;
 use crate::rules::missing_owner_check::unauthenticated;
-use crate::rules::{Claim, Context};
+use crate::rules::{Claim, Context, Liberty};
 
 /// What native code adds to a name to tell an account from its data.
 const SUFFIXES: [&str; 6] = ["_info", "_ai", "_account", "_acc", "_key", "_pubkey"];
@@ -125,6 +125,7 @@ fn judge(context: &Context, pair: &Pair) -> Option<Claim> {
         });
     let claim = Claim::on(context, account, title)
         .field(stored)
+        .shown_by(Liberty::untie(account, holder, stored, account))
         .named_for(context, account)
         .unless_checked_in_gaps(context, holder.into())
         .explain(description, fix)

@@ -3,7 +3,7 @@
 use crate::engine::derive::{FieldId, Proof, Reading, World};
 use crate::engine::facts::{AccountId, AccountSet, Kind};
 use crate::finding::Level;
-use crate::rules::{Claim, Context};
+use crate::rules::{Claim, Context, Liberty};
 
 /// A comparison that this many instructions make is the program's habit.
 const MIN_HABIT: usize = 3;
@@ -197,6 +197,7 @@ fn judge<'c>(
         .may_be_checked_in_list(target, |other| context.is_pinned(context.possible(), other));
     let claim = Claim::on(context, if is_holder_loose { holder } else { target }, format!("`{name}` is never compared with `{holder_name}.{stored}`"))
         .field(stored).named_for(context, if is_holder_loose { holder } else { target })
+        .shown_by(Liberty::untie(if is_holder_loose { holder } else { target }, holder, stored, target))
         .unless_checked_in_gaps(context, both)
         .explain(
             format!(

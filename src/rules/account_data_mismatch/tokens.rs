@@ -3,7 +3,7 @@
 use crate::engine::derive::{Change, FieldFacts};
 use crate::engine::facts::{AccountId, Kind, Term};
 use crate::finding::Level;
-use crate::rules::{Claim, Context};
+use crate::rules::{Claim, Context, Liberty};
 
 pub(super) fn check(context: &Context) -> Vec<Claim> {
     let tokens = context.accounts().filter(|account| {
@@ -32,7 +32,7 @@ fn any_mint(context: &Context, account: AccountId) -> Option<Claim> {
         .first()
         .filter(|_| context.reads(account, "amount") && !is_identified)?;
     let name = context.name(account);
-    let claim = Claim::on(context, account, format!("A balance of any token passes as `{name}`")).field("mint").named_for(context, account).explain(
+    let claim = Claim::on(context, account, format!("A balance of any token passes as `{name}`")).field("mint").shown_by(Liberty::Reissued(account, "mint")).named_for(context, account).explain(
         format!("The amount in `{name}` is believed, and its mint is never compared. Anyone can mint a token of their own, and then {}.", context.effect_text(effect)),
         format!("Require that the mint of `{name}` is the one that the program expects."),
     );
@@ -67,6 +67,7 @@ fn any_holder(context: &Context, account: AccountId) -> Option<Claim> {
     let fix = format!("Require that the owner of `{name}` is `{signer}`.");
     let claim = Claim::on(context, account, title)
         .field("owner")
+        .shown_by(Liberty::Reissued(account, "owner"))
         .named_for(context, account)
         .explain(description, fix);
     Some(claim.graded(Level::High, Level::Medium).exposing(context, effect))
@@ -97,7 +98,7 @@ fn idle_mint(context: &Context, account: AccountId) -> Option<Claim> {
             || world.equals(|term| terms.is_field(term, side, "mint")).any(is_fixed)
     };
     let (name, mint_name) = (context.name(account), context.name(mint));
-    let claim = Claim::on(context, account, format!("`{name}` need not hold `{mint_name}`")).field("mint").explain(
+    let claim = Claim::on(context, account, format!("`{name}` need not hold `{mint_name}`")).field("mint").shown_by(Liberty::Reissued(account, "mint")).explain(
         format!("`{mint_name}` is checked against the program's state, but neither side of the transfer is compared with it. A caller can show the right mint and move another token."),
         format!("Require that the mint of `{name}` is `{mint_name}`."),
     );
@@ -157,7 +158,10 @@ fn kept_by_creator(context: &Context, account: AccountId) -> Option<Claim> {
     );
     let fix =
         format!("Require that the owner of `{name}` is the address that the program signs with.");
-    let claim = Claim::on(context, account, title).field("owner").explain(description, fix);
+    let claim = Claim::on(context, account, title)
+        .field("owner")
+        .shown_by(Liberty::Reissued(account, "owner"))
+        .explain(description, fix);
     Some(claim.graded(Level::High, Level::Medium).exposing(context, effect))
 }
 

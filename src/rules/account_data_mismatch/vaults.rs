@@ -5,7 +5,7 @@ use crate::engine::derive::{Change, Effect, FieldFacts, FieldId, Origin, Payment
 use crate::engine::facts::{AccountId, AccountSet, Kind, Name, Operator, Term, Traits};
 use crate::finding::Level;
 use crate::rules::authority::idle_signers;
-use crate::rules::{Claim, Context};
+use crate::rules::{Claim, Context, Liberty};
 
 pub(super) fn check(context: &Context) -> Vec<Claim> {
     let mut seen = AccountSet::default();
@@ -179,14 +179,14 @@ fn deposit(
     ) {
         (Proof::Holds, Proof::Holds) => return None,
         (Proof::Holds, proof) => {
-            let claim = Claim::on(context, vault, format!("`{name}` may hold any token")).field("mint").explain(
+            let claim = Claim::on(context, vault, format!("`{name}` may hold any token")).field("mint").shown_by(Liberty::Reissued(vault, "mint")).explain(
                 format!("Anyone can open a token account for any owner and any mint, and nothing ties the mint of `{name}` to what is given in return. A caller can pay in a worthless token, and then {gain}."),
                 format!("Compare the address or the mint of `{name}` with state that is tied to what is paid out."),
             );
             (claim, proof)
         }
         (proof, _) => {
-            let claim = Claim::on(context, vault, format!("The caller chooses `{name}`, and so what the payment is worth")).explain(
+            let claim = Claim::on(context, vault, format!("The caller chooses `{name}`, and so what the payment is worth")).shown_by(Liberty::swap(vault)).explain(
                 format!("Nothing ties `{name}` to the program's state. A caller can pass an account of their own, lose nothing of value, and still {gain}."),
                 format!("Compare `{name}` with the address that the state stores, or derive it from the state's address."),
             );
@@ -299,7 +299,7 @@ fn payout(
     let stored = pointer.map_or("the signer's own account".to_owned(), |(holder, field)| {
         format!("`{}.{field}`", context.name(holder))
     });
-    let claim = Claim::on(context, source, format!("The program signs for a transfer out of any `{name}`")).explain(
+    let claim = Claim::on(context, source, format!("The program signs for a transfer out of any `{name}`")).shown_by(Liberty::swap(source)).explain(
         format!("`{name}` is never required to be {stored}. A caller can pass any token account that the program's authority can spend from, and have it debited instead."),
         format!("Require that `{name}` is {stored}."),
     );
@@ -333,7 +333,7 @@ fn sweep(context: &Context, effect: &Effect, payment: &Payment) -> Option<Claim>
     )
     .filter(|proof| *proof != Proof::Holds)?;
     let name = context.name(recipient);
-    let claim = Claim::on(context, recipient, format!("`{name}` is compared with the state on one branch only")).explain(
+    let claim = Claim::on(context, recipient, format!("`{name}` is compared with the state on one branch only")).shown_by(Liberty::swap(recipient)).explain(
         format!("On another branch the program pays into `{name}` without that comparison, so the caller chooses who is paid."),
         format!("Make the comparison of `{name}` before the branch."),
     );

@@ -1,0 +1,248 @@
+//! Runs a control and its changed calls, and says what they show.
+
+use std::ops::Range;
+
+use solana_account::Account;
+use solana_address::Address;
+
+use super::bench::{Bench, Sent};
+use super::catalog::Catalog;
+use super::change::{Changed, Control};
+use super::codec::raw_range;
+use super::draft::{Draft, Style};
+use super::scene::{Call, Scene};
+use crate::engine::derive::{Change, Effect, Reading};
+use crate::engine::facts::AccountId;
+use crate::finding::Reproduced;
+use crate::rules::Liberty;
+
+/// The guesses at a control. Equal ones are run once.
+const ATTEMPTS: usize = 48;
+
+pub(super) struct Trial {
+    pub outcome: Reproduced,
+    pub detail: String,
+    pub control: Option<Run>,
+    pub changed: Option<Run>,
+}
+
+pub(super) struct Run {
+    pub scene: Scene,
+    pub sent: Sent,
+    /// For each role, its account before and after.
+    pub accounts: Vec<(Account, Account)>,
+    pub sign: Option<Sign>,
+}
+
+/// What shows that the reported effect took place.
+#[derive(Debug, Clone)]
+pub(super) enum Sign {
+    /// These bytes of the account change, or any of them.
+    Written(Address, Option<Range<usize>>),
+    Debited(Address),
+    Called(Address),
+    /// The account ends with this data, which holds only one of two changes.
+    Overwritten(Address, Vec<u8>),
+}
+
+pub(super) fn run<'f>(
+    bench: &Bench,
+    catalog: &Catalog<'f>,
+    reading: &Reading<'f>,
+    effect: &Effect<'f>,
+    liberty: &Liberty,
+) -> Trial {
+    let callee = match liberty {
+        Liberty::Program(account) => Some(*account),
+        _ => None,
+    };
+    let (mut tried, mut best) = (Vec::new(), None::<Trial>);
+    for attempt in 0..ATTEMPTS {
+        let mut draft = Draft::new(catalog, reading, Style::new(attempt));
+        draft.make_honest(effect, liberty);
+        let scene = draft.scene(callee);
+        if tried.contains(&scene) {
+            continue;
+        }
+        tried.push(scene.clone());
+        let play = |scene: Scene| {
+            let sign = sign(&draft, effect, &scene.call, callee);
+            Run::new(bench.clone(), scene, sign)
+        };
+        let control = play(scene.clone());
+        tracing::trace!(attempt, ?control.scene, ?control.sent, "a control");
+        let trial = if control.shows_effect() {
+            let changes = Control { draft: &draft, scene: &scene, effect }.changes(liberty);
+            judge(control, changes, play, liberty)
+        } else {
+            let detail = match &control.sent.error {
+                Some(error) => {
+                    format!("No control call succeeded. The first failed with: {error}.")
+                }
+                None => "A control call succeeded, but not with the reported effect.".to_owned(),
+            };
+            Trial {
+                outcome: Reproduced::Inconclusive,
+                detail,
+                control: Some(control),
+                changed: None,
+            }
+        };
+        // Other values may let a call have its effect, but not pass a check that refused it.
+        if trial.outcome != Reproduced::Inconclusive {
+            return trial;
+        }
+        let progress = |trial: &Trial| {
+            (
+                trial.changed.is_some(),
+                trial.control.as_ref().is_some_and(|it| it.sent.error.is_none()),
+            )
+        };
+        best = best.filter(|best| progress(best) >= progress(&trial)).or(Some(trial));
+    }
+    best.expect("the first attempt is always run")
+}
+
+fn judge(
+    control: Run,
+    changes: Vec<Changed>,
+    play: impl Fn(Scene) -> Run,
+    liberty: &Liberty,
+) -> Trial {
+    let mut verdict = None::<(Reproduced, String, Run)>;
+    for Changed { scene, wording } in changes {
+        let mut run = play(scene);
+        if let Liberty::Twice(first, second) = liberty {
+            run.sign = lost_update(&control, &run, [*first, *second]);
+        }
+        let (outcome, result) = match &run.sent.error {
+            Some(error) => (Reproduced::Blocked, format!("is refused: {error}")),
+            None if run.shows_effect() => {
+                (Reproduced::Reproduced, "succeeds too, with the reported effect".to_owned())
+            }
+            None => (
+                Reproduced::Inconclusive,
+                "succeeds too, but without the reported effect".to_owned(),
+            ),
+        };
+        // A call that was accepted outweighs one that was refused.
+        let weight = |outcome| {
+            [Reproduced::Blocked, Reproduced::Inconclusive, Reproduced::Reproduced]
+                .iter()
+                .position(|it| *it == outcome)
+        };
+        if verdict.as_ref().is_none_or(|(known, ..)| weight(outcome) > weight(*known)) {
+            verdict = Some((
+                outcome,
+                format!("The control succeeds. The call in which {wording} {result}."),
+                run,
+            ));
+        }
+        if outcome == Reproduced::Reproduced {
+            break;
+        }
+    }
+    let (outcome, detail, changed) = match verdict {
+        Some((outcome, detail, run)) => (outcome, detail, Some(run)),
+        None => (
+            Reproduced::Inconclusive,
+            "The control succeeds, but no changed call could be built.".to_owned(),
+            None,
+        ),
+    };
+    Trial { outcome, detail, control: Some(control), changed }
+}
+
+fn sign(draft: &Draft, effect: &Effect, call: &Call, callee: Option<AccountId>) -> Option<Sign> {
+    if let Some(callee) = callee {
+        return Some(Sign::Called(call.role(callee)?.address));
+    }
+    Some(match &effect.change {
+        Change::Write { account, field, .. } => {
+            let role = call.role(*account)?;
+            let named = role.fields.iter().find(|it| it.name == **field && !it.range.is_empty());
+            let raw = raw_range(field).and_then(|(start, end)| Some(start..end?));
+            // An option or a list can change behind its tag.
+            let is_plain = role.fields.iter().all(|it| !it.name.starts_with(&format!("{field}.")));
+            Sign::Written(
+                role.address,
+                raw.or(named.filter(|_| is_plain).map(|it| it.range.clone())),
+            )
+        }
+        Change::Pay(payment) => {
+            let chosen = payment.call.and_then(|it| it.role("from").or(it.role("supply")));
+            let chosen = chosen.and_then(|key| draft.terms.key_owner(draft.settled(key)));
+            let from = call.role(chosen.or(payment.from.iter().next())?)?.address;
+            if payment.is("token") { Sign::Written(from, None) } else { Sign::Debited(from) }
+        }
+        Change::Call(cpi) => Sign::Called(draft.value(cpi.program)?.address()),
+    })
+}
+
+/// In the control each account gets a change of its own. Given twice, one must get only one of them.
+fn lost_update(control: &Run, changed: &Run, pair: [AccountId; 2]) -> Option<Sign> {
+    let difference = |run: &Run, account| {
+        let at = run.scene.call.roles.iter().position(|role| role.account == Some(account))?;
+        let (before, after) = &run.accounts[at];
+        let bytes = after
+            .data
+            .iter()
+            .enumerate()
+            .filter(|(at, byte)| before.data.get(*at).unwrap_or(&0) != *byte);
+        Some((bytes.map(|(at, byte)| (at, *byte)).collect::<Vec<_>>(), after.data.clone()))
+    };
+    let (first, second) = (difference(control, pair[0])?.0, difference(control, pair[1])?.0);
+    let (shared, data) = difference(changed, pair[0])?;
+    let is_lost = first != second
+        && !first.is_empty()
+        && !second.is_empty()
+        && (shared == first || shared == second);
+    is_lost.then_some(Sign::Overwritten(changed.scene.call.role(pair[0])?.address, data))
+}
+
+impl Run {
+    fn new(mut bench: Bench, scene: Scene, sign: Option<Sign>) -> Self {
+        let prepared = prepare(&mut bench, &scene);
+        let read = |bench: &Bench| {
+            Vec::from_iter(scene.call.roles.iter().map(|it| bench.account(it.address)))
+        };
+        let before = read(&bench);
+        let sent = match prepared {
+            Ok(()) => bench.send(scene.call.instruction()),
+            Err(error) => Sent { error: Some(error), logs: Vec::new(), called: Vec::new() },
+        };
+        Self { accounts: before.into_iter().zip(read(&bench)).collect(), scene, sent, sign }
+    }
+
+    fn shows_effect(&self) -> bool {
+        let states = |address: &Address| {
+            let at = self.scene.call.roles.iter().position(|role| role.address == *address);
+            at.map(|at| &self.accounts[at])
+        };
+        let is_shown = match &self.sign {
+            Some(Sign::Written(address, range)) => {
+                states(address).is_some_and(|(before, after)| match range {
+                    Some(range) => before.data.get(range.clone()) != after.data.get(range.clone()),
+                    None => before.data != after.data,
+                })
+            }
+            Some(Sign::Debited(address)) => {
+                states(address).is_some_and(|(before, after)| after.lamports < before.lamports)
+            }
+            Some(Sign::Called(program)) => self.sent.called.contains(program),
+            Some(Sign::Overwritten(address, data)) => {
+                states(address).is_some_and(|(_, after)| after.data == *data)
+            }
+            None => false,
+        };
+        self.sent.error.is_none() && is_shown
+    }
+}
+
+fn prepare(bench: &mut Bench, scene: &Scene) -> Result<(), String> {
+    for it in &scene.planted {
+        bench.plant(it.address, it.owner, it.lamports, &it.data)?;
+    }
+    scene.stand_ins.iter().try_for_each(|program| bench.deploy_stand_in(*program))?;
+    scene.earlier.as_ref().and_then(|call| bench.send(call.instruction()).error).map_or(Ok(()), Err)
+}
