@@ -2,6 +2,9 @@
 
 pip install -r tests/tools/requirements.txt
 ARES_BIN=target/debug/ares pytest tests/tools
+
+The tests of Solidity and of the sandbox need `bwrap`, `forge` and `slither` on PATH, and a compiler
+in FOUNDRY_SOLC; `solidity/` pins the last three. Add `-m slow` for the tests that are left out.
 """
 
 import os
@@ -11,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("stores", "support")
+pytest.register_assert_rewrite("foundry", "stores", "support")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -34,9 +37,11 @@ def environment(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
     )
     settings += ("CUA_", "HELIUS_", "OPENROUTER_", "SOLANA_")
     settings += ("EMBEDDINGS_", "NEO4J_", "PG", "POSTGRES_", "SOLSEC_", "SUPABASE_")
+    settings += ("CODEX_", "DAPP_", "DEEPSEEK_", "DSH_", "FOUNDRY_", "OPENAI_")
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(settings)]:
-            patch.delenv(name)
+            if name != "FOUNDRY_SOLC":
+                patch.delenv(name)
         patch.setenv("HOME", str(home))
         patch.setenv("PATH", os.pathsep.join(map(str, path)))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
