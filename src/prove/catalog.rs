@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use solana_address::Address;
 
 use super::codec::{Encoder, Leaf, Value, raw_range, width};
-use super::draft::{Draft, Style, Var};
+use super::draft::{Draft, Var};
 use super::known::TOKEN_TYPES;
+use super::style::Style;
 use crate::engine::derive::{Change, Reading, Tables};
 use crate::engine::facts::{AccountId, Kind, Name, Schema, Term};
 

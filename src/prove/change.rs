@@ -73,7 +73,7 @@ impl<'f> Control<'_, 'f> {
             Liberty::TakenOver(account) => {
                 let again = |(who, is_stranger, salt)| Changed {
                     scene: self.again(account, is_stranger, salt),
-                    wording: format!("{who} sets `{}` up again, after the control", name(account)),
+                    wording: format!("{who} sets `{}` up again after the control", name(account)),
                 };
                 [("a stranger", true, 1), ("a stranger", true, 0), ("the same caller", false, 1)]
                     .map(again)

@@ -3,9 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::codec::{Value, raw_range};
-use super::draft::{Buffer, Draft, Guess, Place, Var};
+use super::draft::{Buffer, Draft, Place, Var};
 use super::known::{self, MEMO, MINT, SYSTEM, TOKEN, TOKEN_ACCOUNT};
 use super::repair::{Side, different};
+use super::style::Guess;
 use crate::engine::derive::{Change, Effect};
 use crate::engine::facts::{AccountId, Action, Cpi, Framework, Kind, Name, Operator, Schema, Term};
 use crate::rules::Liberty;
@@ -61,6 +62,7 @@ impl<'f> Draft<'_, 'f> {
                     self.meet(&event.action);
                 }
             }
+            self.calls.clone().iter().for_each(|call| self.serve(call));
             self.satisfy(effect.event.path, true);
             self.satisfy(instruction.success, true);
             if self.time == before {
@@ -69,7 +71,7 @@ impl<'f> Draft<'_, 'f> {
         }
     }
 
-    /// What the path conditions leave out: bumps, sums that must fit, and the callee's demands.
+    /// What the path conditions leave out: bumps, and sums that must fit.
     fn meet(&mut self, action: &Action) {
         match action {
             Action::Derive { address } => self.give_bump(*address),
@@ -85,7 +87,6 @@ impl<'f> Draft<'_, 'f> {
                 }
                 _ => {}
             },
-            Action::Call(call) => self.serve(call),
             _ => {}
         }
     }
@@ -100,6 +101,7 @@ impl<'f> Draft<'_, 'f> {
         }
     }
 
+    /// What the callee demands.
     fn serve(&mut self, call: &Cpi) {
         call.signers.iter().for_each(|address| self.give_bump(*address));
         let account = |role| self.terms.key_owner(self.settled(call.role(role)?));
@@ -109,6 +111,8 @@ impl<'f> Draft<'_, 'f> {
         let signed_for = signed_for.filter(|id| !self.reading.certain().signers.has(*id));
         if let Some((account, address)) = signed_for.zip(call.signers.first()) {
             self.equate(&Side::Place(self.key_place(account)), &Side::Term(*address));
+        } else if let Some(account) = signed_for {
+            self.wish(Var::Signs(self.id(account)), true.into());
         }
         let holder = match call.operation.as_str() {
             "token.mint" => supply.and_then(|mint| self.field(mint, "mint_authority.0")),
@@ -252,7 +256,7 @@ impl<'f> Draft<'_, 'f> {
             ("delegated_amount", Value::Int(0)),
             ("mint_authority", true.into()),
             ("supply", Value::Int(10 * TOKENS)),
-            ("decimals", Value::Int([6, 9, 0][self.style.pick(Guess::Decimals, 3)])),
+            ("decimals", Value::Int(self.style.decimals())),
             ("is_initialized", true.into()),
         ];
         for (field, value) in wishes {
@@ -271,18 +275,18 @@ impl<'f> Draft<'_, 'f> {
                 self.wish(Var::Key(account), address.into());
             }
         }
-        for call in self.reading.effects.iter().filter_map(Effect::call) {
+        for call in self.calls.clone().iter() {
             let Some(account) = self.terms.key_owner(self.settled(call.program)) else { continue };
-            let mut callees = match call.operation.split('.').next() {
-                Some("token") => vec![TOKEN],
-                Some("system") => vec![SYSTEM],
-                _ => Vec::from_iter(known::suggested_by(self.reading.name(account))),
+            let likeliest = match call.operation.split('.').next() {
+                Some("token") => Some(TOKEN),
+                Some("system") => Some(SYSTEM),
+                _ => known::suggested_by(self.reading.name(account)),
             };
-            if call.operation.is_empty() {
-                let stand_in = known::wallet("the intended program");
-                callees.extend((*liberty == Liberty::Program(account)).then_some(stand_in));
-                callees.extend([MEMO, SYSTEM, TOKEN]);
-            }
+            // A stand-in could hide a check that the real callee makes, unless the callee is what is tried.
+            let stand_in = (*liberty == Liberty::Program(account))
+                .then(|| known::wallet("the intended program"));
+            let callees =
+                Vec::from_iter(likeliest.into_iter().chain(stand_in).chain([MEMO, SYSTEM, TOKEN]));
             let callee = callees[self.style.pick(Guess::Callee, callees.len())];
             self.wish(Var::Key(account), callee.into());
         }

@@ -8,11 +8,13 @@ use rustc_hash::FxHashMap;
 use solana_address::Address;
 
 use super::bench::NOW;
+use super::calls::{calls, type_in};
 use super::catalog::Catalog;
 use super::codec::{Value, below, part};
 use super::known::{self, KEY, MINT, NUMBER, SYSTEM, TOKEN, TOKEN_ACCOUNT};
+use super::style::{Guess, Style};
 use crate::engine::derive::Reading;
-use crate::engine::facts::{AccountId, AccountSet, Kind, Name, Schema, Term, Terms};
+use crate::engine::facts::{AccountId, AccountSet, Cpi, Kind, Name, Schema, Term, Terms};
 
 /// Evaluations in one draft. Real instructions take a few thousand.
 const FUEL: usize = 400_000;
@@ -48,26 +50,6 @@ pub(super) struct Place<'f> {
     pub schema: &'f Schema,
 }
 
-/// The guesses of one attempt. The first attempts make the likeliest ones.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Style {
-    pub attempt: usize,
-    /// Changes the arguments.
-    pub salt: usize,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(super) enum Guess {
-    Length,
-    Callee,
-    Flags,
-    Scale,
-    Options,
-    AllSign,
-    BigEndian,
-    Decimals,
-}
-
 #[derive(Clone)]
 pub(super) struct Draft<'c, 'f> {
     pub catalog: &'c Catalog<'f>,
@@ -78,6 +60,7 @@ pub(super) struct Draft<'c, 'f> {
     pub parsed: Rc<FxHashMap<Term, Term>>,
     /// The types that each account's data is read as.
     pub types: Rc<BTreeMap<AccountId, BTreeSet<Name>>>,
+    pub calls: Rc<[Cpi]>,
     /// Each with the time at which a condition set it. A wish has the time 0, and yields to all.
     pub values: BTreeMap<Var, (Value, u32)>,
     pub time: u32,
@@ -109,30 +92,6 @@ impl Var {
     }
 }
 
-impl Style {
-    pub(super) fn new(attempt: usize) -> Self {
-        Self { attempt, salt: 0 }
-    }
-
-    /// One of so many cases. Early attempts vary one guess each, and later ones all at once.
-    pub(super) fn pick(self, guess: Guess, cases: usize) -> usize {
-        const GUESSES: usize = 8;
-        match self.attempt.checked_sub(1) {
-            None => 0,
-            Some(at) if at < 2 * GUESSES => {
-                usize::from(at % GUESSES == guess as usize) * (1 + at / GUESSES) % cases
-            }
-            Some(_) => self.random(guess as u64, cases),
-        }
-    }
-
-    /// Always 0 in the first attempt.
-    pub(super) fn random(self, subject: u64, cases: usize) -> usize {
-        let seed = (self.attempt as u64) << 32 | subject;
-        if self.attempt == 0 { 0 } else { fastrand::Rng::with_seed(seed).usize(..cases.max(1)) }
-    }
-}
-
 impl<'c, 'f> Draft<'c, 'f> {
     pub(super) fn new(catalog: &'c Catalog<'f>, reading: &'c Reading<'f>, style: Style) -> Self {
         let mut types = BTreeMap::<_, BTreeSet<_>>::new();
@@ -146,20 +105,13 @@ impl<'c, 'f> Draft<'c, 'f> {
             own.extend(reading.types(account).iter().cloned());
             own.retain(|ty| catalog.forms.contains_key(ty));
         }
-        for call in reading.effects.iter().filter_map(|effect| effect.call()) {
-            for (role, key) in call.roles.iter().filter(|_| call.operation.starts_with("token.")) {
-                let ty = match (role.as_str(), call.operation.as_str()) {
-                    (_, "token.open_mint")
-                    | ("to", "token.close" | "token.approve" | "token.set_authority") => continue,
-                    ("mint" | "supply", _) => MINT,
-                    ("from" | "to" | "account", _) => TOKEN_ACCOUNT,
-                    _ => continue,
-                };
-                let untyped = reading.terms.key_owner(*key).and_then(|id| types.get_mut(&id));
-                untyped
-                    .filter(|own| own.is_empty())
-                    .into_iter()
-                    .for_each(|own| own.extend([ty.into()]));
+        let calls = calls(reading);
+        for (call, (role, key)) in
+            calls.iter().flat_map(|call| std::iter::repeat(call).zip(&call.roles))
+        {
+            let own = reading.terms.key_owner(*key).and_then(|id| types.get_mut(&id));
+            if let Some(own) = own.filter(|own| own.is_empty()) {
+                own.extend(type_in(call, role).map(Name::from));
             }
         }
         Self {
@@ -169,6 +121,7 @@ impl<'c, 'f> Draft<'c, 'f> {
             style,
             parsed: Rc::new(reading.instruction.wire.parsed.iter().copied().collect()),
             types: types.into(),
+            calls: calls.into(),
             values: BTreeMap::new(),
             time: 2,
             frozen: AccountSet::default(),
@@ -292,14 +245,17 @@ impl<'c, 'f> Draft<'c, 'f> {
             Schema::Int { bytes: 8, is_signed: true } if scale == 0 => {
                 Value::Int(i128::from(NOW) + if is_input { 86_400 + own } else { -86_400 })
             }
-            Schema::Int { bytes, .. } => Value::Int(match (is_input, *bytes) {
-                (true, 1) => [2 + own % 7, 0, 1][scale],
-                (true, 2 | 4) => 10 + own,
-                (true, _) => [1_000 + own, 2 + own, 1_000_000 + own][scale],
-                (false, 1) => 1,
-                (false, 2 | 4) => 100,
-                (false, _) => [1_000_000, 1_000, 1_000_000_000][scale],
-            }),
+            Schema::Int { .. } if label.ends_with("decimals") => Value::Int(style.decimals()),
+            Schema::Int { bytes, .. } | Schema::Bytes(bytes @ (2 | 4 | 8 | 16)) => {
+                Value::Int(match (is_input, *bytes) {
+                    (true, 1) => [2 + own % 7, 0, 1][scale],
+                    (true, 2 | 4) => 10 + own,
+                    (true, _) => [1_000 + own, 2 + own, 1_000_000 + own][scale],
+                    (false, 1) => 1,
+                    (false, 2 | 4) => 100,
+                    (false, _) => [1_000_000, 1_000, 1_000_000_000][scale],
+                })
+            }
             Schema::Bytes(32) if is_input => {
                 known::wallet(&format!("{label} {}", style.salt)).into()
             }

@@ -4,8 +4,9 @@ use solana_address::Address;
 
 use super::bench::{EPOCH, NOW, SLOT};
 use super::codec::{MAX_BYTES, Value, number_of, width};
-use super::draft::{Buffer, Draft, Guess, Place, Var};
+use super::draft::{Buffer, Draft, Place, Var};
 use super::known::{self, ASSOCIATED_TOKEN, BYTE, KEY, TOKEN};
+use super::style::Guess;
 use crate::engine::facts::{INSTRUCTION_DATA, Kind, Name, Operator, Schema, Term};
 
 static UNKNOWN: Schema = Schema::Unknown;

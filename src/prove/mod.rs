@@ -4,6 +4,7 @@
 //! A guess can only make a call fail. What is reported is what the program's binary did.
 
 mod bench;
+mod calls;
 mod catalog;
 mod change;
 mod codec;
@@ -15,6 +16,7 @@ mod record;
 mod regression;
 mod repair;
 mod scene;
+mod style;
 #[cfg(test)]
 mod tests;
 mod trial;

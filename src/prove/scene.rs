@@ -7,8 +7,9 @@ use solana_address::Address;
 use solana_instruction::{AccountMeta, Instruction};
 
 use super::codec::{Encoder, MAX_BYTES, overlay};
-use super::draft::{Buffer, Draft, Guess, LAMPORTS, Place, Var};
+use super::draft::{Buffer, Draft, LAMPORTS, Place, Var};
 use super::known::{self, MINT, TOKEN_ACCOUNT};
+use super::style::Guess;
 use crate::engine::facts::{AccountId, Framework, Kind, Name, Schema};
 
 /// A transaction can lock no more, beside the fee payer and its programs.
@@ -132,8 +133,8 @@ impl<'f> Draft<'_, 'f> {
 
     /// A program that is called must be among the accounts, even if the code never looks at it.
     fn add_callees(&self, roles: &mut Vec<Role>, count: usize) {
-        let calls = self.reading.effects.iter().filter_map(|effect| effect.call());
-        let callees = calls.filter_map(|call| self.value(call.program)).map(|it| it.address());
+        let callees =
+            self.calls.iter().filter_map(|call| self.value(call.program)).map(|it| it.address());
         for address in callees.filter(|it| known::is_built_in(*it)) {
             if roles.iter().any(|role| role.address == address) {
                 continue;
@@ -176,8 +177,7 @@ impl<'f> Draft<'_, 'f> {
     /// Whether the instruction creates it, so that it must not exist before.
     pub(super) fn is_absent(&self, account: AccountId) -> bool {
         let reading = self.reading;
-        let mut calls = reading.effects.iter().filter_map(|effect| effect.call());
-        let is_created = calls.any(|call| {
+        let is_created = self.calls.iter().any(|call| {
             let role =
                 if call.operation == "token.open_associated" { "account" } else { "created" };
             call.role(role).is_some_and(|key| self.terms.key_owners(key).has(account))
@@ -192,7 +192,7 @@ impl<'f> Draft<'_, 'f> {
     pub(super) fn natural_length(&self, buffer: Buffer) -> usize {
         let used = self.content(buffer).0.len().max(self.reach.get(&buffer).copied().unwrap_or(0));
         let Buffer::Account(account) = buffer else {
-            return used + self.style.pick(Guess::Length, 3) / 2 * 32;
+            return used + [0, 8, 32, 1, 2, 4, 16, 40][self.style.pick(Guess::ExtraInput, 8)];
         };
         if !self.holds_data(account)
             || self.is_a(account, TOKEN_ACCOUNT)
@@ -213,6 +213,10 @@ impl<'f> Draft<'_, 'f> {
     fn bytes_of(&self, buffer: Buffer) -> (Vec<u8>, Vec<Field>) {
         let (mut bytes, fields) = self.content(buffer);
         let length = self.get(&Place::number(Var::Length(buffer))).int().unwrap_or_default();
+        // Input that nothing is known of is a small number, so that writing it shows.
+        if buffer == Buffer::Input && length > bytes.len() as i128 {
+            bytes.push(1 + self.style.salt as u8);
+        }
         bytes.resize(length.clamp(0, MAX_BYTES as i128) as usize, 0);
         (bytes, fields)
     }

@@ -9,15 +9,16 @@ use super::bench::{Bench, Sent};
 use super::catalog::Catalog;
 use super::change::{Changed, Control};
 use super::codec::raw_range;
-use super::draft::{Draft, Style};
+use super::draft::Draft;
 use super::scene::{Call, Scene};
+use super::style::Style;
 use crate::engine::derive::{Change, Effect, Reading};
 use crate::engine::facts::AccountId;
 use crate::finding::Reproduced;
 use crate::rules::Liberty;
+use crate::source::clipped;
 
-/// The guesses at a control. Equal ones are run once.
-const ATTEMPTS: usize = 48;
+const MAX_ERROR_CHARS: usize = 200;
 
 pub(super) struct Trial {
     pub outcome: Reproduced,
@@ -57,7 +58,7 @@ pub(super) fn run<'f>(
         _ => None,
     };
     let (mut tried, mut best) = (Vec::new(), None::<Trial>);
-    for attempt in 0..ATTEMPTS {
+    for attempt in 0..Style::ATTEMPTS {
         let mut draft = Draft::new(catalog, reading, Style::new(attempt));
         draft.make_honest(effect, liberty);
         let scene = draft.scene(callee);
@@ -66,7 +67,7 @@ pub(super) fn run<'f>(
         }
         tried.push(scene.clone());
         let play = |scene: Scene| {
-            let sign = sign(&draft, effect, &scene.call, callee);
+            let sign = sign(&draft, effect, &scene.call, liberty);
             Run::new(bench.clone(), scene, sign)
         };
         let control = play(scene.clone());
@@ -75,7 +76,7 @@ pub(super) fn run<'f>(
             let changes = Control { draft: &draft, scene: &scene, effect }.changes(liberty);
             judge(control, changes, play, liberty)
         } else {
-            let detail = match &control.sent.error {
+            let detail = match control.refusal() {
                 Some(error) => {
                     format!("No control call succeeded. The first failed with: {error}.")
                 }
@@ -115,14 +116,14 @@ fn judge(
         if let Liberty::Twice(first, second) = liberty {
             run.sign = lost_update(&control, &run, [*first, *second]);
         }
-        let (outcome, result) = match &run.sent.error {
+        let (outcome, result) = match run.refusal() {
             Some(error) => (Reproduced::Blocked, format!("is refused: {error}")),
             None if run.shows_effect() => {
-                (Reproduced::Reproduced, "succeeds too, with the reported effect".to_owned())
+                (Reproduced::Reproduced, "still succeeds, with the reported effect".to_owned())
             }
             None => (
                 Reproduced::Inconclusive,
-                "succeeds too, but without the reported effect".to_owned(),
+                "still succeeds, but without the reported effect".to_owned(),
             ),
         };
         // A call that was accepted outweighs one that was refused.
@@ -134,7 +135,7 @@ fn judge(
         if verdict.as_ref().is_none_or(|(known, ..)| weight(outcome) > weight(*known)) {
             verdict = Some((
                 outcome,
-                format!("The control succeeds. The call in which {wording} {result}."),
+                format!("The control succeeds. If {wording}, the call {result}."),
                 run,
             ));
         }
@@ -153,9 +154,13 @@ fn judge(
     Trial { outcome, detail, control: Some(control), changed }
 }
 
-fn sign(draft: &Draft, effect: &Effect, call: &Call, callee: Option<AccountId>) -> Option<Sign> {
-    if let Some(callee) = callee {
-        return Some(Sign::Called(call.role(callee)?.address));
+fn sign(draft: &Draft, effect: &Effect, call: &Call, liberty: &Liberty) -> Option<Sign> {
+    match liberty {
+        Liberty::Program(callee) => return Some(Sign::Called(call.role(*callee)?.address)),
+        Liberty::Twice(account, _) => {
+            return Some(Sign::Written(call.role(*account)?.address, None));
+        }
+        _ => {}
     }
     Some(match &effect.change {
         Change::Write { account, field, .. } => {
@@ -212,6 +217,18 @@ impl Run {
             Err(error) => Sent { error: Some(error), logs: Vec::new(), called: Vec::new() },
         };
         Self { accounts: before.into_iter().zip(read(&bench)).collect(), scene, sent, sign }
+    }
+
+    /// With the last error that the program logged, which says more than its code does.
+    fn refusal(&self) -> Option<String> {
+        let error =
+            self.sent.error.as_ref()?.trim_start_matches("Error processing Instruction 0: ");
+        let mut logged =
+            self.sent.logs.iter().filter_map(|line| line.strip_prefix("Program log: "));
+        let said = logged
+            .rfind(|line| line.contains("Error"))
+            .map(|line| clipped(line.trim_end_matches('.'), MAX_ERROR_CHARS));
+        Some(said.map_or(error.to_owned(), |said| format!("{error} ({said})")))
     }
 
     fn shows_effect(&self) -> bool {

@@ -115,6 +115,10 @@ impl Machine<'_, '_> {
                     let amount = Some(self.content(value)).filter(|amount| *amount != Term::OPAQUE);
                     call.roles.push((role, amount.unwrap_or_else(|| self.arena.unknown())));
                 }
+                ("created", _) => {
+                    let key = self.key_of(value);
+                    call.roles.push((role, self.account_compared_with(key).unwrap_or(key)));
+                }
                 _ => call.roles.push((role, self.key_of(value))),
             }
         }
@@ -130,6 +134,18 @@ impl Machine<'_, '_> {
         }
         self.forget_changed(&call);
         Some(Term::UNIT)
+    }
+
+    /// The account that is created at a derived address is the one that was held against that address.
+    fn account_compared_with(&self, address: Term) -> Option<Term> {
+        let tests = self.events.iter().filter(|_| *self.arena.kind(address) == Kind::Pda);
+        tests.rev().find_map(|event| {
+            let Action::Test { condition } = event.action else { return None };
+            let (Kind::Eq, &[one, other]) = self.arena.parts(condition) else { return None };
+            let key =
+                [(one, other), (other, one)].into_iter().find(|(side, _)| *side == address)?.1;
+            matches!(self.arena.kind(key), Kind::Key(_)).then_some(key)
+        })
     }
 
     fn required_signers(&mut self, call: &Cpi, instruction: Term) -> Vec<Term> {

@@ -95,7 +95,16 @@ impl<'a> Machine<'_, 'a> {
     }
 
     pub(super) fn is_dispatch(&mut self, value: Term, arms: &[Arm]) -> bool {
-        let value = self.read(value);
+        let mut value = self.read(value);
+        // `data.first()` holds a reference to the tag.
+        if !self.arena.has(value, Traits::ARG)
+            && self.dispatch.is_active
+            && !self.dispatch.has_chosen()
+            && self.is_maybe(value)
+        {
+            let tag = self.payload(value);
+            value = self.read(tag);
+        }
         if !self.may_fork(value) || self.dispatch.has_chosen() && self.is_operand(value) {
             return false;
         }

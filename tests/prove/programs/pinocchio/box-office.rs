@@ -43,7 +43,7 @@ impl<'a> TryFrom<&'a mut [AccountView]> for BuySeat<'a> {
     type Error = ProgramError;
 
     fn try_from(accounts: &'a mut [AccountView]) -> Result<Self, ProgramError> {
-        let [buyer, show, purse, till, _token_program] = accounts else { //? account-data-mismatch
+        let [buyer, show, purse, till, _token_program] = accounts else { //~ account-data-mismatch
             return Err(ProgramError::NotEnoughAccountKeys);
         };
         if !buyer.is_signer() {
