@@ -22,7 +22,7 @@ jobs:
           - { target: aarch64-apple-darwin, runner: macos-15 }
           - { target: x86_64-pc-windows-msvc, runner: windows-2025 }
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 45
+    timeout-minutes: 90
     permissions:
       contents: read
     env:
@@ -43,11 +43,11 @@ jobs:
           sudo apt-get update
           sudo apt-get install --yes musl-tools
           echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
-      - run: cargo build --locked --release --target "$TARGET"
+      - run: cargo build --locked --all-features --profile dist --target "$TARGET"
       - name: Gather the files
         run: |
           mkdir -p "$NAME/completions"
-          cp "target/$TARGET/release/ares$EXE" LICENSE README.md "$NAME"
+          cp "target/$TARGET/dist/ares$EXE" LICENSE README.md "$NAME"
           for pair in bash:ares.bash zsh:_ares fish:ares.fish powershell:_ares.ps1 elvish:ares.elv; do
             "$NAME/ares$EXE" completions "${pair%:*}" >"$NAME/completions/${pair#*:}"
           done
