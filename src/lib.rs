@@ -2,6 +2,7 @@
 
 mod access;
 mod analyzers;
+mod billing;
 mod browser;
 mod chain;
 mod checkpoint;
@@ -27,6 +28,8 @@ mod reasoning;
 mod report;
 mod rules;
 mod sandbox;
+#[cfg(feature = "service")]
+mod service;
 mod source;
 mod store;
 mod workspace;

@@ -7,7 +7,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// A module may import only from those before it.
-const LAYERS: [&str; 28] = [
+const LAYERS: [&str; 30] = [
     "source",
     "debate",
     "finding",
@@ -24,6 +24,7 @@ const LAYERS: [&str; 28] = [
     "foundry",
     "checkpoint",
     "store",
+    "billing",
     "chain",
     "browser",
     "model",
@@ -35,6 +36,7 @@ const LAYERS: [&str; 28] = [
     "pipeline",
     "eval",
     "mcp",
+    "service",
     "cli",
 ];
 /// These take text and return facts or findings, the same on every run.

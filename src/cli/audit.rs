@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::Exit;
+use super::credits::Tab;
 use super::job::Job;
 use super::keeping::Keeping;
 use super::models::Asked;
@@ -24,7 +25,7 @@ use crate::workspace::read_baseline;
 #[command(after_help = "Exit codes:
   0  complete, and no finding at or above --fail-on
   1  a finding at or above --fail-on
-  2  wrong usage, or a fatal error
+  2  wrong usage, a fatal error, or a report withheld for lack of credit
   3  no such finding, but the audit is incomplete")]
 pub(super) struct Arguments {
     /// Go on with a stopped run, with the options that it had; `ares runs` lists them
@@ -47,6 +48,7 @@ pub(super) async fn run(
         settings = Settings::load(job.env_file.as_deref())?;
     }
     job.settle(&settings);
+    let tab = Tab::open(&job, resume.is_some(), &settings).await?;
     let keeping = Keeping::open(&job, resume, &settings)?;
     let Job {
         source,
@@ -95,13 +97,22 @@ pub(super) async fn run(
     request.semgrep = settings.semgrep.with_rules(&gate.semgrep)?;
     (request.proving, request.foundry) = (proving, foundry);
     request.reasoning.clone_from(&reasoning);
+    let models = reasoning
+        .iter()
+        .map(|it| it.models.clone())
+        .chain(investigation.iter().map(|it| it.models.clone()))
+        .next();
     request.investigation = investigation;
     request.wanted = if format == Format::Html { Wanted::Both } else { Wanted::Findings };
     keeping.attach(&mut request, &job, &opened, &settings);
 
     let indicator = Indicator::start();
-    let Audit { report, sources } = pipeline::audit(request, indicator.progress()).await?;
+    let Audit { mut report, sources } = pipeline::audit(request, indicator.progress()).await?;
     drop(indicator);
+    if let Some(tab) = tab {
+        report.bill =
+            Some(tab.settle(&keeping.id, &models.map(|it| it.usage()).unwrap_or_default()).await?);
+    }
     keeping.close(&report);
 
     let warnings = report.warnings();

@@ -14,7 +14,7 @@ use crate::pipeline::{Journal, Request};
 use crate::report::Report;
 
 pub(super) struct Keeping {
-    id: String,
+    pub id: String,
     /// `None` in a run that writes nothing.
     checkpoints: Option<Result<Arc<Checkpoints>>>,
 }

@@ -1,6 +1,7 @@
 //! The command line: arguments in, a report and an exit code out.
 
 mod audit;
+mod credits;
 mod debate;
 mod deployed;
 mod diff;
@@ -17,6 +18,7 @@ mod output;
 mod progress;
 mod prompts;
 mod running;
+mod service;
 mod settings;
 
 use std::io::Write;
@@ -25,6 +27,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
+use tokio::runtime::Builder;
 use tracing::level_filters::LevelFilter;
 
 use self::output::Output;
@@ -54,6 +57,10 @@ enum Command {
     Debate(debate::Arguments),
     #[command(flatten)]
     Memory(memory::Command),
+    #[command(flatten)]
+    Service(service::Command),
+    /// Show balances and the ledger, or add credits
+    Credits(credits::Arguments),
     /// Write the built-in prompts to a folder, for you to change
     Prompts(prompts::Arguments),
     /// Show a rule's page, or list the rules
@@ -94,17 +101,22 @@ pub fn run() -> ExitCode {
 fn dispatch(cli: Cli) -> Result<Exit> {
     let settings = Settings::load(cli.env_file.as_deref());
     let level = settings.as_ref().map_or(LevelFilter::INFO, |settings| settings.log_level);
-    tracing_subscriber::fmt()
+    let is_daemon = matches!(&cli.command, Command::Service(command) if command.is_daemon());
+    let log = tracing_subscriber::fmt()
         // Libraries log what they send and receive, which may hold a key.
         .with_env_filter(format!("{}={level}", env!("CARGO_CRATE_NAME")))
         .with_writer(anstream::stderr)
-        .without_time()
         .with_target(false)
-        .log_internal_errors(false)
-        .init();
-    // Phases only wait here: the engine brings its own threads.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.context("cannot start the async runtime")?;
+        .log_internal_errors(false);
+    let mut runtime = if is_daemon {
+        log.json().flatten_event(true).init();
+        Builder::new_multi_thread()
+    } else {
+        log.without_time().init();
+        // Phases only wait here: the engine brings its own threads.
+        Builder::new_current_thread()
+    };
+    let runtime = runtime.enable_all().build().context("cannot start the async runtime")?;
     match (cli.command, settings) {
         (Command::Doctor(arguments), settings) => {
             runtime.block_on(doctor::run(arguments, settings))
@@ -115,6 +127,15 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         }
         (Command::Memory(command), Ok(settings)) => {
             runtime.block_on(memory::run(command, &settings))
+        }
+        (Command::Service(command), Ok(settings)) => {
+            let exit = runtime.block_on(service::run(command, settings));
+            // A fetch or an unpacking that is under way is not waited for.
+            runtime.shutdown_background();
+            exit
+        }
+        (Command::Credits(arguments), Ok(settings)) => {
+            runtime.block_on(credits::run(arguments, &settings))
         }
         (Command::Diff(arguments), Ok(settings)) => {
             runtime.block_on(diff::run(arguments, &settings))

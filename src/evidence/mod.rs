@@ -97,7 +97,9 @@ impl Dossier {
                 if result.verdict == Verdict::Supported { Holds::Always } else { Holds::Unknown };
             let said =
                 (self.subject_of(result), Relation::BreaksRule, Some(result.class.to_string()));
-            record.add(said, holds, text, result.location.as_ref());
+            if !result.review.by_model {
+                record.add(said, holds, text, result.location.as_ref());
+            }
             if let Some(run) = &result.reproduction {
                 // One call that was refused is no proof that none gets through.
                 let holds = if run.outcome == Reproduced::Reproduced {

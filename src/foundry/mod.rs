@@ -1,7 +1,9 @@
 //! Forge and Slither, on a copy of a Foundry project, in the sandbox.
 
+mod claim;
 mod exploit;
 mod slither;
+mod trace;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -11,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub(crate) use self::exploit::{Claim, Exploit};
+pub(crate) use self::claim::Claim;
+pub(crate) use self::exploit::Exploit;
 pub(crate) use self::slither::{Contract, Detection, Element, Function};
 use crate::sandbox::{self, Job, Ran, Sandbox, Tool};
 use crate::source::counted;
@@ -19,6 +22,9 @@ use crate::workspace::Target;
 
 /// The status of a script whose build failed.
 const NOT_BUILT: i32 = 97;
+
+/// The `forge` that npm installs exits 0 whatever happens, so its words count too.
+const BUILD: &str = "forge build >/tmp/built 2>&1 && ! grep -q ^Error /tmp/built || { cat /tmp/built >&2; exit 97; }";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Foundry {
@@ -65,7 +71,7 @@ impl Foundry {
 impl Project<'_> {
     /// Says how the project's own tests went. The inner error is a limit that stopped them.
     pub(crate) async fn preflight(&self) -> Result<Result<String>> {
-        let script = format!(r#"forge build >&2 || exit {NOT_BUILT}; exec forge test --json"#);
+        let script = format!("{BUILD}; exec forge test --json");
         let ran = match self.run(&script, &[], &[]).await {
             Ok(ran) => ran,
             Err(stop) => return Ok(Err(stop.context("its build and its own tests did not end"))),
@@ -79,11 +85,16 @@ impl Project<'_> {
         let results = json_lines(&ran).pop().unwrap_or_default();
         let results: Vec<_> = test_results(&results).collect();
         let failed = results.iter().filter(|it| it["status"] == "Failure").count();
-        Ok(Ok(match (results.len(), ran.status.success()) {
-            (0, true) => "it has no tests".to_owned(),
-            (0, false) => format!("its tests did not start ({})", ran.last_words()),
-            (count, _) => format!("{failed} of its {} failed", counted(count, "test")),
-        }))
+        Ok(Ok(
+            match (
+                results.len(),
+                ran.status.success() && !ran.stderr.lines().any(|it| it.starts_with("Error")),
+            ) {
+                (0, true) => "it has no tests".to_owned(),
+                (0, false) => format!("its tests did not start ({})", ran.last_words()),
+                (count, _) => format!("{failed} of its {} failed", counted(count, "test")),
+            },
+        ))
     }
 
     /// `script` starts in the project's folder, with `arguments` as its parameters.

@@ -17,10 +17,11 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::ledger::Charge;
+use super::ledger::{Charge, Usage};
+use super::price::{Tokens, dollars};
 use super::{Conversation, Opening, Reply, Runner, Settings, schema};
 use crate::net::{self, Secrets};
-use crate::sandbox::{Job, Ran, Tool};
+use crate::sandbox::{Job, Ran, Tool, from_inside};
 use crate::workspace::tree;
 
 const TIME_SETTING: &str = "ARES_RUNNER_TIMEOUT_MS";
@@ -105,6 +106,14 @@ pub(super) async fn check(runner: Runner, settings: &Settings) -> Result<()> {
         runner != Runner::Claude || logins.iter().any(|name| std::env::var_os(name).is_some()),
         "the claude runner needs ANTHROPIC_API_KEY in the environment"
     );
+    // The sandbox hides its stored login. Another endpoint may need no key.
+    ensure!(
+        runner != Runner::Codex
+            || ["CODEX_API_KEY", "OPENAI_BASE_URL"]
+                .iter()
+                .any(|name| std::env::var_os(name).is_some()),
+        "the codex runner needs CODEX_API_KEY in the environment"
+    );
     if let Some(sandbox) = settings.sandbox.as_ref().filter(|_| runner.can_execute()) {
         sandbox.check().await?;
     }
@@ -141,7 +150,14 @@ impl<'a> Agent<'a> {
         let listed = |words: &[&str]| Vec::from_iter(words.iter().map(ToString::to_string));
         let arguments = match runner {
             Runner::Codex => {
-                [listed(&CODEX), vec![SCHEMA.into()], model.collect(), listed(&["-"])].concat()
+                let url = Value::from(from_inside(&endpoint(runner)?.1));
+                [
+                    listed(&CODEX),
+                    vec![SCHEMA.into(), format!("--config=openai_base_url={url}")],
+                    model.collect(),
+                    listed(&["-"]),
+                ]
+                .concat()
             }
             Runner::Claude => {
                 let turns = format!("--max-turns={}", settings.max_turns + 2);
@@ -193,7 +209,7 @@ impl Conversation for Agent<'_> {
                 self.opening.ticket.count_call();
                 let mut charge = Charge::default();
                 let outcome = self.run(&mut charge).await;
-                self.opening.ticket.charge(&model, charge);
+                self.opening.ticket.charge(Usage::of(&model, charge, &models.settings.prices));
                 outcome
                     .inspect(|text| models.keep_reply(&request, text))
                     .map_err(|error| format!("{error:#}"))?
@@ -211,7 +227,7 @@ fn codex_answer(stdout: &str, secrets: &Secrets, charge: &mut Charge) -> Result<
             Some("item.completed") if event["item"]["type"] == "agent_message" => {
                 text = event["item"]["text"].as_str().map(str::to_owned);
             }
-            Some("turn.completed") => charge.tokens = tokens(&event["usage"], &["input_tokens"]),
+            Some("turn.completed") => charge.tokens = tokens(&event["usage"]),
             Some("turn.failed") => {
                 bail!("{}", event["error"]["message"].as_str().unwrap_or("no message"))
             }
@@ -223,10 +239,9 @@ fn codex_answer(stdout: &str, secrets: &Secrets, charge: &mut Charge) -> Result<
 
 fn claude_answer(stdout: &str, secrets: &Secrets, charge: &mut Charge) -> Result<Option<String>> {
     let result = secrets.parse(stdout).unwrap_or_default();
-    let inputs = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
     *charge = Charge {
-        tokens: tokens(&result["usage"], &inputs),
-        usd: result["total_cost_usd"].as_f64(),
+        tokens: tokens(&result["usage"]),
+        usd: result["total_cost_usd"].as_f64().and_then(dollars),
     };
     // An error can have the subtype `success`.
     if result["is_error"] == true || result["subtype"].as_str().is_some_and(|it| it != "success") {
@@ -240,9 +255,17 @@ fn claude_answer(stdout: &str, secrets: &Secrets, charge: &mut Charge) -> Result
     Ok(structured.or(result["result"].as_str().map(str::to_owned)))
 }
 
-fn tokens(usage: &Value, inputs: &[&str]) -> Option<(u64, u64)> {
-    let input = inputs.iter().filter_map(|name| usage[name].as_u64()).reduce(u64::saturating_add);
-    input.zip(usage["output_tokens"].as_u64())
+/// Codex counts the tokens of its cache among those of the input, and Claude beside them.
+fn tokens(usage: &Value) -> Option<Tokens> {
+    let count = |name| usage[name].as_u64().unwrap_or_default();
+    let (beside, cache_write) =
+        (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
+    Some(Tokens {
+        prompt: usage["input_tokens"].as_u64()?.saturating_add(beside).saturating_add(cache_write),
+        completion: usage["output_tokens"].as_u64()?,
+        cache_read: beside.max(count("cached_input_tokens")),
+        cache_write,
+    })
 }
 
 fn is_own(runner: Runner, variable: &str) -> bool {

@@ -4,23 +4,18 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use super::wire::{self, Completion, Fault, FaultKind};
-use super::{Conversation, Opening, Reply, Settings, brief, desk, schema};
+use super::{Conversation, Opening, Posted, Reply, desk, schema};
 use crate::net;
-
-pub(super) const MAX_REPLY_BYTES: usize = 8 << 20;
 
 /// After so many calls in a row that failed through all their retries, the service counts as down.
 const MAX_FAILURES_IN_A_ROW: usize = 4;
 const MAX_TOOL_CALLS_IN_A_TURN: usize = 16;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Service {
-    client: reqwest::Client,
-    url: String,
     health: Mutex<Health>,
 }
 
@@ -40,14 +35,6 @@ pub(super) struct Chat<'c> {
 }
 
 impl Service {
-    pub(super) fn new(settings: &Settings) -> Result<Self> {
-        Ok(Self {
-            client: net::client(&settings.base_url, settings.time_limit)?,
-            url: format!("{}/chat/completions", settings.base_url.as_str().trim_end_matches('/')),
-            health: Mutex::default(),
-        })
-    }
-
     fn health(&self) -> std::sync::MutexGuard<'_, Health> {
         self.health.lock().expect("no panic holds this lock")
     }
@@ -125,39 +112,19 @@ impl<'c> Chat<'c> {
 
     async fn send(&self, body: &Value) -> Result<(Completion, String), Fault> {
         let Opening { models, ticket, .. } = &self.opening;
-        let (service, settings) = (&models.service, &models.settings);
-        let unreachable = |error: reqwest::Error| {
-            let message = match error.is_timeout() {
-                true => format!(
-                    "no answer came in {} ms; raise OPENROUTER_TIMEOUT_MS",
-                    settings.time_limit.as_millis()
-                ),
-                false => format!("cannot reach {}: {}", settings.base_url, net::cause(error)),
-            };
-            Fault::new(FaultKind::Passing, message)
-        };
-        let mut request = service.client.post(&service.url).json(body);
-        request =
-            request.header("HTTP-Referer", &settings.referrer).header("X-OpenRouter-Title", "ares");
-        if let Some(key) = &settings.key {
-            request = request.bearer_auth(key.expose_secret());
-        }
-        let response = request.send().await.map_err(unreachable)?;
-        let status = response.status().as_u16();
-        let asked_for = net::retry_after(&response);
-        let text = net::body(response, MAX_REPLY_BYTES).await.map_err(unreachable)?;
-        let text = text.ok_or_else(|| {
+        let posted = models.courier.post(body).await;
+        let Posted { status, retry_after, reply, model, usage } =
+            posted.map_err(|cause| Fault::new(FaultKind::Passing, cause))?;
+        usage.into_iter().for_each(|usage| ticket.charge(usage));
+        let reply = reply.ok_or_else(|| {
             Fault::new(FaultKind::Refused, "the reply is far too long".to_owned())
         })?;
-        let reply = models.secrets.parse(&String::from_utf8_lossy(&text)).unwrap_or_default();
-        let model = brief(reply["model"].as_str().unwrap_or(&self.candidates[0]));
         let completion = wire::completion(status, &reply);
-        if completion.is_ok() || reply["usage"].is_object() {
-            ticket.charge(&model, wire::charge(&reply["usage"]));
-        }
         Ok((
-            completion
-                .map_err(|fault| Fault { retry_after: asked_for.or(fault.retry_after), ..fault })?,
+            completion.map_err(|fault| Fault {
+                retry_after: retry_after.or(fault.retry_after),
+                ..fault
+            })?,
             model,
         ))
     }

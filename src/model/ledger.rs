@@ -1,12 +1,13 @@
 //! Counts calls, tokens and dollars, and admits new research only within the limits.
 
 use std::collections::BTreeSet;
-use std::str::FromStr;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
+use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
+use super::price::{Prices, Tokens, as_number, dollars};
 use crate::source::counted;
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -17,7 +18,11 @@ pub(crate) struct Usage {
     pub cached: u64,
     pub prompt_tokens: u64,
     pub completion_tokens: u64,
-    pub cost_usd: f64,
+    /// Of the web.
+    #[serde(default)]
+    pub searches: u64,
+    #[serde(with = "as_number")]
+    pub cost_usd: Decimal,
     /// The replies that `cost_usd` leaves out, since their price is unknown.
     pub unpriced: u64,
     /// As the replies name them.
@@ -31,25 +36,16 @@ pub(crate) struct Limits {
     pub usd: Option<f64>,
 }
 
-/// In dollars for a million tokens.
-#[derive(Debug, Clone, Copy, Serialize)]
-pub(crate) struct Price {
-    pub prompt: f64,
-    pub completion: f64,
-}
-
 /// What one reply says that it used.
 #[derive(Default)]
 pub(super) struct Charge {
-    /// Of the prompt, and of the completion.
-    pub tokens: Option<(u64, u64)>,
-    pub usd: Option<f64>,
+    pub tokens: Option<Tokens>,
+    pub usd: Option<Decimal>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Ledger {
     usage: Mutex<Usage>,
-    price: Option<Price>,
 }
 
 /// Admitted work, which no limit stops.
@@ -60,10 +56,6 @@ pub(super) struct Ticket<'l> {
 }
 
 impl Ledger {
-    pub(super) fn new(price: Option<Price>) -> Self {
-        Self { usage: Mutex::default(), price }
-    }
-
     pub(super) fn admit(&self, limits: Option<&Limits>) -> Result<Ticket<'_>, String> {
         let mut usage = self.lock();
         if let Some(reason) = limits.and_then(|limits| limits.reached(&usage)) {
@@ -73,7 +65,7 @@ impl Ledger {
         Ok(Ticket { ledger: self, is_first_call: true })
     }
 
-    pub(super) fn carry_over(&self, usage: Usage) {
+    pub(super) fn add(&self, usage: Usage) {
         *self.lock() += usage;
     }
 
@@ -95,17 +87,8 @@ impl Ticket<'_> {
         self.ledger.lock().calls += u64::from(!std::mem::take(&mut self.is_first_call));
     }
 
-    pub(super) fn charge(&self, model: &str, Charge { tokens, usd }: Charge) {
-        let mut usage = self.ledger.lock();
-        let (prompt, completion) = tokens.unwrap_or_default();
-        usage.prompt_tokens = usage.prompt_tokens.saturating_add(prompt);
-        usage.completion_tokens = usage.completion_tokens.saturating_add(completion);
-        usage.models.insert(model.to_owned());
-        let priced = || tokens.and(self.ledger.price).map(|price| price.of(prompt, completion));
-        match usd.filter(|usd| *usd >= 0.0).or_else(priced) {
-            Some(usd) => usage.cost_usd = (usage.cost_usd + usd).min(f64::MAX),
-            None => usage.unpriced += 1,
-        }
+    pub(super) fn charge(&self, usage: Usage) {
+        self.ledger.add(usage);
     }
 }
 
@@ -124,7 +107,7 @@ impl Limits {
             Self { calls: Some(calls), .. } if usage.calls >= calls => {
                 Some(format!("the limit of {} was reached", counted(calls as usize, "call")))
             }
-            Self { usd: Some(usd), .. } if usage.cost_usd >= usd => {
+            Self { usd: Some(usd), .. } if Some(usage.cost_usd) >= dollars(usd) => {
                 Some(format!("the limit of ${usd} was reached"))
             }
             Self { usd: Some(usd), .. } if usage.unpriced > 0 => Some(format!(
@@ -135,20 +118,19 @@ impl Limits {
     }
 }
 
-impl Price {
-    pub(crate) fn of(self, prompt_tokens: u64, completion_tokens: u64) -> f64 {
-        (self.prompt * prompt_tokens as f64 + self.completion * completion_tokens as f64) / 1e6
-    }
-}
-
-impl FromStr for Price {
-    type Err = ();
-
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let number =
-            |text: &str| text.trim().parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
-        let (prompt, completion) = text.split_once(',').ok_or(())?;
-        Ok(Self { prompt: number(prompt).ok_or(())?, completion: number(completion).ok_or(())? })
+impl Usage {
+    /// What one reply adds, but for the count of calls.
+    pub(super) fn of(model: &str, Charge { tokens, usd }: Charge, prices: &Prices) -> Self {
+        let cost = usd.or_else(|| Some(prices.of(model)?.of(tokens?)));
+        let Tokens { prompt, completion, .. } = tokens.unwrap_or_default();
+        Self {
+            prompt_tokens: prompt,
+            completion_tokens: completion,
+            cost_usd: cost.unwrap_or_default(),
+            unpriced: cost.is_none().into(),
+            models: [model.to_owned()].into(),
+            ..Self::default()
+        }
     }
 }
 
@@ -158,7 +140,8 @@ impl std::ops::AddAssign for Usage {
         self.cached += other.cached;
         self.prompt_tokens = self.prompt_tokens.saturating_add(other.prompt_tokens);
         self.completion_tokens = self.completion_tokens.saturating_add(other.completion_tokens);
-        self.cost_usd += other.cost_usd;
+        self.searches += other.searches;
+        self.cost_usd = self.cost_usd.saturating_add(other.cost_usd);
         self.unpriced += other.unpriced;
         self.models.extend(other.models);
     }
@@ -167,6 +150,7 @@ impl std::ops::AddAssign for Usage {
 impl std::fmt::Display for Usage {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let Self { prompt_tokens, completion_tokens, cost_usd, cached, .. } = self;
+        let cost_usd = cost_usd.round_dp(4);
         let calls = counted(self.calls as usize, "call");
         write!(
             formatter,
@@ -174,7 +158,7 @@ impl std::fmt::Display for Usage {
         )?;
         match self.unpriced {
             0 => write!(formatter, "${cost_usd:.4}"),
-            _ if *cost_usd == 0.0 => formatter.write_str("cost unknown (set ARES_LLM_PRICE)"),
+            _ if cost_usd.is_zero() => formatter.write_str("cost unknown (set ARES_LLM_PRICE)"),
             unpriced => write!(formatter, "${cost_usd:.4}, and {unpriced} of unknown cost"),
         }
     }

@@ -3,8 +3,10 @@
 mod agents;
 mod cache;
 mod chat;
+mod courier;
 mod desk;
 mod ledger;
+mod price;
 mod prompts;
 mod schema;
 mod search;
@@ -26,9 +28,11 @@ use self::agents::Agent;
 pub(crate) use self::agents::keys as agent_keys;
 use self::cache::{Cache, Stored};
 use self::chat::{Chat, Service};
+pub(crate) use self::courier::{Courier, Direct, Posted};
 pub(crate) use self::desk::Desk;
 use self::ledger::{Ledger, Ticket};
-pub(crate) use self::ledger::{Limits, Price, Usage};
+pub(crate) use self::ledger::{Limits, Usage};
+pub(crate) use self::price::{Price, Prices, Tokens, as_number};
 pub(crate) use self::prompts::{Prompt, Prompts, section};
 pub(crate) use self::search::{search, search_support};
 pub(crate) use self::settings::{Dialect, Settings};
@@ -45,6 +49,7 @@ pub(crate) struct Models {
     pub settings: Settings,
     prompts: Prompts,
     service: Service,
+    courier: Box<dyn Courier>,
     cache: Cache,
     ledger: Ledger,
     slots: Semaphore,
@@ -155,14 +160,14 @@ impl Runner {
 
 impl Models {
     pub(crate) fn new(settings: Settings, prompts: Prompts, is_dry_run: bool) -> Result<Self> {
-        let keys = settings.key.iter().chain(&settings.search_key).cloned();
         Ok(Self {
             prompts,
-            service: Service::new(&settings)?,
+            service: Service::default(),
+            courier: Box::new(Direct::new(settings.clone())?),
             cache: Cache::new(settings.cache.clone()),
-            ledger: Ledger::new(settings.price),
+            ledger: Ledger::default(),
             slots: Semaphore::new(settings.concurrency),
-            secrets: keys.chain(agent_keys()).collect(),
+            secrets: settings.secrets(),
             checkpoints: None,
             unsent: is_dry_run.then(Mutex::default),
             settings,
@@ -171,9 +176,15 @@ impl Models {
 
     /// A resumed run goes on counting from what it had used.
     pub(crate) fn with_checkpoints(self, checkpoints: Option<Arc<Checkpoints>>) -> Self {
-        self.ledger
-            .carry_over(checkpoints.as_ref().and_then(|it| it.earlier(USAGE)).unwrap_or_default());
+        self.ledger.add(checkpoints.as_ref().and_then(|it| it.earlier(USAGE)).unwrap_or_default());
         Self { checkpoints, ..self }
+    }
+
+    /// For one phase of a service's audit, whose other phases have used so much.
+    #[cfg(feature = "service")]
+    pub(crate) fn through(self, courier: Box<dyn Courier>, used: Usage) -> Self {
+        self.ledger.add(used);
+        Self { courier, ..self }
     }
 
     /// An answer of the wrong shape, or one that `test` objects to, gets one correction.

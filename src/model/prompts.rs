@@ -52,7 +52,7 @@ pub(crate) enum Prompt {
     Browse,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Prompts(BTreeMap<Prompt, String>);
 
 impl Prompts {

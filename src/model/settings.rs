@@ -8,9 +8,9 @@ use reqwest::Url;
 use secrecy::SecretString;
 use strum::EnumString;
 
-use super::{Price, Runner};
+use super::{Prices, Runner};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Settings {
     pub base_url: Url,
     pub key: Option<SecretString>,
@@ -26,15 +26,21 @@ pub(crate) struct Settings {
     pub max_turns: usize,
     pub concurrency: usize,
     /// For the calls whose reply states no cost.
-    pub price: Option<Price>,
+    pub prices: Prices,
     pub cache: Option<PathBuf>,
     pub programs: BTreeMap<Runner, PathBuf>,
     pub program_time_limit: Duration,
-    #[cfg_attr(not(feature = "mcp"), expect(dead_code))]
     /// For the agents that can run commands. `None` if the user did not allow that.
     pub sandbox: Option<crate::sandbox::Sandbox>,
+    #[cfg_attr(not(feature = "mcp"), expect(dead_code))]
     pub search_url: Url,
     pub search_key: Option<SecretString>,
+}
+
+impl Settings {
+    pub(super) fn secrets(&self) -> crate::net::Secrets {
+        self.key.iter().chain(&self.search_key).cloned().chain(super::agent_keys()).collect()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString)]

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::ledger::Charge;
+use super::price::{Tokens, dollars};
 use super::{Dialect, Settings};
 
 #[derive(Debug)]
@@ -85,11 +86,19 @@ pub(super) fn completion(status: u16, body: &Value) -> Result<Completion, Fault>
 }
 
 pub(super) fn charge(usage: &Value) -> Charge {
-    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64();
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().and_then(dollars);
+    let of_cache = |name| usage["prompt_tokens_details"][name].as_u64().unwrap_or_default();
+    let (cache_read, cache_write) = (of_cache("cached_tokens"), of_cache("cache_write_tokens"));
+    let counts = usage["prompt_tokens"].as_u64().zip(usage["completion_tokens"].as_u64());
     let own_key = upstream.filter(|_| usage["is_byok"] == true).unwrap_or_default();
     Charge {
-        tokens: usage["prompt_tokens"].as_u64().zip(usage["completion_tokens"].as_u64()),
-        usd: usage["cost"].as_f64().map(|cost| cost + own_key),
+        tokens: counts.map(|(prompt, completion)| Tokens {
+            prompt,
+            completion,
+            cache_read,
+            cache_write,
+        }),
+        usd: usage["cost"].as_f64().and_then(dollars).map(|cost| cost.saturating_add(own_key)),
     }
 }
 

@@ -68,6 +68,30 @@ impl Outside {
     }
 }
 
+/// The addresses of a stranger's URL, for a program that makes the connection itself.
+#[cfg(feature = "service")]
+pub(crate) async fn addresses(url: &Url, allowed: &[AllowedHost]) -> Result<Vec<IpAddr>> {
+    use anyhow::{Context, ensure};
+
+    let is_allowed = allowed.iter().any(|host| host.covers(url));
+    ensure!(
+        url.scheme() == "https" || is_allowed && url.scheme() == "http",
+        "give a URL that starts with https://"
+    );
+    ensure!(
+        url.username().is_empty() && url.password().is_none() && url.query().is_none(),
+        "give a URL without a login or a query"
+    );
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let found = tokio::net::lookup_host((host, 0)).await.context("its host has no address")?;
+    let found: Vec<_> = found.map(|it| it.ip()).collect();
+    ensure!(
+        is_allowed || found.iter().all(|it| is_public(*it)),
+        "its host has a private address, which only the operator can allow"
+    );
+    Ok(found)
+}
+
 fn is_public(address: IpAddr) -> bool {
     !SPECIAL.iter().any(|range| range.contains(&address.to_canonical()))
 }

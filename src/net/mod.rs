@@ -14,6 +14,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+#[cfg(feature = "service")]
+pub(crate) use self::hosts::addresses;
 pub(crate) use self::hosts::{AllowedHost, Outside};
 
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()

@@ -56,9 +56,15 @@ fn inputs_of(
     graph: &DiGraph<Phase, ()>,
     outputs: &Outputs,
 ) -> Option<(Artifacts, String)> {
+    let (inputs, digests) = suppliers(node, graph)
+        .iter()
+        .map(|node| outputs.get(node).cloned())
+        .collect::<Option<_>>()?;
+    Some((Artifacts(inputs), digests))
+}
+
+pub(super) fn suppliers(node: NodeIndex, graph: &DiGraph<Phase, ()>) -> Vec<NodeIndex> {
     let mut suppliers: Vec<_> = graph.neighbors_directed(node, Incoming).collect();
     suppliers.sort();
-    let (inputs, digests) =
-        suppliers.iter().map(|node| outputs.get(node).cloned()).collect::<Option<_>>()?;
-    Some((Artifacts(inputs), digests))
+    suppliers
 }

@@ -10,6 +10,8 @@ mod phase;
 mod prove;
 mod reason;
 mod resume;
+#[cfg(feature = "service")]
+mod steps;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -21,7 +23,6 @@ use anyhow::Result;
 use petgraph::graph::DiGraph;
 use serde::{Deserialize, Serialize};
 
-use self::artifact::Artifacts;
 #[cfg(test)]
 pub(crate) use self::diff::compare;
 pub(crate) use self::diff::{Old, diff};
@@ -30,6 +31,8 @@ use self::prove::Prover;
 pub(crate) use self::prove::{Proving, vm_support};
 use self::reason::Step;
 pub(crate) use self::resume::Journal;
+#[cfg(feature = "service")]
+pub(crate) use self::steps::Steps;
 use crate::analyzers::{
     Analyzer, Cua, EngineAnalyzer, Investigation, Onchain, Progress, Semgrep, Solidity, Wanted,
     WithoutSource,
@@ -89,6 +92,11 @@ impl Request {
 }
 
 pub(crate) async fn audit(request: Request, progress: Progress) -> Result<Audit> {
+    let analyzers = analyzers(&request);
+    audit_with(request, analyzers, progress).await
+}
+
+fn analyzers(request: &Request) -> Vec<Arc<dyn Analyzer>> {
     let engine = EngineAnalyzer {
         features: request.chosen_features(),
         // An IDL on chain is compared with the map.
@@ -99,7 +107,7 @@ pub(crate) async fn audit(request: Request, progress: Progress) -> Result<Audit>
         with_dossiers: request.reasoning.is_some(),
         with_sketches: request.episode.is_some(),
     };
-    let analyzers: Vec<Arc<dyn Analyzer>> = vec![
+    vec![
         match request.source {
             Some(_) => Arc::new(engine),
             None => Arc::new(WithoutSource(request.unfetched.clone())),
@@ -114,8 +122,7 @@ pub(crate) async fn audit(request: Request, progress: Progress) -> Result<Audit>
             foundry: request.foundry.clone(),
             with_dossiers: request.reasoning.is_some(),
         }),
-    ];
-    audit_with(request, analyzers, progress).await
+    ]
 }
 
 /// The engine's audit of sources that are already read, on this thread.
@@ -137,8 +144,7 @@ async fn audit_with(
     progress: Progress,
 ) -> Result<Audit> {
     let journal = request.journal.clone();
-    let outputs: Artifacts = executor::run(&plan(request, analyzers), journal, progress).await?;
-    Ok(Audit { report: outputs.report()?.clone(), sources: outputs.sources()?.clone() })
+    executor::run(&plan(request, analyzers), journal, progress).await?.audit()
 }
 
 fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, ()> {

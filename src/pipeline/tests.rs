@@ -3,6 +3,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::sync::Barrier;
 
+use super::artifact::Artifacts;
 use super::*;
 use crate::analyzers::{Analysis, Outcome, Status};
 use crate::finding::{Evidence, Finding, Severity, Stance, Verdict};

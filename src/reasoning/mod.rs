@@ -44,7 +44,7 @@ pub(crate) struct Reasoning {
     pub foundry: Option<Foundry>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Budget {
     /// Characters of source, for all instructions and for one.
     pub source: usize,

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::excerpt::printable;
 use super::json;
-use crate::model::{Models, Price, Unsent};
+use crate::model::{Models, Price, Tokens, Unsent, as_number};
 use crate::source::counted;
 
 const SCHEMA_VERSION: u32 = 1;
@@ -13,7 +13,6 @@ const SCHEMA_VERSION: u32 = 1;
 /// Code takes more tokens than prose does.
 const CHARS_PER_TOKEN: usize = 3;
 const TOKENS_PER_ANSWER: u64 = 1_000;
-const ASSUMED_PRICE: Price = Price { prompt: 3.0, completion: 15.0 };
 
 #[derive(Serialize)]
 pub(crate) struct DryRun {
@@ -32,7 +31,8 @@ struct Estimate {
     completion_tokens: u64,
     price: Price,
     is_price_assumed: bool,
-    cost_usd: f64,
+    #[serde(with = "as_number")]
+    cost_usd: rust_decimal::Decimal,
 }
 
 impl DryRun {
@@ -41,7 +41,8 @@ impl DryRun {
         let chars: usize = requests.iter().map(|it| it.system.len() + it.user.len()).sum();
         let (prompt_tokens, completion_tokens) =
             ((chars / CHARS_PER_TOKEN) as u64, requests.len() as u64 * TOKENS_PER_ANSWER);
-        let price = models.settings.price.unwrap_or(ASSUMED_PRICE);
+        let known = models.settings.prices.of(&models.settings.models[0]);
+        let price = known.unwrap_or_else(Price::assumed);
         Self {
             schema_version: SCHEMA_VERSION,
             dry_run: true,
@@ -53,8 +54,12 @@ impl DryRun {
                 prompt_tokens,
                 completion_tokens,
                 price,
-                is_price_assumed: models.settings.price.is_none(),
-                cost_usd: price.of(prompt_tokens, completion_tokens),
+                is_price_assumed: known.is_none(),
+                cost_usd: price.of(Tokens {
+                    prompt: prompt_tokens,
+                    completion: completion_tokens,
+                    ..Tokens::default()
+                }),
             },
         }
     }
@@ -82,6 +87,7 @@ impl DryRun {
             if is_price_assumed { " (assumed; set ARES_LLM_PRICE)" } else { "" },
         );
         blocks.push(format!("Nothing was sent. {count} would go out, and {} more would come from the cache. The endpoint is {}.", self.cached, self.endpoint));
+        let cost_usd = cost_usd.round_dp(2);
         blocks.push(format!("Estimate: {prompt_tokens} tokens in and {completion_tokens} out, or ${cost_usd:.2} at ${} and ${} a million{assumed}.", price.prompt, price.completion));
         blocks.push("Each claim that a model makes adds three calls. Corrections add more, and so do the turns with tools, later waves and later stages of --deep.".to_owned());
         Ok(blocks.join("\n").lines().map(|line| printable(line) + "\n").collect())

@@ -34,9 +34,14 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> Result<
     context["classes"] =
         json!(listed().map(|finding| finding.class.to_string()).collect::<BTreeSet<_>>());
     context["maps"] = report.maps.iter().map(map).collect();
+    page(TEMPLATE, &context)
+}
+
+/// A page in the report's style. Everything that the template prints is escaped unless it is marked safe.
+pub(crate) fn page(template: &str, context: &serde_json::Value) -> Result<String> {
     let mut environment = environment()?;
     environment.add_global("style", Value::from_safe_string(STYLE.to_owned()));
-    Ok(environment.render_str(TEMPLATE, Serde(context))? + "\n")
+    Ok(environment.render_str(template, Serde(context))? + "\n")
 }
 
 fn map(program: &ProgramMap) -> serde_json::Value {

@@ -26,6 +26,7 @@ pub(super) fn render(report: &Report) -> Result<String> {
         "notices": report.notices,
         "models": report.models,
         "memory": report.memory,
+        "billing": report.bill,
     }))
 }
 

@@ -1,6 +1,7 @@
 //! The result of an audit, and its forms for people and for programs.
 
 mod browsing;
+mod credits;
 mod cross_check;
 mod debates;
 mod deployment;
@@ -21,6 +22,8 @@ mod sarif;
 #[cfg(test)]
 mod tests;
 mod text;
+#[cfg(feature = "service")]
+mod tokens;
 
 use std::cmp::Reverse;
 
@@ -28,6 +31,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
+pub(crate) use self::credits::Credits;
 pub(crate) use self::cross_check::{CrossCheck, IdlCheck, Provenance};
 pub(crate) use self::debates::{DebateFormat, Debates};
 pub(crate) use self::diff::{Diff, DiffFormat};
@@ -37,6 +41,8 @@ pub(crate) use self::excerpt::printable;
 pub(crate) use self::inspection::{Inspection, MapFormat};
 pub(crate) use self::json::document as json_document;
 pub(crate) use self::memory::{Decisions, Listing, ListingFormat, Passages, RunEntry, Runs};
+#[cfg(feature = "service")]
+pub(crate) use self::{html::page, tokens::Tokens};
 use crate::access::ProgramMap;
 use crate::analyzers::{Analysis, Browsing, Outcome, ProgramCoverage, Status};
 use crate::chain::Deployment;
@@ -72,6 +78,8 @@ pub(crate) struct Report {
     pub models: Option<ModelWork>,
     /// Set if the audit used stored state.
     pub memory: Option<Recollection>,
+    /// Set if the audit was charged for on this machine.
+    pub bill: Option<crate::billing::Bill>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
@@ -125,6 +133,7 @@ impl Report {
             notices,
             models: None,
             memory: None,
+            bill: None,
         }
     }
 
@@ -258,6 +267,17 @@ impl Report {
             .map(|(count, outcome)| format!("{count} {outcome}"))
             .collect();
         (!parts.is_empty()).then(|| format!("reproduction: {}", parts.join(", ")))
+    }
+
+    /// What the audit did beside reading, and what it took.
+    fn work_lines(&self) -> Vec<String> {
+        let bill = self.bill.as_ref().map(|bill| format!("credits: {bill}"));
+        self.reproduction_line()
+            .into_iter()
+            .chain(self.model_lines())
+            .chain(self.memory_line())
+            .chain(bill)
+            .collect()
     }
 
     /// Such as `memory: hybrid ok, supabase failed`.

@@ -50,7 +50,7 @@ pub(super) fn outline(
         "refuted": entries(Verdict::Refuted),
         "show_leads": leads,
         "summary": report.summary(),
-        "model_lines": Vec::from_iter(report.model_lines().into_iter().chain(report.memory_line())),
+        "model_lines": report.work_lines(),
         "source": report.origin,
         "hidden": report.hidden,
         "hidden_count": report.hidden_count(),

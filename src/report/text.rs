@@ -41,9 +41,7 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> String 
     let footer: Vec<_> = notices
         .chain(origin)
         .chain(coverage)
-        .chain(report.reproduction_line())
-        .chain(report.model_lines())
-        .chain(report.memory_line())
+        .chain(report.work_lines())
         .chain([report.totals(leads)])
         .map(|line| printable(&line))
         .collect();

@@ -54,12 +54,11 @@ impl Door {
         [RELAY, "relay", "--"]
     }
 
-    /// TLS goes through the door as through a proxy. Plain HTTP is sent to the door itself.
     pub(super) fn variables(&self) -> Vec<(&'static str, String)> {
         let door = format!("http://{ADDRESS}");
         match self.endpoint.scheme() {
             "https" => vec![("HTTPS_PROXY", door.clone()), ("https_proxy", door)],
-            _ => vec![(self.variable, door + self.endpoint.path().trim_end_matches('/'))],
+            _ => vec![(self.variable, from_inside(&self.endpoint))],
         }
     }
 
@@ -101,6 +100,16 @@ impl Door {
         copy_bidirectional(&mut inside, &mut TcpStream::connect(target).await?).await?;
         Ok(())
     }
+}
+
+/// The URL to use in the sandbox. TLS goes through the door as through a proxy. Plain HTTP is
+/// sent to the door itself.
+pub(crate) fn from_inside(endpoint: &Url) -> String {
+    let url = match endpoint.scheme() {
+        "https" => endpoint.to_string(),
+        _ => format!("http://{ADDRESS}{}", endpoint.path()),
+    };
+    url.trim_end_matches('/').to_owned()
 }
 
 /// Runs the command, and passes its connections to the door until it ends.

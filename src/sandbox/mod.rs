@@ -16,7 +16,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
 use self::door::Door;
-pub(crate) use self::door::relay;
+pub(crate) use self::door::{from_inside, relay};
 pub(crate) use self::tools::Tool;
 use crate::source::clipped;
 

@@ -1,8 +1,11 @@
 //! What ares keeps between runs, in SQLite or Postgres. Both take the same SQL, except for search.
 
+#[cfg(feature = "service")]
+mod audits;
 mod crystals;
 mod documents;
 mod graph;
+mod ledger;
 #[cfg(feature = "neo4j")]
 mod neo4j;
 #[cfg(feature = "postgres")]
@@ -11,6 +14,8 @@ mod runs;
 mod search;
 mod sql;
 mod sqlite;
+#[cfg(feature = "service")]
+mod tokens;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -22,16 +27,22 @@ use reqwest::Url;
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 
+#[cfg(feature = "service")]
+pub(crate) use self::audits::{Audit, AuditState, Call, Spent};
 pub(crate) use self::crystals::{Crystal, Level};
 pub(crate) use self::documents::{Chunk, Document, Held, Kind, Passage};
 pub(crate) use self::graph::{Edge, EdgeKind, Graph, Mirror, Node, NodeKind, Subgraph};
+pub(crate) use self::ledger::{Entry, EntryKind};
 pub(crate) use self::runs::{Decision, Ruling, Run, RunOutcome, StoredFinding, StoredGuard};
 pub(crate) use self::search::{Embedding, Query, by_reciprocal_rank, is_telling, words};
 pub(crate) use self::sql::Batch;
 use self::sql::{Row, Statement};
+#[cfg(feature = "service")]
+pub(crate) use self::tokens::Token;
 
-/// The newest migration in `db/`.
-pub(crate) const VERSION: i64 = 1;
+/// The newest migration in `db/`, for SQL and for Neo4j.
+pub(crate) const VERSION: i64 = 2;
+pub(crate) const GRAPH_VERSION: i64 = 1;
 const HISTORY: &str = "ares_migrations";
 
 pub(crate) struct Store {
@@ -41,7 +52,7 @@ pub(crate) struct Store {
     pub is_shared: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) enum Place {
     Sqlite(PathBuf),
     Postgres(Server),
@@ -177,10 +188,10 @@ fn migrations(files: &[(&str, &str)]) -> Result<Runner> {
     Ok(runner)
 }
 
-fn refuse_newer(version: i64) -> Result<()> {
+fn refuse_newer(version: i64, known: i64) -> Result<()> {
     ensure!(
-        version <= VERSION,
-        "a newer ares wrote it (format {version}; this one knows {VERSION}), so upgrade ares"
+        version <= known,
+        "a newer ares wrote it (format {version}; this one knows {known}), so upgrade ares"
     );
     Ok(())
 }

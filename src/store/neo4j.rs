@@ -14,7 +14,9 @@ use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use strum::IntoEnumIterator;
 
-use super::{Edge, EdgeKind, Graph, Mirror, NodeKind, Server, Subgraph, VERSION, refuse_newer};
+use super::{
+    Edge, EdgeKind, GRAPH_VERSION, Graph, Mirror, NodeKind, Server, Subgraph, refuse_newer,
+};
 
 const SCHEMA: &str = include_str!("../../db/neo4j/V1__start.cypher");
 
@@ -56,8 +58,12 @@ pub(crate) async fn open(server: &Server) -> Result<Arc<dyn Mirror>> {
         Neo4j { server: server.clone(), name: name.clone(), graph, is_migrated: false.into() };
     let stamps = query("MATCH (format:AresFormat) RETURN format.version AS version");
     let versions: Vec<i64> = neo4j.transact(&[stamps]).await?;
-    versions.iter().copied().try_for_each(refuse_newer).with_context(unusable)?;
-    neo4j.is_migrated.store(versions.contains(&VERSION), Ordering::Relaxed);
+    versions
+        .iter()
+        .copied()
+        .try_for_each(|it| refuse_newer(it, GRAPH_VERSION))
+        .with_context(unusable)?;
+    neo4j.is_migrated.store(versions.contains(&GRAPH_VERSION), Ordering::Relaxed);
     Ok(Arc::new(neo4j))
 }
 
@@ -144,7 +150,7 @@ impl Mirror for Neo4j {
             self.transact::<()>(&[query(statement)]).await?;
         }
         let stamp = query("MERGE (format:AresFormat) SET format.version = $version");
-        self.transact::<()>(&[stamp.param("version", VERSION)]).await?;
+        self.transact::<()>(&[stamp.param("version", GRAPH_VERSION)]).await?;
         self.is_migrated.store(true, Ordering::Relaxed);
         Ok(())
     }

@@ -18,8 +18,10 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::sql::{Row, Statement, Value, values};
 use super::{Backend, Batch, Embedding, HISTORY, Query, Server, VERSION, migrations, refuse_newer};
 
-const MIGRATIONS: [(&str, &str); 1] =
-    [("V1__start", include_str!("../../db/postgres/V1__start.sql"))];
+const MIGRATIONS: [(&str, &str); 2] = [
+    ("V1__start", include_str!("../../db/postgres/V1__start.sql")),
+    ("V2__service", include_str!("../../db/postgres/V2__service.sql")),
+];
 const TIME_LIMIT: &str = "POSTGRES_TIMEOUT_MS";
 const DEFAULT_PORT: u16 = 5432;
 
@@ -35,7 +37,7 @@ struct Postgres {
 pub(super) async fn open(server: &Server, migrates: bool) -> Result<Box<dyn Backend>> {
     let mut client = connect(server).await?;
     let version = server.in_time(TIME_LIMIT, version(&client)).await?;
-    refuse_newer(version)?;
+    refuse_newer(version, VERSION)?;
     if version < VERSION {
         ensure!(migrates, "it is not prepared for this ares; run `ares db migrate`");
         client.batch_execute(&format!("SELECT pg_advisory_lock({LOCK})")).await?;

@@ -195,6 +195,14 @@ impl Store {
         self.rows(Statement::new(sql, Vec::new())).await
     }
 
+    /// The newest first.
+    #[cfg(feature = "service")]
+    pub(crate) async fn decisions_in(&self, project: &str) -> Result<Vec<Decision>> {
+        let sql =
+            format!("SELECT {DECISION} FROM decisions WHERE project = $1 ORDER BY number DESC");
+        self.rows(Statement::new(sql, values![project])).await
+    }
+
     /// On each fingerprint, the newest first.
     pub(crate) async fn decisions_on(&self, fingerprints: &[&String]) -> Result<Vec<Decision>> {
         let sql = format!(

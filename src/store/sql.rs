@@ -8,7 +8,7 @@ pub(super) type Row = serde_json::Map<String, serde_json::Value>;
 #[derive(Debug, Clone)]
 pub(super) enum Value {
     Text(Option<String>),
-    Integer(i64),
+    Integer(Option<i64>),
     Real(f64),
     Bytes(Vec<u8>),
     #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
@@ -97,13 +97,13 @@ impl From<&Option<String>> for Value {
 
 impl From<i64> for Value {
     fn from(number: i64) -> Self {
-        Self::Integer(number)
+        Self::Integer(Some(number))
     }
 }
 
 impl From<usize> for Value {
     fn from(number: usize) -> Self {
-        Self::Integer(number.try_into().unwrap_or(i64::MAX))
+        number.try_into().unwrap_or(i64::MAX).into()
     }
 }
 

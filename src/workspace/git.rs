@@ -2,11 +2,12 @@
 
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use wait_timeout::ChildExt;
+use walkdir::WalkDir;
 
 use super::tree::{self, Contents};
 
@@ -14,14 +15,26 @@ const LINK_MODE: &str = "120000";
 const MAX_ANSWER_MIB: u64 = 1024;
 const MAX_SUBMODULE_DEPTH: usize = 8;
 const CONFIG_TIME: Duration = Duration::from_secs(3);
-pub(crate) const ANY_PROTOCOL: &str = "https:http:ssh:git:file";
+pub(crate) const ANY_PROTOCOL: Reach = Reach::Protocols("https:http:ssh:git:file");
 
 /// A server cannot redirect to plain HTTP. The other two come only from the user's own `insteadOf`.
-pub(crate) const FROM_HTTPS: &str = "https:ssh:file";
+pub(crate) const FROM_HTTPS: Reach = Reach::Protocols("https:ssh:file");
+
+const CONFINED_TIME: Duration = Duration::from_secs(300);
 
 /// What git sets for a hook. They would point every command at the hook's own repository.
 const INHERITED: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
+
+/// What a fetch may connect to.
+#[derive(Clone, Copy)]
+pub(crate) enum Reach<'r> {
+    Protocols(&'r str),
+    /// For a stranger's URL: only `HOST:PORT:ADDRESSES`, with no redirect and nothing of the user's
+    /// own settings or logins, and within limits of time and size.
+    #[cfg_attr(not(feature = "service"), expect(dead_code))]
+    Only(&'r str),
+}
 
 pub(crate) struct Repository(pub PathBuf);
 
@@ -40,19 +53,64 @@ impl Repository {
     }
 
     /// Downloads one revision, and returns its commit.
-    pub(super) fn fetch(&self, url: &str, revision: &str, protocols: &str) -> Result<String> {
+    pub(super) fn fetch(&self, url: &str, revision: &str, reach: Reach) -> Result<String> {
         let fetch = |arguments: &[&str]| {
             let mut command = self
                 .command(&[&["fetch", "--quiet", "--no-recurse-submodules"], arguments].concat());
             // git itself would wait on a silent server for ever.
             command.env("GIT_HTTP_LOW_SPEED_LIMIT", "1").env("GIT_HTTP_LOW_SPEED_TIME", "120");
-            answer(command.env("GIT_ALLOW_PROTOCOL", protocols))
+            match reach {
+                Reach::Protocols(protocols) => {
+                    answer(command.env("GIT_ALLOW_PROTOCOL", protocols)).map(drop)
+                }
+                Reach::Only(place) => self.confined(&mut command, place),
+            }
         };
         match fetch(&["--depth=1", "--", url, revision]) {
             Ok(_) => self.commit("FETCH_HEAD"),
             // A server cannot be asked for a short hash or for `main~2`.
             Err(_) => fetch(&["--tags", "--", url, "+refs/heads/*:refs/heads/*"])
                 .and_then(|_| self.commit(revision)),
+        }
+    }
+
+    fn confined(&self, command: &mut Command, place: &str) -> Result<()> {
+        let kept = ["PATH", "SSL_CERT_FILE", "GIT_SSL_CAINFO"]
+            .map(|name| Some((name, std::env::var_os(name)?)));
+        command.env_clear().envs(kept.into_iter().flatten()).env("HOME", &self.0);
+        command.envs([
+            ("GIT_ALLOW_PROTOCOL", "https:http"),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_TERMINAL_PROMPT", "0"),
+        ]);
+        command.envs([
+            ("GIT_CONFIG_COUNT", "2"),
+            ("GIT_CONFIG_KEY_0", "http.followRedirects"),
+            ("GIT_CONFIG_VALUE_0", "false"),
+        ]);
+        command.envs([("GIT_CONFIG_KEY_1", "http.curloptResolve"), ("GIT_CONFIG_VALUE_1", place)]);
+        let version = git_version()?;
+        let release: Vec<_> =
+            version.split('.').map_while(|part| part.parse::<u32>().ok()).collect();
+        ensure!(
+            release >= vec![2, 37],
+            "git {version} cannot be held to one address; install 2.37 or later"
+        );
+        let (started, mut log) = (Instant::now(), tempfile::tempfile()?);
+        let mut child = command.stdout(Stdio::null()).stderr(log.try_clone()?).spawn()?;
+        loop {
+            if let Some(status) = child.wait_timeout(Duration::from_millis(250))? {
+                return succeeded(status, &mut log);
+            }
+            let files = WalkDir::new(&self.0).into_iter().flatten();
+            let bytes: u64 = files.filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+            if started.elapsed() > CONFINED_TIME || bytes > MAX_ANSWER_MIB << 20 {
+                child.kill().and_then(|()| child.wait())?;
+                bail!(
+                    "it takes over {} s or {MAX_ANSWER_MIB} MiB; upload an archive",
+                    CONFINED_TIME.as_secs()
+                );
+            }
         }
     }
 
@@ -179,7 +237,7 @@ fn answer(command: &mut Command) -> Result<Vec<u8>> {
     let mut log = tempfile::tempfile()?;
     let started = command.stdout(Stdio::piped()).stderr(log.try_clone()?).spawn();
     let mut child = started.context("cannot run git; install it")?;
-    let (mut answer, mut complaint) = (Vec::new(), Vec::new());
+    let mut answer = Vec::new();
     if let Some(stdout) = child.stdout.take() {
         stdout.take(MAX_ANSWER_MIB << 20).read_to_end(&mut answer)?;
     }
@@ -188,10 +246,15 @@ fn answer(command: &mut Command) -> Result<Vec<u8>> {
         (answer.len() as u64) < MAX_ANSWER_MIB << 20,
         "the commit holds over {MAX_ANSWER_MIB} MiB of source"
     );
+    succeeded(status, &mut log).map(|()| answer)
+}
+
+fn succeeded(status: ExitStatus, log: &mut std::fs::File) -> Result<()> {
+    let mut complaint = Vec::new();
     log.rewind().and_then(|()| log.read_to_end(&mut complaint))?;
     let complaint = String::from_utf8_lossy(&complaint);
     ensure!(status.success(), "{}", complaint.lines().next().unwrap_or("git failed"));
-    Ok(answer)
+    Ok(())
 }
 
 pub(crate) fn git_version() -> Result<String> {

@@ -30,3 +30,5 @@ pub(crate) use self::snapshot::{
 pub(crate) use self::target::Target;
 #[cfg(test)]
 pub(crate) use self::tests::from_texts;
+#[cfg(feature = "service")]
+pub(crate) use self::{git::Reach, snapshot::download};

@@ -9,7 +9,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::git::{ANY_PROTOCOL, Repository};
+use super::git::{ANY_PROTOCOL, Reach, Repository};
 use super::manifest::LOCKFILE;
 use super::target::Target;
 use super::tree::{self, Contents};
@@ -44,7 +44,7 @@ impl Snapshot {
         url: &str,
         revision: &str,
         subfolder: &str,
-        protocols: &str,
+        reach: Reach,
     ) -> Result<(Self, Origin)> {
         let subfolder = join_path("", subfolder);
         ensure!(
@@ -52,11 +52,11 @@ impl Snapshot {
             "the folder `{subfolder}` must lie inside the repository"
         );
         ensure!(!revision.contains([':', '*']), "--rev must be a branch, a tag or a commit");
-        let (commit, contents) = download(url, revision, protocols, tree::is_source)?;
+        let (commit, contents) = download(url, revision, reach, tree::is_source)?;
         let snapshot = Self::of(&contents, Some(commit.clone()), subfolder)?;
         ensure!(
             snapshot.holds_path(),
-            "commit {commit:.12} has no Rust source in `{}`; check the folder's name",
+            "commit {commit:.12} has no source in `{}`; check the folder's name",
             snapshot.subfolder
         );
         Ok((snapshot, Origin { url: without_credentials(url), commit }))
@@ -94,7 +94,11 @@ impl Snapshot {
         Self::of(&contents, commit, subfolder)
     }
 
-    fn of(contents: &Contents, commit: Option<String>, subfolder: String) -> Result<Self> {
+    pub(crate) fn of(
+        contents: &Contents,
+        commit: Option<String>,
+        subfolder: String,
+    ) -> Result<Self> {
         let root = TempDir::new()?;
         contents.write(root.path())?;
         // This marks the border, as in a checkout.
@@ -121,15 +125,15 @@ pub(crate) fn fetch_files(
     Ok(download(url, "HEAD", ANY_PROTOCOL, is_wanted)?.1.files)
 }
 
-fn download(
+pub(crate) fn download(
     url: &str,
     revision: &str,
-    protocols: &str,
+    reach: Reach,
     is_wanted: fn(&str) -> bool,
 ) -> Result<(String, Contents)> {
     let store = TempDir::new()?;
     let repository = Repository::create(store.path())?;
-    let commit = repository.fetch(url, revision, protocols).map_err(|error| {
+    let commit = repository.fetch(url, revision, reach).map_err(|error| {
         let (shown, cause) = (without_credentials(url), without_credentials(&format!("{error:#}")));
         anyhow!("cannot fetch `{revision}` of `{shown}`: {cause}")
     })?;

@@ -101,7 +101,12 @@ impl Target {
                 count < MAX_COPY_FILES && bytes <= MAX_COPY_MIB << 20,
                 "the project exceeds {MAX_COPY_FILES} files or {MAX_COPY_MIB} MiB; narrow it with --root"
             );
-            if entry.file_type().is_file() {
+            if entry.file_type().is_file() && is_solidity(entry.path()) {
+                // Forge drops these before it compiles, and Slither would count them.
+                let mut text = fs::read(entry.path())?;
+                text.retain(|byte| *byte != b'\r');
+                fs::write(copy, text)?;
+            } else if entry.file_type().is_file() {
                 fs::copy(entry.path(), copy)?;
             } else if entry.path_is_symlink() {
                 links.push((fs::read_link(entry.path())?, copy));

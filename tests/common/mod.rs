@@ -70,7 +70,7 @@ pub(crate) fn ares(folder: &Path, arguments: &[&str]) -> Command {
     command.current_dir(folder).args(arguments).timeout(Duration::from_secs(120));
     command.env("ARES_HOME", folder.join(HOME));
     command.env("CARGO_HOME", folder.join("no-such-home"));
-    let prefixes = "ARES_ OPENROUTER_ EXA_ SOLANA_ HELIUS_ CUA_ POSTGRES_ NEO4J_ SUPABASE_ EMBEDDINGS_ CLICOLOR_FORCE";
+    let prefixes = "ARES_ OPENROUTER_ EXA_ SOLANA_ HELIUS_ CUA_ POSTGRES_ NEO4J_ SUPABASE_ EMBEDDINGS_ BILLING_ MPP_ TEMPORAL_ CLICOLOR_FORCE";
     for (name, _) in std::env::vars().filter(|(name, _)| name != "ARES_HOME") {
         if prefixes.split(' ').any(|prefix| name.starts_with(prefix)) {
             command.env_remove(name);

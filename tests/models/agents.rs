@@ -1,12 +1,40 @@
 //! The agents' command lines as runners. Shell scripts stand in for them.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
+use std::sync::mpsc;
 
 use super::common::write;
 use super::deep::deep;
 use super::*;
 
 const ONLY_DISCOVERY: &str = "waves = 1\nstages = ['discovery', 'verification']\npools.discovery";
+
+/// In the sandbox, its endpoint is all that it can tell.
+const STAND_IN: &str = r#"#!/usr/bin/env bash
+url=$OPENAI_BASE_URL$ANTHROPIC_BASE_URL$DEEPSEEK_BASE_URL
+exec 3<>"/dev/tcp/127.0.0.1/${url##*:}"
+{ echo "$@"; pwd; find .; env; cat; printf '\0'; } >&3
+read -r <&3
+cat <<'END'
+OUTPUT
+END
+"#;
+
+fn listening() -> (String, mpsc::Receiver<String>) {
+    let (listener, (tell, seen)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let mut told = Vec::new();
+            BufReader::new(&stream).read_until(0, &mut told).unwrap();
+            tell.send(String::from_utf8(told).unwrap()).unwrap();
+            stream.write_all(b"\n").unwrap();
+        }
+    });
+    (url, seen)
+}
 
 /// Runs a stand-in that prints `output`. Returns the report, and all that the stand-in saw.
 fn with_agent(runner: &str, output: &str, code: i32) -> (Value, String) {
@@ -21,24 +49,20 @@ fn with_agent(runner: &str, output: &str, code: i32) -> (Value, String) {
     ] {
         write(folder.path(), planted, "planted");
     }
-    let here = tools.path().display();
-    write(tools.path(), "output", output);
-    write(
-        tools.path(),
-        "agent",
-        format!(
-            "#!/bin/sh\n{{ echo \"$@\"; pwd; find .; env; cat; }} >>{here}/seen\ncat {here}/output\n"
-        ),
-    );
+    let (url, seen) = listening();
+    write(tools.path(), "agent", STAND_IN.replace("OUTPUT", output));
     std::fs::set_permissions(tools.path().join("agent"), PermissionsExt::from_mode(0o755)).unwrap();
     let mut command =
         deep(&server, folder.path(), &format!("{ONLY_DISCOVERY} = [{{ runner = '{runner}' }}]"));
-    command.arg("--request=only release").env("ANTHROPIC_API_KEY", "sk-agent-0123456789");
+    command.envs(["OPENAI", "ANTHROPIC", "DEEPSEEK"].map(|it| (format!("{it}_BASE_URL"), &url)));
+    command
+        .args(["--request=only release", "--allow-build"])
+        .env("ANTHROPIC_API_KEY", "sk-agent-0123456789");
     let report = report(
         code,
         command.env(format!("ARES_{}_BIN", runner.to_uppercase()), tools.path().join("agent")),
     );
-    let seen = std::fs::read_to_string(tools.path().join("seen")).unwrap();
+    let seen = String::from_iter(seen.try_iter());
     for absent in [
         "AGENTS.md",
         "CLAUDE.md",
@@ -60,6 +84,7 @@ fn found() -> Value {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn codex() {
     let events = [
         json!({"type": "thread.started"}),
@@ -72,9 +97,10 @@ fn codex() {
     assert_eq!(results(&report, "heuristic")[0]["verdict"], "supported");
     assert_eq!(report["models"]["usage"]["prompt_tokens"], 7300);
     assert_has(
-        seen,
+        &seen,
         "--sandbox read-only --skip-git-repo-check --ephemeral --ignore-user-config --ignore-rules",
     );
+    assert_has(seen, r#"--config=openai_base_url="http://127.0.0.1:"#);
     let failed = json!({"type": "turn.failed", "error": {"message": "out of quota"}});
     assert_has(&with_agent("codex", &failed.to_string(), 3).0["warnings"], "out of quota");
 }
@@ -95,6 +121,7 @@ fn claude() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn dsh() {
     let (report, _) = with_agent("dsh", &format!("I found this: {}", found()), 0);
     assert_eq!(results(&report, "heuristic")[0]["verdict"], "supported");
@@ -104,8 +131,9 @@ fn dsh() {
 #[test]
 fn a_missing_agent_fails_the_preflight_before_any_call() {
     let (server, folder) = (Server::start(honest), locker());
-    let mut command = deep(&server, folder.path(), "pools.coverage = [{ runner = 'codex' }]");
-    let report = report(3, command.env("ARES_CODEX_BIN", "./no-such-agent"));
-    assert_has(&report["warnings"], "ARES_CODEX_BIN");
+    let mut command = deep(&server, folder.path(), "pools.coverage = [{ runner = 'claude' }]");
+    command.env("ANTHROPIC_API_KEY", "sk-agent-0123456789");
+    let report = report(3, command.env("ARES_CLAUDE_BIN", "./no-such-agent"));
+    assert_has(&report["warnings"], "ARES_CLAUDE_BIN");
     assert!(server.calls("").is_empty());
 }

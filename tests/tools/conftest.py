@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("foundry", "stores", "support")
+pytest.register_assert_rewrite("foundry", "service", "stores", "support")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -38,6 +38,7 @@ def environment(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
     settings += ("CUA_", "HELIUS_", "OPENROUTER_", "SOLANA_")
     settings += ("EMBEDDINGS_", "NEO4J_", "PG", "POSTGRES_", "SOLSEC_", "SUPABASE_")
     settings += ("CODEX_", "DAPP_", "DEEPSEEK_", "DSH_", "FOUNDRY_", "OPENAI_")
+    settings += ("AWS_", "BILLING_", "MPP_", "TEMPORAL_")
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(settings)]:
             if name != "FOUNDRY_SOLC":

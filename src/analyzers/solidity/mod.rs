@@ -53,6 +53,9 @@ impl Analyzer for Solidity {
                 }),
             }
             progress("running Slither");
+            let stop = analysis.status.losses.iter().find(|loss| loss.path == *folder);
+            let place =
+                || stop.iter().fold(place(), |place, stop| format!("{place}: {}", stop.reason));
             let (detections, contracts) = project.slither().await.with_context(place)?;
             let scope = Scope { sources: &sources, folder };
             analysis

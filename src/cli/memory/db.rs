@@ -9,7 +9,7 @@ use crate::cli::settings::Settings;
 use crate::memory::Memory;
 use crate::report::printable;
 use crate::source::counted;
-use crate::store::VERSION;
+use crate::store::{GRAPH_VERSION, VERSION};
 
 pub(super) async fn migrate(settings: &Settings) -> Result<Exit> {
     let say = |line: String| Output::Stdout.write(&(printable(&line) + "\n"));
@@ -20,7 +20,7 @@ pub(super) async fn migrate(settings: &Settings) -> Result<Exit> {
     say(format!("{} is at format {VERSION}", store.name))?;
     memory.migrate_mirror().await?;
     if let Some(mirror) = memory.mirror()? {
-        say(format!("{} is at format {VERSION}, and holds the graph", mirror.name()))?;
+        say(format!("{} is at format {GRAPH_VERSION}, and holds the graph", mirror.name()))?;
     }
     let (indicator, mut embedded) = (Indicator::start(), 0);
     memory.embed_all(&indicator.progress(), &mut embedded).await?;

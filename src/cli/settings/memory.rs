@@ -15,9 +15,16 @@ use crate::net::{self, Secrets};
 use crate::store::{Place, Server};
 
 const SOLSEC: &str = "https://github.com/sannykim/solsec";
-const NO_HOME: &str = "this user has no data folder; set ARES_HOME";
-const KEYS: [&str; 4] =
-    ["OPENROUTER_API_KEY", "EXA_API_KEY", "EMBEDDINGS_API_KEY", "SUPABASE_SERVICE_ROLE_KEY"];
+pub(super) const NO_HOME: &str = "this user has no data folder; set ARES_HOME";
+const KEYS: [&str; 7] = [
+    "OPENROUTER_API_KEY",
+    "EXA_API_KEY",
+    "EMBEDDINGS_API_KEY",
+    "SUPABASE_SERVICE_ROLE_KEY",
+    "MPP_PAYER_KEY",
+    "AWS_SECRET_ACCESS_KEY",
+    "TEMPORAL_API_KEY",
+];
 
 impl Settings {
     /// Without the network, only the local store is used.

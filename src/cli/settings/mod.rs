@@ -2,11 +2,14 @@
 //!
 //! The working folder may be the target, so no env file is ever read from it unasked.
 
+mod billing;
 mod browser;
 mod chain;
 mod memory;
 mod models;
 mod sandbox;
+#[cfg(feature = "service")]
+mod service;
 mod variables;
 
 use std::path::{Path, PathBuf};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::{Settings, home};
-use crate::model::{self, Dialect, Prompts, Runner};
+use crate::model::{self, Dialect, Price, Prices, Prompts, Runner};
 use crate::reasoning::Budget;
 
 const OPENROUTER: &str = "https://openrouter.ai/api/v1";
@@ -41,10 +41,7 @@ impl Settings {
             max_tokens: it.count("ARES_LLM_MAX_TOKENS", 8_000)?,
             max_turns: it.count("ARES_MAX_ITERATIONS", 12)?,
             concurrency: it.count("ARES_LLM_CONCURRENCY", 8)?,
-            price: it.parsed(
-                "ARES_LLM_PRICE",
-                "give the dollars for a million tokens in and out, as in 3,15",
-            )?,
+            prices: self.prices()?,
             cache: home().filter(|_| uses_cache).map(|home| home.join("answers")),
             programs: Runner::AGENTS.into_iter().map(program).collect::<Result<_>>()?,
             program_time_limit: it.time("ARES_RUNNER_TIMEOUT_MS", 900)?,
@@ -52,6 +49,16 @@ impl Settings {
             search_url: it.url("EXA_MCP_URL", EXA)?,
             search_key: it.secret("EXA_API_KEY")?,
         })
+    }
+
+    /// With billing, no reply that states its tokens goes unpriced.
+    fn prices(&self) -> Result<Prices> {
+        let (it, advice) =
+            (&self.variables, "give the dollars for a million tokens in and out, as in 3,15");
+        let mut prices: Prices = it.parsed("ARES_LLM_PRICE", advice)?.unwrap_or_default();
+        prices.usual = prices.usual.or(it.switch("BILLING_ENABLED")?.then(Price::assumed));
+        prices.search = it.amount("ARES_SEARCH_PRICE", "0.007")?;
+        Ok(prices)
     }
 
     /// A server of the user's own may need none.

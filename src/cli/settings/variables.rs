@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::Url;
+use rust_decimal::Decimal;
 use secrecy::SecretString;
 
 use crate::net;
@@ -47,6 +48,12 @@ impl Variables {
     pub(super) fn count(&self, name: &str, default: usize) -> Result<usize> {
         let given = self.parsed::<std::num::NonZeroU32>(name, "give a whole number above 0")?;
         Ok(given.map_or(default, |number| number.get() as usize))
+    }
+
+    pub(super) fn amount(&self, name: &str, default: &str) -> Result<Decimal> {
+        let text = self.text(name, default);
+        let amount = text.parse().ok().filter(|amount| *amount >= Decimal::ZERO);
+        amount.with_context(|| format!("{name} is `{text}`; give a number such as {default}"))
     }
 
     pub(super) fn switch(&self, name: &str) -> Result<bool> {

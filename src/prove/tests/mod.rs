@@ -60,6 +60,7 @@ fn outcomes(source: &str, binary: &str) -> Vec<Reproduced> {
 
 /// Each fix is tried twice: by an audit of its own source, and with the calls that the bug's audit builds.
 #[test]
+#[ignore = "needs tests/prove/build"]
 fn bugs_are_reproduced_and_their_fixes_are_not() {
     let crates = std::fs::read_dir(built().join("crates")).unwrap();
     let names = crates

@@ -18,8 +18,10 @@ use tempfile::NamedTempFile;
 use super::sql::{Row, Statement, Value, values};
 use super::{Backend, Batch, Embedding, HISTORY, Query, VERSION, migrations, refuse_newer};
 
-const MIGRATIONS: [(&str, &str); 1] =
-    [("V1__start", include_str!("../../../db/sqlite/V1__start.sql"))];
+const MIGRATIONS: [(&str, &str); 2] = [
+    ("V1__start", include_str!("../../../db/sqlite/V1__start.sql")),
+    ("V2__service", include_str!("../../../db/sqlite/V2__service.sql")),
+];
 
 /// How long to wait for another process's write.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -44,7 +46,7 @@ fn prepared(file: &Path) -> Result<Connection> {
     ensure!(connection.table_exists(None, HISTORY)?, "it is no store of ares; {IF_DAMAGED}");
     let newest = format!("SELECT max(version) FROM {HISTORY}");
     let version = connection.query_row(&newest, [], |row| row.get(0))?;
-    refuse_newer(version)?;
+    refuse_newer(version, VERSION)?;
     if version < VERSION {
         let _lock = lock(file)?;
         migrations(&MIGRATIONS)?.run(&mut connection)?;

@@ -34,6 +34,20 @@ struct Instruction {
 }
 
 #[repr(C)]
+struct CInstruction {
+    program: &'static [u8; 32],
+    accounts: &'static [CMeta],
+    data: &'static [u8],
+}
+
+#[repr(C)]
+struct CMeta {
+    key: &'static [u8; 32],
+    is_writable: u8,
+    signs: u8,
+}
+
+#[repr(C)]
 struct AccountInfo {
     key: *const u8,
     lamports: usize,
@@ -66,6 +80,17 @@ fn input() -> &'static mut [u8] {
 unsafe fn answer(to: *mut u8, answer: &[u8]) -> u64 {
     unsafe { to.copy_from(answer.as_ptr(), answer.len()) };
     answer.is_empty().into()
+}
+
+/// A call that fails never returns: the parent ends this process.
+fn invoke(program: &[u8; 32], metas: &[u8], data: &[u8], signers: &[&[&[u8]]]) {
+    let mut message = vec![&b"invoke"[..], input(), program, metas, data];
+    for seeds in signers {
+        message.push(b"next signer: no seed is as long as this");
+        message.extend(*seeds);
+    }
+    let after = ask(&message);
+    input().copy_from_slice(&after);
 }
 
 macro_rules! syscalls {
@@ -110,19 +135,17 @@ syscalls! {
     }
     fn sol_invoke_signed_rust(call: *const Instruction, infos: *const AccountInfo, count: usize, signers: *const &[&[u8]], signing: usize) {
         let Instruction { accounts, data, program } = &*call;
-        let metas = bytes(accounts.0, accounts.2).concat();
-        let mut message = vec![&b"invoke"[..], input(), program, &metas, bytes(data.0, data.2)];
-        for seeds in if signing == 0 { &[] } else { bytes(signers, signing) } {
-            message.push(b"next signer: no seed is as long as this");
-            message.extend(*seeds);
-        }
-        // A call that fails never returns: the parent ends this process.
-        let after = ask(&message);
-        input().copy_from_slice(&after);
+        invoke(program, &bytes(accounts.0, accounts.2).concat(), bytes(data.0, data.2), bytes(signers, signing));
         for info in bytes(infos, count) {
             let cell = &mut *info.data;
             cell[4] = *(cell[3] as *const usize).sub(1);
         }
+        0
+    }
+    fn sol_invoke_signed_c(call: *const CInstruction, _: usize, _: usize, signers: *const &[&[u8]], signing: usize) {
+        let CInstruction { program, accounts, data } = &*call;
+        let metas = accounts.iter().map(|it| [&it.key[..], &[it.signs, it.is_writable]].concat());
+        invoke(program, &metas.flatten().collect::<Vec<_>>(), data, bytes(signers, signing));
         0
     }
 }

@@ -1,0 +1,114 @@
+//! Sets queued audits going: as tasks of this process, or as Temporal's workflows.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use futures::future::try_join_all;
+use tokio::sync::Semaphore;
+
+use super::Service;
+use super::calls::Relay;
+use super::work::Ticket;
+
+const SWEEP: Duration = Duration::from_secs(20);
+
+#[async_trait]
+pub(super) trait Starter: Send + Sync {
+    /// Does nothing if the attempt is under way.
+    async fn start(&self, ticket: Ticket) -> Result<()>;
+}
+
+pub(super) struct Dispatcher {
+    service: Arc<Service>,
+    starter: Box<dyn Starter>,
+}
+
+struct InProcess {
+    relay: Relay,
+    slots: Semaphore,
+    started: Mutex<HashSet<Ticket>>,
+}
+
+impl Dispatcher {
+    pub(super) async fn new(service: Arc<Service>) -> Result<Self> {
+        #[cfg(feature = "temporal")]
+        if service.temporal.is_some() {
+            return Ok(Self {
+                starter: Box::new(super::temporal::connect(&service).await?),
+                service,
+            });
+        }
+        let relay = Relay { service: service.clone(), caller: Arc::new(service.clone()) };
+        let starter = InProcess {
+            relay,
+            slots: Semaphore::new(service.limits.phases),
+            started: Mutex::default(),
+        };
+        Ok(Self { service, starter: Box::new(Arc::new(starter)) })
+    }
+
+    /// An audit that cannot be started now stays queued, and the next sweep finds it.
+    pub(super) async fn start(&self, ticket: Ticket) {
+        let audit = ticket.audit.clone();
+        if let Err(error) = self.starter.start(ticket).await {
+            tracing::warn!(audit, "the audit was not started yet: {error:#}");
+        }
+    }
+
+    /// Picks up what an earlier process left, and what an outage held back.
+    pub(super) async fn keep_going(&self) {
+        loop {
+            match self.service.store.active_audits().await {
+                Ok(audits) => {
+                    for audit in &audits {
+                        self.start(audit.into()).await;
+                    }
+                }
+                Err(error) => tracing::warn!("{error:#}"),
+            }
+            tokio::time::sleep(SWEEP).await;
+        }
+    }
+}
+
+#[async_trait]
+impl Starter for Arc<InProcess> {
+    async fn start(&self, ticket: Ticket) -> Result<()> {
+        if self.started().insert(ticket.clone()) {
+            let this = self.clone();
+            tokio::spawn(async move {
+                // A panic must not keep the audit from being started again.
+                let outcome = tokio::spawn(this.clone().run(ticket.clone())).await;
+                if let Err(error) = outcome.unwrap_or_else(|panic| Err(panic.into())) {
+                    tracing::warn!(
+                        audit = ticket.audit,
+                        "the audit was interrupted, and will go on: {error:#}"
+                    );
+                }
+                this.started().remove(&ticket);
+            });
+        }
+        Ok(())
+    }
+}
+
+impl InProcess {
+    fn started(&self) -> std::sync::MutexGuard<'_, HashSet<Ticket>> {
+        self.started.lock().expect("no panic holds this lock")
+    }
+
+    async fn run(self: Arc<Self>, ticket: Ticket) -> Result<()> {
+        let (_slot, Relay { service, .. }) = (self.slots.acquire().await?, &self.relay);
+        for wave in service.begin(&ticket, &self.relay).await? {
+            let phases =
+                wave.into_iter().map(|phase| service.run_phase(&ticket, phase, &self.relay));
+            if try_join_all(phases).await?.contains(&false) {
+                return Ok(());
+            }
+        }
+        service.finish(&ticket, &self.relay).await
+    }
+}

@@ -1,0 +1,72 @@
+//! Source, checkpoints, replies and reports: in a folder, or in S3.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use object_store::aws::AmazonS3Builder;
+use object_store::local::LocalFileSystem;
+use object_store::prefix::PrefixStore;
+use object_store::{ObjectStore, ObjectStoreExt};
+use reqwest::Url;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) struct Objects(Box<dyn ObjectStore>);
+
+impl Objects {
+    pub(crate) fn in_folder(folder: &Path) -> Result<Self> {
+        std::fs::create_dir_all(folder)
+            .with_context(|| format!("cannot make `{}`", folder.display()))?;
+        Ok(Self(Box::new(LocalFileSystem::new_with_prefix(folder)?)))
+    }
+
+    /// `url` is `s3://BUCKET/PREFIX`, and `settings` are AWS's own variables.
+    pub(crate) fn in_s3(url: &Url, settings: Vec<(&str, String)>) -> Result<Self> {
+        let mut builder =
+            AmazonS3Builder::from_env().with_bucket_name(url.host_str().unwrap_or_default());
+        for (name, value) in settings {
+            builder = builder.with_config(name.to_lowercase().parse()?, value);
+        }
+        Ok(Self(Box::new(PrefixStore::new(builder.build()?, url.path()))))
+    }
+
+    /// Finds a missing bucket or a wrong key at the start.
+    pub(crate) async fn check(&self) -> Result<()> {
+        self.put("format", b"1".into()).await
+    }
+
+    pub(super) async fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
+        let put = self.0.put(&name.into(), bytes.into()).await;
+        put.map(drop).with_context(|| format!("the object `{name}` cannot be written"))
+    }
+
+    pub(super) async fn find(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        match async { self.0.get(&name.into()).await?.bytes().await }.await {
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            found => Ok(Some(
+                found.with_context(|| format!("the object `{name}` cannot be read"))?.into(),
+            )),
+        }
+    }
+
+    pub(super) async fn get(&self, name: &str) -> Result<Vec<u8>> {
+        self.find(name).await?.with_context(|| format!("the object `{name}` is missing"))
+    }
+
+    pub(super) async fn put_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.put(name, serde_json::to_vec(value)?).await
+    }
+
+    pub(super) async fn get_json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        serde_json::from_slice(&self.get(name).await?)
+            .with_context(|| format!("the object `{name}` is damaged"))
+    }
+}
+
+pub(super) fn of_audit(audit: &str, name: impl std::fmt::Display) -> String {
+    format!("audits/{audit}/{name}")
+}
+
+pub(super) fn of_source(hash: &str) -> String {
+    format!("sources/{hash}.tar.gz")
+}

@@ -1,0 +1,98 @@
+//! What a run does to a finding, and where its binary comes from.
+
+use assert_cmd::Command;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::common::{ares, exits, write};
+use super::http::{Reply, Server};
+use super::programs::{binary, deploy, source};
+
+const BUG: &str = "tip-jar-bug";
+const FIX: &str = "tip-jar-fix";
+const ADDRESS: &str = "FzJzya3Nb3LHWN5oEFyQ98fqHyk9D3Wz4rjxFwZZibvH";
+
+fn proving(project: &TempDir, arguments: &[&str]) -> Command {
+    ares(project.path(), &[&["audit", ".", "--prove", "--format=json"], arguments].concat())
+}
+
+#[track_caller]
+fn finding(command: &mut Command) -> Value {
+    let report: Value = serde_json::from_slice(&command.output().unwrap().stdout).unwrap();
+    assert_eq!(report["findings"][0]["class"], "missing-signer", "{report:#}");
+    report["findings"][0].clone()
+}
+
+#[test]
+#[ignore = "needs tests/prove/build"]
+fn a_reproduction_shows_the_accounts_and_what_was_planted() {
+    let project = source(BUG);
+    deploy(&project, BUG, BUG);
+    let run = &finding(&mut proving(&project, &[]))["reproduction"];
+    assert_eq!(run["outcome"], "reproduced");
+    assert_eq!(run["planted"], json!(["`jar`"]));
+    let [control, changed] = ["control", "changed"].map(|it| &run[it]["accounts"]);
+    assert_eq!((&control[0]["signs"], &changed[0]["signs"]), (&json!(true), &json!(false)));
+    assert!(changed[1]["after"]["lamports"].as_u64() < changed[1]["before"]["lamports"].as_u64());
+    for format in ["text", "markdown", "html", "sarif"] {
+        let arguments = ["audit", ".", "--prove", "--format", format];
+        let (report, _) = exits(1, &mut ares(project.path(), &arguments));
+        assert!(report.contains("the call still succeeds"), "{format}: {report}");
+    }
+}
+
+#[test]
+#[ignore = "needs tests/prove/build"]
+fn a_refusal_lowers_the_confidence_and_removes_nothing() {
+    let project = source(BUG);
+    deploy(&project, BUG, BUG);
+    write(project.path(), "other.so", binary(FIX));
+    let found = finding(&mut proving(&project, &["--binary=other.so"]));
+    assert_eq!(found["reproduction"]["outcome"], "blocked");
+    assert_eq!((&found["confidence"], &found["verdict"]), (&json!("low"), &json!("supported")));
+}
+
+#[test]
+#[ignore = "needs tests/prove/build"]
+fn without_a_control_nothing_is_concluded() {
+    let project = source(BUG);
+    deploy(&project, BUG, "token-faucet-bug");
+    let found = finding(&mut proving(&project, &[]));
+    assert_eq!(found["reproduction"]["outcome"], "inconclusive");
+    assert_eq!(found["confidence"], "high");
+}
+
+#[test]
+#[cfg(unix)]
+#[ignore = "needs tests/prove/build"]
+fn a_link_to_a_binary_outside_the_checkout_is_not_followed() {
+    let (project, outside) = (source(BUG), source(BUG));
+    deploy(&outside, BUG, BUG);
+    std::os::unix::fs::symlink(outside.path().join("target"), project.path().join("target"))
+        .unwrap();
+    let run = &finding(&mut proving(&project, &[]))["reproduction"];
+    assert_eq!((&run["outcome"], &run["binary"]), (&json!("inconclusive"), &Value::Null));
+}
+
+#[test]
+#[ignore = "needs tests/prove/build"]
+fn the_code_on_chain_is_run_here_and_no_transaction_is_sent() {
+    let node = Server::start(|request| {
+        let account = json!({
+            "data": [BASE64_STANDARD.encode(binary(BUG)), "base64"], "executable": true,
+            "lamports": 1, "owner": "BPFLoader2111111111111111111111111111111111",
+        });
+        let asked = request.body["params"][0].as_array().into_iter().flatten();
+        let value = Vec::from_iter(asked.map(|it| (it == ADDRESS).then_some(&account)));
+        let result = json!({"context": {"slot": 1}, "value": value});
+        Reply::status(200, json!({"jsonrpc": "2.0", "id": 1, "result": result}))
+    });
+    let project = source(BUG);
+    deploy(&project, BUG, FIX);
+    let mut command = proving(&project, &["--program", ADDRESS]);
+    command.env("SOLANA_RPC_URL", &node.url).env("ARES_VERIFIER_URL", &node.url);
+    assert_eq!(finding(&mut command)["reproduction"]["outcome"], "reproduced");
+    let calls = node.requests().into_iter().filter(|it| it.head.starts_with("post"));
+    calls.for_each(|call| assert_eq!(call.body["method"], "getMultipleAccounts"));
+}
