@@ -72,11 +72,20 @@ impl Billing {
 
     /// `cost` is all that the run has cost so far. Only what has not been charged for yet is charged,
     /// so this may be called any number of times.
-    pub(crate) async fn charge(&self, account: &str, run: &str, cost: Decimal) -> Result<Bill> {
+    pub(crate) async fn charge(
+        &self,
+        account: &str,
+        run: &str,
+        cost: Decimal,
+        has_report: bool,
+    ) -> Result<Bill> {
         self.open_book(account).await?;
         let charged = self.write(account, |book| {
             let earlier = book.bill(Some(run));
             let credits = (self.terms.credits_for(cost) - earlier.credits).max(0);
+            // With nothing to withhold, the account gives what it has.
+            let credits =
+                if has_report { credits } else { credits.min(self.terms.available(book)) };
             let cost_usd = (cost - earlier.cost_usd).max(Decimal::ZERO);
             let (prepaid, on_demand) = self.terms.split(book, credits)?;
             Ok((credits > 0 || !cost_usd.is_zero()).then(|| Entry {

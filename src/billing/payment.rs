@@ -69,7 +69,10 @@ impl Endpoint {
             "the endpoint refuses the payment with {}",
             refusal(paid).await
         );
-        Ok(receipt(&paid).unwrap_or_else(|| clipped(&challenge.id, MAX_QUOTED_CHARS)))
+        if !paid.headers().contains_key(mpp::PAYMENT_RECEIPT_HEADER) {
+            return Ok(clipped(&challenge.id, MAX_QUOTED_CHARS));
+        }
+        receipt(&paid).context("the endpoint's receipt states no success")
     }
 
     fn voucher(&self, challenge: &PaymentChallenge) -> serde_json::Value {

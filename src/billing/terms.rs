@@ -38,11 +38,21 @@ impl Terms {
         credits.unwrap_or(i64::MAX).max(self.min_charge)
     }
 
+    /// The most that could be charged now.
+    pub(super) fn available(&self, book: &Book) -> i64 {
+        let can_settle = self.on_demand.endpoint.is_some() || self.on_demand.settles_locally;
+        book.balance() + if can_settle { self.left_on_demand(book) } else { 0 }
+    }
+
+    fn left_on_demand(&self, book: &Book) -> i64 {
+        (self.on_demand.limit - book.bill(None).on_demand).max(0)
+    }
+
     /// Into prepaid and on-demand credits.
     pub(super) fn split(&self, book: &Book, credits: i64) -> Result<(i64, i64), Unpaid> {
         let (prepaid, OnDemand { limit, endpoint, settles_locally }) =
             (credits.min(book.balance()), &self.on_demand);
-        let (on_demand, left) = (credits - prepaid, (limit - book.bill(None).on_demand).max(0));
+        let (on_demand, left) = (credits - prepaid, self.left_on_demand(book));
         let more = match () {
             () if on_demand == 0 => return Ok((prepaid, 0)),
             () if *limit == 0 => String::new(),

@@ -49,9 +49,10 @@ async fn at_once(steps: Vec<Step>, limit: i64) -> Result<(), TestCaseError> {
         tasks.push(async move {
             match step {
                 Step::Grant(credits) => billing.grant("shop", credits, "").await.map(drop),
-                Step::Charge(run, cost) => {
-                    billing.charge("shop", &run.to_string(), Decimal::new(cost, 4)).await.map(drop)
-                }
+                Step::Charge(run, cost) => billing
+                    .charge("shop", &run.to_string(), Decimal::new(cost, 4), true)
+                    .await
+                    .map(drop),
             }
         });
     }
@@ -60,7 +61,7 @@ async fn at_once(steps: Vec<Step>, limit: i64) -> Result<(), TestCaseError> {
         match (step, outcome) {
             (Step::Grant(credits), Ok(())) => granted += credits,
             (Step::Charge(run, cost), Ok(())) => {
-                drop(paid.entry(run).and_modify(|it: &mut i64| *it = cost.max(*it)).or_insert(cost))
+                paid.entry(run).and_modify(|it: &mut i64| *it = cost.max(*it)).or_insert(cost);
             }
             (_, Err(error)) => prop_assert!(error.is::<Unpaid>(), "{error:#}"),
         }

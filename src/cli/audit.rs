@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use futures::FutureExt;
 
 use super::Exit;
-use super::credits::Tab;
 use super::job::Job;
 use super::keeping::Keeping;
 use super::models::Asked;
 use super::output::Output;
 use super::progress::Indicator;
 use super::settings::{Settings, run_folders};
+use super::tab::Tab;
 use crate::analyzers::{Outcome, Wanted};
 use crate::pipeline::{self, Audit};
 use crate::policy::Baseline;
@@ -104,14 +105,15 @@ pub(super) async fn run(
         .next();
     request.investigation = investigation;
     request.wanted = if format == Format::Html { Wanted::Both } else { Wanted::Findings };
-    keeping.attach(&mut request, &job, &opened, &settings);
+    let bill = tab.map(|tab| tab.settle(keeping.id.clone(), models).boxed().shared());
+    let release = bill.clone().map(|bill| bill.map(|it| it.is_ok()).boxed().shared());
+    keeping.attach(&mut request, &job, &opened, &settings, release);
 
     let indicator = Indicator::start();
     let Audit { mut report, sources } = pipeline::audit(request, indicator.progress()).await?;
     drop(indicator);
-    if let Some(tab) = tab {
-        report.bill =
-            Some(tab.settle(&keeping.id, &models.map(|it| it.usage()).unwrap_or_default()).await?);
+    if let Some(bill) = bill {
+        report.bill = Some(bill.await.map_err(anyhow::Error::msg)?);
     }
     keeping.close(&report);
 

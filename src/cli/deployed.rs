@@ -31,7 +31,7 @@ pub(super) struct Deployed {
     #[arg(long, value_name = "ADDRESS", requires = "program")]
     multisig: Option<Address>,
 
-    /// The build to compare with the code on chain, and to run under --prove
+    /// A build of the program, to compare with the code on chain or for an audit to run
     #[arg(long, value_name = "FILE")]
     pub binary: Option<PathBuf>,
 

@@ -110,6 +110,11 @@ async fn target(source: PathBuf) -> Result<String> {
     let request =
         Request { source: Some(source), policy, wanted: Wanted::Map, ..Request::default() };
     let report = pipeline::audit(request, std::sync::Arc::new(|_| {})).await?.report;
+    if report.has_solidity && report.programs.is_empty() {
+        return Ok(format!(
+            "Solidity, which `ares audit --allow-build` reads, with {config} ares.toml"
+        ));
+    }
     ensure!(report.is_complete(), "{}", report.warnings().join(" "));
     let handlers = report.programs.iter().flat_map(|program| &program.handlers);
     let gaps = match handlers.filter(|handler| !handler.gaps.is_empty()).count() {

@@ -51,6 +51,10 @@ pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exi
         arguments.format != MapFormat::Mermaid || arguments.deployed.has_source(&arguments.source),
         "a graph needs source; give --source or --fetch-source, or another --format"
     );
+    ensure!(
+        arguments.deployed.binary.is_none() || arguments.deployed.program.is_some(),
+        "--binary needs --program"
+    );
     let opened =
         arguments.deployed.open(arguments.source, &arguments.reading, settings, "inspect").await?;
     let output = opened.output("--output", arguments.output)?;

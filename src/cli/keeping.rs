@@ -9,7 +9,7 @@ use super::job::Job;
 use super::options::Opened;
 use super::settings::{Settings, run_folders};
 use crate::checkpoint::{Checkpoints, new_id};
-use crate::memory::{Episode, SourceStatus};
+use crate::memory::{Episode, Release, SourceStatus};
 use crate::pipeline::{Journal, Request};
 use crate::report::Report;
 
@@ -43,6 +43,7 @@ impl Keeping {
         job: &Job,
         opened: &Opened,
         settings: &Settings,
+        release: Option<Release>,
     ) {
         if job.reading.ephemeral {
             return;
@@ -69,7 +70,7 @@ impl Keeping {
         let names = opened.names().unwrap_or((address.clone(), address));
         let chosen = settings.of_memory(job.reading.offline || job.asking.dry_run);
         let mut episode = Episode::new(chosen, self.id.clone(), names, setbacks);
-        episode.is_stored = !job.asking.dry_run;
+        (episode.is_stored, episode.release) = (!job.asking.dry_run, release);
         request.episode = Some(episode.into());
     }
 

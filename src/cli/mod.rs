@@ -20,6 +20,7 @@ mod prompts;
 mod running;
 mod service;
 mod settings;
+mod tab;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -34,6 +35,9 @@ use self::output::Output;
 use self::settings::Settings;
 use crate::report::printable;
 
+/// Each costs megabytes, and a burst of requests would start hundreds.
+const MAX_BLOCKING_THREADS: usize = 48;
+
 #[derive(Parser)]
 #[command(version, about)]
 struct Cli {
@@ -47,7 +51,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Audit Solana programs, from their source or their address
+    /// Audit Solana programs, from their source or their address, and Foundry projects
     Audit(Box<audit::Arguments>),
     /// Show who may call each instruction, what is checked and what moves
     Inspect(inspect::Arguments),
@@ -116,7 +120,11 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         // Phases only wait here: the engine brings its own threads.
         Builder::new_current_thread()
     };
-    let runtime = runtime.enable_all().build().context("cannot start the async runtime")?;
+    let runtime = runtime
+        .enable_all()
+        .max_blocking_threads(MAX_BLOCKING_THREADS)
+        .build()
+        .context("cannot start the async runtime")?;
     match (cli.command, settings) {
         (Command::Doctor(arguments), settings) => {
             runtime.block_on(doctor::run(arguments, settings))

@@ -14,11 +14,9 @@ use crate::analyzers::Investigation;
 use crate::checkpoint::Checkpoints;
 use crate::model::{self, Models, Prompts, Runner};
 use crate::net::AllowedHost;
-use crate::reasoning::{DeepPlan, Reasoning};
+use crate::reasoning::{DeepPlan, MAX_REQUEST_CHARS, Reasoning};
 use crate::sandbox::Sandbox;
 use crate::workspace::read_text;
-
-const MAX_REQUEST_CHARS: usize = 10_000;
 
 #[derive(Args, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]

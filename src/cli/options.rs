@@ -20,7 +20,7 @@ use crate::workspace::{ANY_PROTOCOL, Origin, Snapshot, Target, is_url, repositor
 #[derive(Args, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Source {
-    /// A repository, a workspace, a crate, a folder of Rust files, one file, or a git URL
+    /// A repository, a workspace, a crate, a Foundry project, a folder of Rust files, one file, or a git URL
     #[arg(conflicts_with = "source")]
     pub path: Option<PathBuf>,
 

@@ -23,7 +23,7 @@ pub(super) struct Running {
     #[arg(long)]
     pub prove: bool,
 
-    /// Write a test for each reproduced finding to this folder; implies --prove without --deep
+    /// Write a test for each reproduced finding to this folder; implies --prove unless --deep is given
     #[arg(long, value_name = "DIR")]
     pub emit_tests: Option<PathBuf>,
 
@@ -73,7 +73,7 @@ impl Running {
         for (name, text) in &files {
             let path = folder.join(name);
             Output::refuse_links("--emit-tests", &path, opened.extent())?;
-            if std::fs::read_to_string(&path).is_ok_and(|old| old != *text) {
+            if std::fs::read(&path).is_ok_and(|old| old != text.as_bytes()) {
                 tracing::warn!(
                     "`{}` differs from what ares would write, and was left as it is",
                     printable(&path.display().to_string())

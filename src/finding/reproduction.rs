@@ -73,6 +73,18 @@ pub(crate) struct Test {
     pub output: Option<String>,
 }
 
+#[cfg(feature = "vm")]
+impl Reproduced {
+    /// Of several tries the weightiest counts: one that is refused says nothing of the others.
+    pub(crate) fn weight(self) -> u8 {
+        match self {
+            Self::Reproduced => 2,
+            Self::Inconclusive => 1,
+            Self::Blocked | Self::Unsupported => 0,
+        }
+    }
+}
+
 impl Reproduction {
     pub(crate) fn bare(outcome: Reproduced, detail: &str) -> Self {
         let (binary, planted, control, changed, test) = Default::default();

@@ -60,7 +60,8 @@ impl Foundry {
         let forge = find(&self.forge, "Foundry", "ARES_FORGE_BIN")?;
         let slither = find(&self.slither, "Slither", "ARES_SLITHER_BIN")?;
         let solc = self.solc.as_ref().map(|solc| find(solc, "solc", "FOUNDRY_SOLC")).transpose()?;
-        let (copy, target, folder) = (tempfile::tempdir()?, self.target.clone(), folder.to_owned());
+        let (copy, target, folder) =
+            (crate::workspace::tree::private_folder()?, self.target.clone(), folder.to_owned());
         let to = copy.path().to_owned();
         let inner =
             tokio::task::spawn_blocking(move || target.copy_project(&folder, &to)).await??;

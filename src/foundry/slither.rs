@@ -73,6 +73,13 @@ pub(crate) struct Function {
     pub guards: Vec<String>,
 }
 
+pub(crate) struct Slithered {
+    pub detections: Vec<Detection>,
+    pub contracts: Vec<Contract>,
+    /// The name of each contract that was compiled, abstract ones too.
+    pub compiled: Vec<String>,
+}
+
 impl Element {
     /// The name of the nearest function or contract that it is, or lies in.
     pub(crate) fn within(&self, kind: &str) -> Option<&str> {
@@ -83,7 +90,7 @@ impl Element {
 }
 
 impl Project<'_> {
-    pub(crate) async fn slither(&self) -> Result<(Vec<Detection>, Vec<Contract>)> {
+    pub(crate) async fn slither(&self) -> Result<Slithered> {
         let ran = self.run(SCRIPT, &[], &[]).await.context("Slither did not end")?;
         let Ok([detected, printed]) = <[Value; 2]>::try_from(json_lines(&ran)) else {
             bail!("Slither failed: {}", ran.last_words());
@@ -101,7 +108,14 @@ impl Project<'_> {
         let mut contracts =
             entry_points(printer("entry-points")?["description"].as_str().unwrap_or_default());
         add_writes(&mut contracts, printer("vars-and-auth")?);
-        Ok((detections.context("Slither's results cannot be read")?.unwrap_or_default(), contracts))
+        let tables = printer("vars-and-auth")?["elements"].as_array().into_iter().flatten();
+        Ok(Slithered {
+            detections: detections.context("Slither's results cannot be read")?.unwrap_or_default(),
+            contracts,
+            compiled: tables
+                .filter_map(|it| Some(it["name"]["name"].as_str()?.to_owned()))
+                .collect(),
+        })
     }
 }
 

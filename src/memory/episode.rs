@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
+use futures::future::{BoxFuture, Shared};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
@@ -26,7 +27,12 @@ pub(crate) struct Episode {
     setbacks: Vec<SourceStatus>,
     /// False in a dry run.
     pub is_stored: bool,
+    /// Set if the audit is billed, since `ares runs` shows what is remembered.
+    pub release: Option<Release>,
 }
+
+/// Whether the results may be shown. It is awaited once the last call is made.
+pub(crate) type Release = Shared<BoxFuture<'static, bool>>;
 
 /// What a model is told of each instruction, by its program and its name.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -53,7 +59,7 @@ impl Episode {
             findings: 0,
             leads: 0,
         };
-        Self { settings, memory: OnceCell::new(), run, setbacks, is_stored: true }
+        Self { settings, memory: OnceCell::new(), run, setbacks, is_stored: true, release: None }
     }
 
     pub(super) async fn memory(&self) -> &Memory {

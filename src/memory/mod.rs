@@ -24,7 +24,7 @@ use futures::future::OptionFuture;
 pub(crate) use self::chunks::links_in;
 use self::crystalline::Crystalline;
 pub(crate) use self::embedder::{Embedder, EmbedderSettings};
-pub(crate) use self::episode::{Background, Episode};
+pub(crate) use self::episode::{Background, Episode, Release};
 pub(crate) use self::library::{Changes, Text};
 pub(crate) use self::notes::{Decided, Notes, Recollection};
 pub(crate) use self::recall::{Hit, Recalled, SourceStatus};

@@ -25,6 +25,11 @@ pub(crate) struct Lessons<'l> {
 impl Episode {
     /// One transaction holds the run, so a kill leaves it whole or unfinished.
     pub(crate) async fn remember(&self, lessons: &Lessons<'_>, recollection: &mut Recollection) {
+        if let Some(release) = self.release.clone()
+            && !release.await
+        {
+            return;
+        }
         let memory = self.memory().await;
         let mut subgraph = Subgraph::default();
         let outcome = self.store_run(memory, lessons, recollection, &mut subgraph).await;

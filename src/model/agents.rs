@@ -17,8 +17,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::ledger::{Charge, Usage};
 use super::price::{Tokens, dollars};
+use super::usage::{Charge, Usage};
 use super::{Conversation, Opening, Reply, Runner, Settings, schema};
 use crate::net::{self, Secrets};
 use crate::sandbox::{Job, Ran, Tool, from_inside};
@@ -126,7 +126,7 @@ pub(super) async fn check(runner: Runner, settings: &Settings) -> Result<()> {
 
 impl<'a> Agent<'a> {
     pub(super) fn new(opening: Opening<'a>) -> Result<Self> {
-        let scratch = tempfile::tempdir()?;
+        let scratch = tree::private_folder()?;
         let mut files: Vec<_> =
             opening.task.desk.into_iter().flat_map(|desk| desk.files()).collect();
         let listing: String = files.iter().map(|(path, _)| format!("{path}\n")).collect();
@@ -302,7 +302,9 @@ async fn start(
             folder: folder.to_owned(),
             command: [tool.path.clone().into()].into_iter().chain(arguments).collect(),
             tools: vec![&tool],
-            variables: variables(&[]).collect(),
+            variables: variables(&[])
+                .filter(|(name, _)| !name.to_string_lossy().ends_with("_HOME"))
+                .collect(),
             stdin,
             endpoint: Some(endpoint(runner)?),
             time_limit: Some((limit, TIME_SETTING)),

@@ -5,12 +5,12 @@ mod cache;
 mod chat;
 mod courier;
 mod desk;
-mod ledger;
 mod price;
 mod prompts;
 mod schema;
 mod search;
 mod settings;
+mod usage;
 mod wire;
 
 use std::sync::{Arc, Mutex};
@@ -30,12 +30,12 @@ use self::cache::{Cache, Stored};
 use self::chat::{Chat, Service};
 pub(crate) use self::courier::{Courier, Direct, Posted};
 pub(crate) use self::desk::Desk;
-use self::ledger::{Ledger, Ticket};
-pub(crate) use self::ledger::{Limits, Usage};
 pub(crate) use self::price::{Price, Prices, Tokens, as_number};
 pub(crate) use self::prompts::{Prompt, Prompts, section};
 pub(crate) use self::search::{search, search_support};
 pub(crate) use self::settings::{Dialect, Settings};
+use self::usage::{Ledger, Ticket};
+pub(crate) use self::usage::{Limits, Usage};
 use crate::checkpoint::Checkpoints;
 use crate::net::Secrets;
 use crate::source::clipped;
@@ -274,9 +274,13 @@ impl Models {
     }
 
     fn keep_reply(&self, request: &Value, reply: &impl Serialize) {
+        self.keep_usage();
+        self.checkpoints.iter().for_each(|checkpoints| checkpoints.keep_reply(request, reply));
+    }
+
+    fn keep_usage(&self) {
         if let Some(checkpoints) = &self.checkpoints {
             checkpoints.put(USAGE, &self.usage());
-            checkpoints.keep_reply(request, reply);
         }
     }
 
@@ -295,6 +299,8 @@ impl Models {
     }
 
     fn failed(&self, cause: &str) -> Failure {
+        // A failure may have cost something.
+        self.keep_usage();
         Failure::Failed(brief(&self.secrets.scrub(cause)))
     }
 

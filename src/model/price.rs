@@ -102,14 +102,14 @@ impl FromStr for Prices {
     }
 }
 
-/// The decimal that the number was written as. `None` if it is no amount of money.
+/// The decimal that the number was written as, without the noise of binary fractions. `None` if it is no amount of money.
 pub(crate) fn dollars(number: f64) -> Option<Decimal> {
-    let exact = number.to_string().parse().unwrap_or(if number < 1.0 {
+    let exact: Decimal = number.to_string().parse().unwrap_or(if number < 1.0 {
         Decimal::ZERO
     } else {
         Decimal::MAX
     });
-    (number >= 0.0).then_some(exact)
+    (number >= 0.0).then(|| exact.round_dp(12).normalize())
 }
 
 /// In JSON, an amount is a number. One of up to 15 digits comes back as it was.

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::ledger::Charge;
 use super::price::{Tokens, dollars};
+use super::usage::Charge;
 use super::{Dialect, Settings};
 
 #[derive(Debug)]

@@ -76,7 +76,7 @@ impl Prover {
                         .built(package, &sources)
                 };
                 named.or(deployed.map(|it| Binary { file_name: package.binary_name(), ..it })).map_or_else(built, Ok).map_err(|error| {
-                    format!("`{}` has no binary to run: {error}. Build it with `cargo build-sbf`, or give --binary or --program.", program.name)
+                    format!("`{}` has no binary to run: {error}. Build it with `cargo build-sbf`, or give --program, or a --binary named `{}`.", program.name, package.binary_name())
                 })
             };
             let results = crate::prove::prove(&sources, features, &findings, &binaries);

@@ -64,7 +64,7 @@ pub(super) fn apply(sources: &Sources, screened: &mut Screened) {
         used.push(finding.class);
         Some(ignore.reason.clone())
     });
-    let in_scope = sources.files.iter().filter(|file| file.in_scope);
+    let in_scope = sources.files.iter().filter(|file| file.in_scope && !file.is_solidity());
     for (ignore, used) in in_scope.filter_map(|file| by_file.get(file.path.as_str())).flatten() {
         // Faults of logic come from models, which do not take part in every run.
         let is_stale = |class: &&Class| !used.contains(class) && **class != Class::BusinessLogic;

@@ -154,10 +154,7 @@ impl<'r, 'f> Stage<'r, 'f> {
                 break;
             }
         }
-        // One route that is refused says nothing of another that could not be tried.
-        let order = [Reproduced::Reproduced, Reproduced::Inconclusive, Reproduced::Blocked];
-        let trial =
-            trials.iter().min_by_key(|trial| order.iter().position(|it| *it == trial.outcome));
+        let trial = trials.iter().min_by_key(|trial| std::cmp::Reverse(trial.outcome.weight()));
         let trial = trial.expect("there is a route");
         tracing::debug!(finding.title, outcome = %trial.outcome, elapsed = ?started.elapsed(), "tried");
         let is_shown = trial.outcome == Reproduced::Reproduced;

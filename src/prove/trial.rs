@@ -126,13 +126,10 @@ fn judge(
                 "still succeeds, but without the reported effect".to_owned(),
             ),
         };
-        // A call that was accepted outweighs one that was refused.
-        let weight = |outcome| {
-            [Reproduced::Blocked, Reproduced::Inconclusive, Reproduced::Reproduced]
-                .iter()
-                .position(|it| *it == outcome)
-        };
-        if verdict.as_ref().is_none_or(|(known, ..)| weight(outcome) > weight(*known)) {
+        if verdict
+            .as_ref()
+            .is_none_or(|(known, ..): &(Reproduced, _, _)| outcome.weight() > known.weight())
+        {
             verdict = Some((
                 outcome,
                 format!("The control succeeds. If {wording}, the call {result}."),

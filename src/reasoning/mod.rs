@@ -30,6 +30,8 @@ use crate::foundry::Foundry;
 use crate::model::{Limits, Models, Usage};
 use crate::source::Loss;
 
+pub(crate) const MAX_REQUEST_CHARS: usize = 10_000;
+
 /// The analyzer that stands for all work of models.
 const NAME: &str = "heuristic";
 

@@ -52,11 +52,11 @@ impl Diff {
     pub(crate) fn warnings(old: &Report, new: &Report) -> Vec<String> {
         let is_impaired = old.analyzers.iter().any(|status| status.is_impaired());
         let old = old
-            .warnings()
+            .shortfalls()
             .into_iter()
             .filter(|_| is_impaired)
             .map(|it| format!("Old version: {it}"));
-        old.chain(new.warnings().into_iter().map(|it| format!("New version: {it}"))).collect()
+        old.chain(new.shortfalls().into_iter().map(|it| format!("New version: {it}"))).collect()
     }
 
     /// `report` is that of the new version, with only what is new in it.

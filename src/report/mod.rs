@@ -164,7 +164,20 @@ impl Report {
             "The program's logic was not audited: there was no source to read. Give it with --source, or with --fetch-source if the program has a build record.".to_owned()
         });
         let doubt = self.cross_check.provenance.iter().filter(|it| it.is_doubtful());
-        unread.into_iter().chain(self.shortfalls()).chain(doubt.map(ToString::to_string)).collect()
+        let is_skipped = |it: &Status| it.name == "solidity" && it.outcome == Outcome::Skipped;
+        let unbuilt = (self.has_solidity
+            && !self.programs.is_empty()
+            && self.analyzers.iter().any(is_skipped))
+        .then(|| {
+            "The Solidity was not audited; `ares audit --allow-build` builds it, in a sandbox."
+                .to_owned()
+        });
+        unread
+            .into_iter()
+            .chain(unbuilt)
+            .chain(self.shortfalls())
+            .chain(doubt.map(ToString::to_string))
+            .collect()
     }
 
     /// The warnings that make the audit incomplete.
@@ -183,7 +196,7 @@ impl Report {
             let cause = match solidity.filter(|_| self.has_solidity).map(|status| status.outcome) {
                 Some(Outcome::Skipped) => {
                     "the target has Solidity, and no Solana program. Building it runs \
-                     its code, in a sandbox: give --allow-build to allow that."
+                     its code, in a sandbox: `ares audit --allow-build` allows that."
                 }
                 Some(_) => "no Solana program was found, and no contract that can be deployed.",
                 None => {

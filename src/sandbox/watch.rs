@@ -7,11 +7,20 @@ use std::time::Duration;
 const MAX_PROCESSES: usize = 512;
 const PAUSE: Duration = Duration::from_millis(50);
 
+/// A sandbox cannot be seen while it starts and ends.
+const MAX_UNSEEN_PAUSES: usize = 200;
+
 /// Returns only once a limit is passed, and says which.
 pub(super) async fn until_excess(bubblewrap: Option<u32>, memory_mib: u64) -> String {
+    let mut unseen = 0;
     loop {
         tokio::time::sleep(PAUSE).await;
-        let sizes = bubblewrap.and_then(resident_kib).unwrap_or_default();
+        let sizes = bubblewrap.and_then(resident_kib);
+        unseen = if sizes.is_some() { 0 } else { unseen + 1 };
+        if unseen > MAX_UNSEEN_PAUSES {
+            return "its memory cannot be watched in /proc".to_owned();
+        }
+        let sizes = sizes.unwrap_or_default();
         if sizes.len() > MAX_PROCESSES {
             return format!("it started over {MAX_PROCESSES} processes");
         }

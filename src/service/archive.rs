@@ -19,6 +19,7 @@ const MAX_KEPT_MIB: u64 = 256;
 const MAX_UNPACKED_MIB: u64 = 2_048;
 const MAX_ENTRIES: usize = 200_000;
 const MAX_PATH_BYTES: usize = 1_024;
+const HEADER_BYTES: u64 = 512;
 
 /// A folder that holds one of these is a project's root.
 const ROOT_FILES: [&str; 3] = ["Cargo.toml", "Anchor.toml", "foundry.toml"];
@@ -29,6 +30,8 @@ pub(super) struct Files {
     by_path: BTreeMap<String, Vec<u8>>,
     bytes: u64,
     entries: usize,
+    /// Whether a file lies at the top, needed or not.
+    is_flat: bool,
     pub links: usize,
 }
 
@@ -108,6 +111,7 @@ impl Files {
             || name.split('/').any(|part| part == "..");
         ensure!(!leaves, "`{}` leads outside the archive's folder", clipped(&name, 200));
         let path = join_path("", &name);
+        self.is_flat |= contents.is_some() && !path.contains('/') && !path.starts_with("._");
         let Some(contents) = contents.filter(|_| is_needed(&path)) else { return Ok(()) };
         ensure!(
             path.len() <= MAX_PATH_BYTES && !path.contains('\0'),
@@ -116,7 +120,7 @@ impl Files {
         );
         let mut bytes = Vec::new();
         contents.take((MAX_KEPT_MIB << 20) + 1 - self.bytes).read_to_end(&mut bytes)?;
-        self.bytes += bytes.len() as u64;
+        self.bytes += (bytes.len() + path.len()) as u64 + HEADER_BYTES;
         ensure!(
             self.bytes <= MAX_KEPT_MIB << 20,
             "it has over {MAX_KEPT_MIB} MiB of source; submit it in parts"
@@ -134,7 +138,8 @@ impl Files {
             .and_then(|path| path.split_once('/'))
             .map(|(top, _)| format!("{top}/"));
         let is_wrapper = |top: &String| {
-            self.by_path.keys().all(|path| path.starts_with(top))
+            !self.is_flat
+                && self.by_path.keys().all(|path| path.starts_with(top))
                 && ROOT_FILES.iter().any(|file| self.by_path.contains_key(&format!("{top}{file}")))
         };
         let cut = top.filter(is_wrapper).map_or(0, |top| top.len());

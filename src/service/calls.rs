@@ -1,7 +1,8 @@
 //! The calls of an audit to its model. Each answer is stored and metered once, by its request, so a
 //! phase that is repeated costs nothing more.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -15,7 +16,7 @@ use super::{Service, objects};
 use crate::checkpoint::new_id;
 use crate::model::{Courier, Direct, Posted, Usage};
 use crate::source::digest;
-use crate::store::{Call, Spent};
+use crate::store::{AuditState, Call, Spent};
 
 const PICO_DIGITS: u32 = 12;
 
@@ -107,6 +108,8 @@ impl Caller for Arc<Service> {
 
 impl Service {
     pub(super) async fn make_call(&self, order: &Order) -> Result<Outcome> {
+        // A resumed audit waits for the call that its earlier attempt left under way.
+        let _turn = turn_of(order.object("reply")).lock_owned().await;
         let _slot = self.limits.calls.acquire().await?;
         if self.answer_to(order).await?.is_some() {
             return Ok(Ok(()));
@@ -119,10 +122,22 @@ impl Service {
             Ok(posted) => posted,
             Err(cause) => return Ok(Err(cause)),
         };
-        self.objects.put_json(&order.object("reply"), &posted).await?;
-        // A failure that cost something may come again, and cost again.
-        let name = if posted.is_answer() { order.digest.clone() } else { new_id() };
-        self.meter(order, &name, &posted).await.map(Ok)
+        let stored = self.objects.put_json(&order.object("reply"), &posted).await;
+        // A failure, or a reply that is not kept, may be asked for again, and cost again.
+        let name =
+            if stored.is_ok() && posted.is_answer() { order.digest.clone() } else { new_id() };
+        self.meter(order, &name, &posted).await?;
+        // The audit may have ended, and been charged, while the call was open.
+        let audit = self.store.audit(&order.ticket.audit).await?;
+        if let Some(audit) =
+            audit.filter(|it| matches!(it.state, AuditState::Stopped | AuditState::Failed))
+        {
+            self.charge(&audit, false).await?;
+        }
+        Ok(stored.map_err(|error| {
+            tracing::warn!(audit = order.ticket.audit, "{error:#}");
+            "the service could not keep the reply; its log says why".to_owned()
+        }))
     }
 
     async fn answer_to(&self, order: &Order) -> Result<Option<Posted>> {
@@ -152,6 +167,16 @@ impl Service {
         };
         self.note(|batch| batch.add_call(&call)).await
     }
+}
+
+fn turn_of(call: String) -> Arc<tokio::sync::Mutex<()>> {
+    static TURNS: Mutex<BTreeMap<String, Weak<tokio::sync::Mutex<()>>>> =
+        Mutex::new(BTreeMap::new());
+    let mut turns = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
+    turns.retain(|_, turn| turn.strong_count() > 0);
+    let turn = turns.get(&call).and_then(Weak::upgrade).unwrap_or_default();
+    turns.insert(call, Arc::downgrade(&turn));
+    turn
 }
 
 pub(super) fn usage<'s>(spent: impl Iterator<Item = &'s Spent>) -> Usage {

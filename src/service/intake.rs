@@ -12,16 +12,16 @@ use super::record::{Pinned, Record, Submission};
 use super::{Service, objects};
 use crate::checkpoint::new_id;
 use crate::memory::system_clock;
+use crate::reasoning::MAX_REQUEST_CHARS;
 use crate::source::{clipped, join_path};
 use crate::store::{Audit, AuditState, Batch};
 use crate::workspace::{Reach, download, repository_name};
 use crate::{net, pipeline};
 
-const MAX_REQUEST_CHARS: usize = 10_000;
 const MAX_NAME_CHARS: usize = 200;
 
 /// Each may hold a whole project in memory.
-static UNPACKING: Semaphore = Semaphore::const_new(2);
+pub(super) static UNPACKING: Semaphore = Semaphore::const_new(2);
 static FETCHING: Semaphore = Semaphore::const_new(2);
 
 /// Why a submission is not taken. Any other error is the service's own.
@@ -58,6 +58,7 @@ impl Service {
         let project = options
             .project
             .clone()
+            .filter(|name| !name.trim().is_empty())
             .or(named)
             .or(source.sha256.as_ref().map(|hash| format!("upload {hash:.12}")));
         let audit = Audit {
@@ -81,6 +82,9 @@ impl Service {
             Some(_) => self.submitted(account, key).await?,
             None => self.store.audit(&audit.id).await?,
         };
+        if queued.as_ref().is_none_or(|it| it.id != audit.id) {
+            self.objects.delete(&objects::of_audit(&audit.id, "record.json")).await?;
+        }
         Ok((queued.ok_or(Refusal::Full(self.limits.active))?, warnings))
     }
 
@@ -141,6 +145,8 @@ impl Service {
             self.allows_build || !options.allow_build,
             "this service builds no target; its operator can start it with --allow-build"
         );
+        let mut names = options.project.iter().chain(&options.subdir);
+        ensure!(!names.any(|name| name.contains('\0')), "a name holds a NUL");
         if uses_models {
             self.operator.models().context("this service has no model")?;
         }

@@ -15,7 +15,12 @@ pub(crate) struct Objects(Box<dyn ObjectStore>);
 
 impl Objects {
     pub(crate) fn in_folder(folder: &Path) -> Result<Self> {
-        std::fs::create_dir_all(folder)
+        let mut builder = std::fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder
+            .recursive(true)
+            .create(folder)
             .with_context(|| format!("cannot make `{}`", folder.display()))?;
         Ok(Self(Box::new(LocalFileSystem::new_with_prefix(folder)?)))
     }
@@ -51,6 +56,10 @@ impl Objects {
 
     pub(super) async fn get(&self, name: &str) -> Result<Vec<u8>> {
         self.find(name).await?.with_context(|| format!("the object `{name}` is missing"))
+    }
+
+    pub(super) async fn delete(&self, name: &str) -> Result<()> {
+        Ok(self.0.delete(&name.into()).await?)
     }
 
     pub(super) async fn put_json(&self, name: &str, value: &impl Serialize) -> Result<()> {

@@ -202,6 +202,8 @@ pub(super) async fn work(service: Arc<Service>) -> Result<()> {
             .nexus_task_slot_supplier(slots(1));
         let options = WorkerOptions::new(queue(of))
             .tuner(tuner.build())
+            .max_heartbeat_throttle_interval(HEARTBEAT)
+            .sticky_queue_schedule_to_start_timeout(HEARTBEAT)
             .graceful_shutdown_period(Duration::from_secs(20));
         let options =
             options.register_workflow::<AuditWorkflow>()?.register_workflow::<CallWorkflow>()?;

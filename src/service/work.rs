@@ -12,6 +12,7 @@ use strum::IntoEnumIterator;
 
 use super::archive::Files;
 use super::calls::{self, Relay};
+use super::intake::UNPACKING;
 use super::record::{Record, VERSION};
 use super::{Service, objects};
 use crate::analyzers::Wanted;
@@ -110,6 +111,10 @@ impl Service {
             output = self.output_of(ticket, position, relay) => output?,
             () = self.until_over(ticket) => return Ok(false),
         };
+        // Its calls may have been refused since a stop.
+        if self.active(ticket).await?.is_none() {
+            return Ok(false);
+        }
         match output {
             Ok(output) => {
                 self.objects
@@ -127,7 +132,10 @@ impl Service {
     pub(super) async fn finish(&self, ticket: &Ticket, relay: &Relay) -> Result<()> {
         let Some(audit) = self.active(ticket).await? else { return Ok(()) };
         let record = Record::read(self, &audit.id).await?;
-        let steps = self.prepare(&record, relay.courier(ticket, 0), Usage::default()).await??.steps;
+        let steps = match self.prepare(&record, relay.courier(ticket, 0), Usage::default()).await? {
+            Ok(prepared) => prepared.steps,
+            Err(error) => return self.fail(audit, &error).await,
+        };
         let results = self.outputs(&audit.id, steps.results()).await?;
         let render = move || {
             let pipeline::Audit { report, sources } = Steps::audit(results)?;
@@ -154,9 +162,12 @@ impl Service {
             Severity::iter().rev().map(|it| (it.to_string(), count(it).into())).collect();
         let totals = json!({"findings": findings, "leads": report.with_verdict(Verdict::Unresolved).count()});
         let (state, message) = match self.charge(&audit, true).await? {
-            Some(Unpaid(cause)) => {
-                (AuditState::Unpaid, Some(format!("The report is withheld: {cause}.")))
-            }
+            Some(Unpaid(cause)) => (
+                AuditState::Unpaid,
+                Some(format!(
+                    "The report is withheld: {cause}. Once that is put right, resume the audit."
+                )),
+            ),
             None if report.is_complete() => (AuditState::Complete, None),
             None => (AuditState::Incomplete, Some(report.shortfalls().join(" "))),
         };
@@ -180,18 +191,18 @@ impl Service {
         self.note(|batch| batch.end_audit(&Audit { ended_at: Some(system_clock()), ..audit })).await
     }
 
-    async fn charge(&self, audit: &Audit, has_report: bool) -> Result<Option<Unpaid>> {
+    pub(super) async fn charge(&self, audit: &Audit, has_report: bool) -> Result<Option<Unpaid>> {
         let Some(billing) = &self.billing else { return Ok(None) };
         let cost = calls::usage(self.store.spent_by(&[&audit.id]).await?.iter()).cost_usd;
         if cost.is_zero() && !has_report {
             return Ok(None);
         }
-        billing
-            .charge(&audit.account, &audit.id, cost)
-            .await
-            .err()
-            .map(anyhow::Error::downcast)
-            .transpose()
+        let charged = billing.charge(&audit.account, &audit.id, cost, has_report).await;
+        let unpaid: Option<Unpaid> = charged.err().map(anyhow::Error::downcast).transpose()?;
+        unpaid
+            .iter()
+            .for_each(|cause| tracing::warn!(audit = audit.id, account = audit.account, "{cause}"));
+        Ok(unpaid)
     }
 
     pub(super) async fn note(&self, change: impl FnOnce(&mut Batch)) -> Result<()> {
@@ -252,9 +263,11 @@ impl Service {
     ) -> Result<Result<Prepared>> {
         let mut source = None;
         if let Some(hash) = record.source.sha256.clone() {
+            let room = UNPACKING.acquire().await?;
             let (packed, subdir) =
                 (self.objects.get(&objects::of_source(&hash)).await?, record.source.subdir.clone());
             match tokio::task::spawn_blocking(move || {
+                let _room = room;
                 Snapshot::of(&Files::unpack(&packed, &hash)?, None, subdir)
             })
             .await?
@@ -281,8 +294,12 @@ impl Service {
             .as_ref()
             .filter(|_| !options.no_ignores)
             .map_or(Ok(Policy::default()), Target::policy)?;
+        anyhow::ensure!(
+            self.allows_build || !options.allow_build,
+            "this audit builds its target; start every worker with --allow-build"
+        );
         let foundry = target
-            .filter(|_| options.allow_build && self.allows_build)
+            .filter(|_| options.allow_build)
             .map(|it| self.operator.foundry(it))
             .transpose()?;
         let survey = |program| {

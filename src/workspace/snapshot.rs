@@ -99,7 +99,7 @@ impl Snapshot {
         commit: Option<String>,
         subfolder: String,
     ) -> Result<Self> {
-        let root = TempDir::new()?;
+        let root = tree::private_folder()?;
         contents.write(root.path())?;
         // This marks the border, as in a checkout.
         fs::create_dir(root.path().join(".git"))?;
@@ -131,7 +131,7 @@ pub(crate) fn download(
     reach: Reach,
     is_wanted: fn(&str) -> bool,
 ) -> Result<(String, Contents)> {
-    let store = TempDir::new()?;
+    let store = tree::private_folder()?;
     let repository = Repository::create(store.path())?;
     let commit = repository.fetch(url, revision, reach).map_err(|error| {
         let (shown, cause) = (without_credentials(url), without_credentials(&format!("{error:#}")));

@@ -2,23 +2,38 @@
 
 mod results;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
+use regex::Regex;
 
 use self::results::Scope;
 use super::{Analysis, Analyzer, Outcome, Progress};
 use crate::foundry::Foundry;
-use crate::source::{Loss, Sources, counted};
+use crate::source::{Loss, SourceFile, Sources, counted};
 
 const NAME: &str = "solidity";
+const MAX_QUOTED_LOSSES: usize = 5;
+
+/// Comments and strings match too, so that a name is captured only outside them.
+static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\n])*"|'(?:\\.|[^'\n])*'|\bcontract\s+([\w$]+)"#)
+        .expect("the pattern is valid")
+});
 
 pub(crate) struct Solidity {
     /// `None` unless the user allows the target's code to run.
     pub foundry: Option<Foundry>,
     /// Whether models are to be given the facts.
     pub with_dossiers: bool,
+}
+
+struct Gathered {
+    analysis: Analysis,
+    /// What came of each project's own tests.
+    tests: Vec<String>,
+    compiled: Vec<String>,
 }
 
 #[async_trait]
@@ -38,32 +53,25 @@ impl Analyzer for Solidity {
             !sources.foundry_projects.is_empty(),
             "there is no foundry.toml, and ares reads Solidity only in Foundry projects"
         );
-        let (mut analysis, mut tests) =
-            (Analysis::bare(NAME, Outcome::Ok, String::new()), Vec::new());
+        let mut gathered = Gathered {
+            analysis: Analysis::bare(NAME, Outcome::Ok, String::new()),
+            tests: Vec::new(),
+            compiled: Vec::new(),
+        };
         for folder in &sources.foundry_projects {
-            let place = || format!("the Foundry project in `{folder}`");
-            let project = foundry.open(folder).await?;
-            progress("building the Solidity, and running its tests");
-            match project.preflight().await.with_context(place)? {
-                Ok(outcome) => tests.push(outcome),
-                Err(stop) => analysis.status.losses.push(Loss {
-                    path: folder.clone(),
-                    line: None,
-                    reason: format!("{stop:#}"),
-                }),
+            let added = gathered.add(foundry, Scope { sources: &sources, folder }, &progress).await;
+            match added.with_context(|| format!("the Foundry project in `{folder}`")) {
+                Err(error) if sources.foundry_projects.len() > 1 => gathered.lose(folder, &error),
+                added => added?,
             }
-            progress("running Slither");
-            let stop = analysis.status.losses.iter().find(|loss| loss.path == *folder);
-            let place =
-                || stop.iter().fold(place(), |place, stop| format!("{place}: {}", stop.reason));
-            let (detections, contracts) = project.slither().await.with_context(place)?;
-            let scope = Scope { sources: &sources, folder };
+        }
+        let Gathered { mut analysis, tests, compiled } = gathered;
+        analysis.dossiers.retain(|_| self.with_dossiers);
+        if analysis.status.losses.is_empty() {
             analysis
-                .findings
-                .extend(detections.iter().filter_map(|it| scope.finding(it, &contracts)));
-            analysis.programs.extend(contracts.iter().filter_map(|it| scope.coverage(it)));
-            let dossiers = contracts.iter().flat_map(|it| scope.dossiers(it));
-            analysis.dossiers.extend(dossiers.filter(|_| self.with_dossiers));
+                .status
+                .losses
+                .extend(sources.files.iter().filter_map(|file| left_out(file, &compiled)));
         }
         let functions = analysis.programs.iter().map(|contract| contract.instructions).sum();
         let found = format!(
@@ -71,7 +79,8 @@ impl Analyzer for Solidity {
             counted(functions, "function"),
             counted(analysis.programs.len(), "contract")
         );
-        let stops = analysis.status.losses.iter().map(|loss| loss.reason.clone());
+        let stops =
+            analysis.status.losses.iter().take(MAX_QUOTED_LOSSES).map(|loss| loss.reason.clone());
         analysis.status.detail =
             [found].into_iter().chain(tests).chain(stops).collect::<Vec<_>>().join("; ");
         if !analysis.status.losses.is_empty() {
@@ -79,4 +88,50 @@ impl Analyzer for Solidity {
         }
         Ok(analysis)
     }
+}
+
+impl Gathered {
+    async fn add(
+        &mut self,
+        foundry: &Foundry,
+        scope: Scope<'_>,
+        progress: &Progress,
+    ) -> Result<()> {
+        let project = foundry.open(scope.folder).await?;
+        progress("building the Solidity, and running its tests");
+        let tested = project.preflight().await?;
+        progress("running Slither");
+        let found = project.slither().await.map_err(|error| match &tested {
+            Ok(_) => error,
+            Err(stop) => error.context(format!("{stop:#}")),
+        })?;
+        match tested {
+            Ok(outcome) => self.tests.push(outcome),
+            Err(stop) => self.lose(scope.folder, &stop),
+        }
+        let (analysis, contracts) = (&mut self.analysis, &found.contracts);
+        analysis
+            .findings
+            .extend(found.detections.iter().filter_map(|it| scope.finding(it, contracts)));
+        analysis.programs.extend(contracts.iter().filter_map(|it| scope.coverage(it)));
+        analysis.dossiers.extend(contracts.iter().flat_map(|it| scope.dossiers(it)));
+        self.compiled.extend(found.compiled);
+        Ok(())
+    }
+
+    fn lose(&mut self, folder: &str, cause: &anyhow::Error) {
+        let loss = Loss { path: folder.to_owned(), line: None, reason: format!("{cause:#}") };
+        self.analysis.status.losses.push(loss);
+    }
+}
+
+/// A project's own settings choose what Forge compiles.
+fn left_out(file: &SourceFile, compiled: &[String]) -> Option<Loss> {
+    let is_product =
+        file.is_solidity() && !file.path.ends_with(".t.sol") && !file.path.ends_with(".s.sol");
+    let text = if is_product { file.text.as_str() } else { "" };
+    let mut names = DECLARATION.captures_iter(text).filter_map(|it| Some(it.get(1)?.as_str()));
+    let name = names.find(|name| compiled.iter().all(|it| it != name))?;
+    let reason = format!("Forge did not compile `{name}`; check `src` and `skip` in foundry.toml");
+    Some(Loss { path: file.path.clone(), line: None, reason })
 }

@@ -100,7 +100,7 @@ impl Scope<'_> {
             Some(Related { location: self.location(it)?, note: clipped(&it.name, 80) })
         });
         let subject = format!("{check}/{}/{}", function.unwrap_or_default(), first.name);
-        let title = format!("`{}`: {}", function.unwrap_or(&first.name), check.replace('-', " "));
+        let title = format!("Slither reports `{check}` in `{}`", function.unwrap_or(&first.name));
         let finding = Finding {
             confidence,
             instruction: function.map(str::to_owned),

@@ -1,6 +1,6 @@
 //! The terms of billing, and where its ledger is.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::Settings;
 use crate::billing::{Billing, Endpoint, MAX_CREDITS, OnDemand, Terms};
@@ -17,25 +17,20 @@ impl Settings {
         self.variables.text("ARES_ACCOUNT", "default")
     }
 
-    /// With the ledger in `place`, or else where the settings say.
-    pub(in crate::cli) async fn billing(
-        &self,
-        place: Option<Place>,
-        is_offline: bool,
-    ) -> Result<Billing> {
+    pub(in crate::cli) async fn billing(&self, is_offline: bool) -> Result<Billing> {
         let terms = self.terms(is_offline)?;
         let own = self
             .variables
             .get("BILLING_ACCOUNT_STORE_PATH")
             .map(std::path::absolute)
             .transpose()?;
-        let place = place
-            .or(own.map(Place::Sqlite))
-            .map_or_else(|| self.of_memory(is_offline).place, Ok)?;
-        let store = anyhow::Context::context(
-            Store::open(&place, false).await,
-            "the ledger cannot be read",
-        )?;
+        let memory = self.of_memory(is_offline);
+        ensure!(
+            own.is_some() || !memory.unreached.contains(&"postgres"),
+            "--offline forbids reaching the ledger in Postgres; leave it out"
+        );
+        let place = own.map(Place::Sqlite).map_or(memory.place, Ok)?;
+        let store = Store::open(&place, false).await.context("the ledger cannot be read")?;
         Ok(Billing { terms, store: store.into(), clock: system_clock })
     }
 

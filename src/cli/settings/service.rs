@@ -51,7 +51,7 @@ impl Settings {
         Ok(Service {
             store: store.into(),
             objects,
-            billing: if self.is_billed()? { Some(self.billing(None, false).await?) } else { None },
+            billing: if self.is_billed()? { Some(self.billing(false).await?) } else { None },
             limits: Limits {
                 upload_mib: it.count("ARES_MAX_UPLOAD_MIB", 100)?,
                 active: it.count("ARES_MAX_ACTIVE_AUDITS", 100)?,

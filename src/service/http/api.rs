@@ -25,6 +25,9 @@ const FOLLOW_POLL: Duration = Duration::from_millis(400);
 const MAX_KEY_BYTES: usize = 200;
 const MAX_PAGE: usize = 200;
 
+/// A client that is still sending would see a broken connection instead of a refusal.
+const MAX_DISCARDED_BYTES: usize = 1 << 30;
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Page {
@@ -49,8 +52,7 @@ pub(super) async fn submit(
     body: Body,
 ) -> Answer {
     let limit = app.service.limits.upload_mib << 20;
-    let Ok(_slot) = app.uploads.try_acquire() else {
-        // A client that is still sending would see a broken connection instead of the answer.
+    let Ok(slot) = app.uploads.clone().try_acquire_owned() else {
         receive(body, limit, &mut tokio::io::sink()).await?;
         return Err(Problem::new(
             StatusCode::TOO_MANY_REQUESTS,
@@ -80,15 +82,22 @@ pub(super) async fn submit(
     };
     let key = headers
         .get("idempotency-key")
-        .map(|key| key.to_str().ok().filter(|it| it.len() <= MAX_KEY_BYTES));
+        .map(|key| key.to_str().ok().filter(|it| (1..=MAX_KEY_BYTES).contains(&it.len())));
     let key = key
         .map(|key| {
             key.ok_or_else(|| {
-                bad(format!("an Idempotency-Key is up to {MAX_KEY_BYTES} ASCII characters"))
+                bad(format!("an Idempotency-Key is 1 to {MAX_KEY_BYTES} ASCII characters"))
             })
         })
         .transpose()?;
-    let (audit, warnings) = app.service.submit(&token.account, key, options, upload).await?;
+    // In a task of its own, so that a client who hangs up does not free its place.
+    let (service, account, key) =
+        (app.service.clone(), token.account.clone(), key.map(str::to_owned));
+    let submitted = tokio::spawn(async move {
+        let _slot = slot;
+        service.submit(&account, key.as_deref(), options, upload).await
+    });
+    let (audit, warnings) = submitted.await??;
     tracing::info!(audit = audit.id, account = audit.account, "audit submitted");
     if audit.state.is_active() {
         app.dispatcher.start((&audit).into()).await;
@@ -110,14 +119,18 @@ async fn receive(body: Body, limit: usize, to: &mut (impl AsyncWrite + Unpin)) -
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|_| bad("the body broke off"))?;
             size += chunk.len();
-            if size > limit {
-                let detail = format!(
-                    "the body is larger than {} KiB; leave `target`, `node_modules` and `.git` out of an archive",
-                    limit >> 10
-                );
-                return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+            if size <= limit {
+                to.write_all(&chunk).await?;
+            } else if size > limit.saturating_add(MAX_DISCARDED_BYTES) {
+                break;
             }
-            to.write_all(&chunk).await?;
+        }
+        if size > limit {
+            let detail = format!(
+                "the body is larger than {} KiB; leave `target`, `node_modules` and `.git` out of an archive",
+                limit >> 10
+            );
+            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
         }
         Ok(to.flush().await.map(|()| size)?)
     };

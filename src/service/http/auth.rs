@@ -39,9 +39,7 @@ pub(super) async fn guard(State(app): App, mut request: Request, next: Next) -> 
             StatusCode::UNAUTHORIZED,
             "give a token that is not revoked, as `Authorization: Bearer TOKEN`",
         );
-        let is_page =
-            text(request.headers(), "accept").is_some_and(|it| it.starts_with("text/html"));
-        return if is_page {
+        return if dashboard::is_wanted(request.headers()) {
             dashboard::sign_in_page(StatusCode::UNAUTHORIZED, None)
         } else {
             Err(refusal)
@@ -74,8 +72,12 @@ pub(super) async fn sign_in(
     headers: HeaderMap,
     Form(form): Form<SignIn>,
 ) -> Answer {
+    // The form is shown at the address that was asked for.
+    let asked = text(&headers, "referer").and_then(|it| Some(it.rsplit_once("/audits/")?.1));
+    let asked = asked.filter(|id| id.bytes().all(|it| it.is_ascii_alphanumeric()));
+    let next = asked.map_or("/".to_owned(), |id| format!("/audits/{id}"));
     match holder(&app.service.store, &form.token).await? {
-        Some(_) => Ok(with_cookie(&headers, form.token.trim(), COOKIE_SECONDS, "/")),
+        Some(_) => Ok(with_cookie(&headers, form.token.trim(), COOKIE_SECONDS, &next)),
         None => dashboard::sign_in_page(
             StatusCode::UNAUTHORIZED,
             Some("That token is unknown, or has been revoked."),
@@ -90,6 +92,6 @@ pub(super) async fn sign_out(headers: HeaderMap) -> Response {
 fn with_cookie(headers: &HeaderMap, secret: &str, seconds: u32, next: &str) -> Response {
     let secure = if text(headers, "x-forwarded-proto") == Some("https") { "; Secure" } else { "" };
     let cookie =
-        format!("{COOKIE}{secret}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}");
+        format!("{COOKIE}{secret}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
     ([(header::SET_COOKIE, cookie)], Redirect::to(next)).into_response()
 }

@@ -1,13 +1,13 @@
 //! The pages. That of a finished audit is its stored HTML report, with a bar above and a form in each finding.
 
 use axum::extract::{Path, Query, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{Html, IntoResponse};
 use axum::{Extension, Json};
 use serde_json::{Value, json};
 
 use super::api::{self, Page};
-use super::problem::Answer;
+use super::problem::{Answer, Problem};
 use super::{App, Shared};
 use crate::report::page;
 use crate::store::Token;
@@ -27,6 +27,16 @@ impl Shared {
         let offers = json!({"models": service.operator.models().is_ok(), "prove": cfg!(feature = "vm"), "build": service.allows_build});
         Ok(json!({"name": token.name, "credits": credits, "offers": offers}))
     }
+}
+
+/// Whether a person reads the answer.
+pub(super) fn is_wanted(headers: &HeaderMap) -> bool {
+    headers.get(header::ACCEPT).is_some_and(|it| it.as_bytes().starts_with(b"text/html"))
+}
+
+pub(super) fn problem(Problem { status, detail }: Problem) -> Answer {
+    let context = json!({"title": status.canonical_reason(), "complaint": detail});
+    Ok((status, Html(part("problem", context)?)).into_response())
 }
 
 pub(super) async fn script() -> impl IntoResponse {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn, from_fn_with_state};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
@@ -35,7 +35,7 @@ struct Shared {
     dispatcher: Arc<Dispatcher>,
     metrics: Metrics,
     /// One for each submission that is being received.
-    uploads: Semaphore,
+    uploads: Arc<Semaphore>,
 }
 
 type App = State<Arc<Shared>>;
@@ -45,7 +45,7 @@ pub(super) fn router(service: Arc<Service>, dispatcher: Arc<Dispatcher>) -> Rout
         service,
         dispatcher,
         metrics: Metrics::new(),
-        uploads: Semaphore::new(MAX_UPLOADS),
+        uploads: Semaphore::new(MAX_UPLOADS).into(),
     });
     let guarded = Router::new()
         .route("/api/v1/openapi.json", get(api::description))
@@ -90,7 +90,11 @@ async fn health(State(app): App) -> Answer<Json<Value>> {
 }
 
 async fn finish(request: Request, next: Next) -> Response {
+    let is_page = dashboard::is_wanted(request.headers());
     let mut response = problem::as_problem(next.run(request).await).await;
+    if is_page && let Some(problem) = response.extensions_mut().remove::<Problem>() {
+        response = dashboard::problem(problem).into_response();
+    }
     let headers = [
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),

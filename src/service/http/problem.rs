@@ -11,9 +11,10 @@ const RETRY_AFTER_SECONDS: &str = "5";
 
 pub(super) type Answer<T = Response> = Result<T, Problem>;
 
+#[derive(Clone)]
 pub(super) struct Problem {
-    status: StatusCode,
-    detail: String,
+    pub status: StatusCode,
+    pub detail: String,
 }
 
 impl Problem {
@@ -42,7 +43,7 @@ impl<E: Into<anyhow::Error>> From<E> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self { status, detail } = self;
+        let Self { status, detail } = self.clone();
         let body = json!({"title": status.canonical_reason(), "status": status.as_u16(), "detail": detail});
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(body))
@@ -57,6 +58,7 @@ impl IntoResponse for Problem {
         response
             .headers_mut()
             .extend(more.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response.extensions_mut().insert(self);
         response
     }
 }

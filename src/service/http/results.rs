@@ -101,7 +101,7 @@ pub(super) async fn triage(
     Path((id, name)): Path<(String, String)>,
     Json(Triage { decision, reason }): Json<Triage>,
 ) -> Answer<Json<Value>> {
-    let (audit, reason) = (app.own(&token, &id).await?, spaced(&reason));
+    let (audit, reason) = (app.own(&token, &id).await?, spaced(&reason.replace('\0', " ")));
     let finding = app.finding(&audit, &name).await?;
     if !(1..=MAX_REASON_CHARS).contains(&reason.chars().count()) {
         return Err(Problem::new(

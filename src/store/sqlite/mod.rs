@@ -6,7 +6,7 @@ mod search;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
@@ -14,6 +14,7 @@ use async_trait::async_trait;
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, TransactionBehavior, params_from_iter};
 use tempfile::NamedTempFile;
+use tokio::sync::Mutex;
 
 use super::sql::{Row, Statement, Value, values};
 use super::{Backend, Batch, Embedding, HISTORY, Query, VERSION, migrations, refuse_newer};
@@ -100,9 +101,9 @@ impl Sqlite {
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let connection = self.0.clone();
-        let run = move || work(&mut connection.lock().unwrap_or_else(PoisonError::into_inner));
-        tokio::task::spawn_blocking(run).await?.map_err(advised)
+        // A query that waits holds no thread.
+        let mut connection = self.0.clone().lock_owned().await;
+        tokio::task::spawn_blocking(move || work(&mut connection)).await?.map_err(advised)
     }
 }
 
