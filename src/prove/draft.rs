@@ -105,7 +105,7 @@ impl<'c, 'f> Draft<'c, 'f> {
             own.extend(reading.types(account).iter().cloned());
             own.retain(|ty| catalog.forms.contains_key(ty));
         }
-        let calls = calls(reading);
+        let calls = calls(reading, style);
         for (call, (role, key)) in
             calls.iter().flat_map(|call| std::iter::repeat(call).zip(&call.roles))
         {
@@ -262,6 +262,9 @@ impl<'c, 'f> Draft<'c, 'f> {
             Schema::Bytes(32) => known::wallet(&format!("{buffer:?} {label}")).into(),
             Schema::Bytes(length) if is_input => {
                 Value::Bytes(vec![1 + own as u8; (*length).min(1024)])
+            }
+            Schema::Text if scale == 1 => {
+                Value::Bytes(vec![if is_input { b'a' + own as u8 % 26 } else { b'0' }])
             }
             Schema::Text if is_input => Value::Bytes(format!("new{own:02}").into()),
             Schema::Text => Value::Bytes(b"older".into()),

@@ -1,7 +1,7 @@
 //! The guesses that an attempt makes where the facts are silent.
 
 /// Each with how many cases it has beside the likeliest. The first attempts try them one at a time.
-const GUESSES: [(Guess, usize); 9] = [
+const GUESSES: [(Guess, usize); 10] = [
     (Guess::Length, 3),
     (Guess::Flags, 2),
     (Guess::Scale, 2),
@@ -11,6 +11,7 @@ const GUESSES: [(Guess, usize); 9] = [
     (Guess::BigEndian, 1),
     (Guess::Decimals, 2),
     (Guess::Callee, 4),
+    (Guess::TokenCall, 2),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -18,7 +19,7 @@ pub(super) enum Guess {
     /// Of an account's data.
     Length,
     Flags,
-    /// Of numbers.
+    /// Of numbers and texts.
     Scale,
     Options,
     /// Instruction data that the code takes whole, so that no read shows its length.
@@ -27,6 +28,8 @@ pub(super) enum Guess {
     BigEndian,
     Decimals,
     Callee,
+    /// Which of the token instructions that take three accounts is built by hand.
+    TokenCall,
 }
 
 #[derive(Debug, Clone, Copy)]

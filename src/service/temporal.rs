@@ -165,14 +165,20 @@ impl Starter for Cluster {
 
 #[async_trait]
 impl Caller for Cluster {
+    /// Waits for Temporal, lest its outage count as the model's.
     async fn call(&self, order: Order) -> Result<Outcome> {
-        let options = once("calls", format!("call-{}-{}", order.ticket.audit, order.digest));
-        Ok(self
-            .0
-            .start_workflow(CallWorkflow::run, order, options)
-            .await?
-            .get_result(Default::default())
-            .await?)
+        loop {
+            let options = once("calls", format!("call-{}-{}", order.ticket.audit, order.digest));
+            let call = async {
+                let run = self.0.start_workflow(CallWorkflow::run, order.clone(), options).await?;
+                anyhow::Ok(run.get_result(Default::default()).await?)
+            };
+            match call.await {
+                Ok(outcome) => return Ok(outcome),
+                Err(error) => tracing::warn!(audit = order.ticket.audit, "a call waits: {error}"),
+            }
+            tokio::time::sleep(HEARTBEAT).await;
+        }
     }
 }
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("foundry", "service", "stores", "support")
+pytest.register_assert_rewrite("cluster", "foundry", "payee", "service", "stores", "support")
 
 
 @pytest.fixture(scope="session", autouse=True)
