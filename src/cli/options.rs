@@ -118,11 +118,12 @@ impl Opened {
         self.target.as_ref().map(Target::extent)
     }
 
-    /// The folder of the target's builds. Fetched source has none.
+    /// The folder of the builds that a source file belongs to. Fetched source has none.
     #[cfg(feature = "vm")]
-    pub(super) fn builds(&self) -> Option<PathBuf> {
+    pub(super) fn builds(&self, file: &str) -> Option<PathBuf> {
         let target = self.target.as_ref().filter(|_| self.request.origin.is_none())?;
-        let inside = target.folder.ancestors().take_while(|it| it.starts_with(target.extent()));
+        let file = target.folder.join(file);
+        let inside = file.ancestors().take_while(|it| it.starts_with(target.extent()));
         let mut places = inside.map(|folder| folder.join("target/deploy"));
         places.find(|place| place.is_dir()).or_else(|| Some(target.folder.join("target/deploy")))
     }

@@ -68,7 +68,12 @@ impl Running {
             .collect();
         let mut files: BTreeMap<_, _> = tests.iter().flat_map(|test| test.files.clone()).collect();
         if files.keys().any(|path| path.ends_with(".rs")) {
-            files.extend(support(folder, opened, binary)?);
+            let mut shown = report
+                .findings
+                .iter()
+                .filter(|it| it.reproduction.as_ref().is_some_and(|run| run.test.is_some()));
+            let source = shown.find_map(|it| it.location.as_ref()).map_or("", |it| &it.file);
+            files.extend(support(folder, opened, source, binary)?);
         }
         for (name, text) in &files {
             let path = folder.join(name);
@@ -96,11 +101,12 @@ pub(super) fn read_binary(file: &Path) -> Result<Binary> {
 fn support(
     folder: &Path,
     opened: &Opened,
+    source: &str,
     binary: Option<&Path>,
 ) -> Result<BTreeMap<String, String>> {
     let builds = match binary {
         Some(file) => std::path::absolute(file)?.parent().map(Path::to_owned),
-        None => opened.builds(),
+        None => opened.builds(source),
     };
     std::fs::create_dir_all(folder)
         .with_context(|| format!("cannot make `{}`", folder.display()))?;
@@ -110,6 +116,6 @@ fn support(
 }
 
 #[cfg(not(feature = "vm"))]
-fn support(_: &Path, _: &Opened, _: Option<&Path>) -> Result<BTreeMap<String, String>> {
+fn support(_: &Path, _: &Opened, _: &str, _: Option<&Path>) -> Result<BTreeMap<String, String>> {
     vm_support().map(|()| BTreeMap::new())
 }

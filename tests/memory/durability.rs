@@ -95,6 +95,23 @@ fn a_newer_store_is_named_and_left_alone() {
 }
 
 #[test]
+fn a_store_of_the_first_format_is_migrated_whole() {
+    let desk = Desk::local();
+    desk.add_program("program", FAULTY);
+    desk.json(1, &["audit", "program"]);
+    let runs = desk.json(0, &["runs"]);
+    let added = include_str!("../../db/sqlite/V2__service.sql").lines();
+    for table in
+        added.filter_map(|line| line.strip_prefix("CREATE TABLE ")?.split(' ').next()).rev()
+    {
+        desk.execute(&format!("DROP TABLE {table}"));
+    }
+    desk.execute("DELETE FROM ares_migrations WHERE version > 1");
+    assert_eq!(desk.json(0, &["runs"]), runs);
+    exits(0, &mut desk.ares(&["credits", "grant", "5"]));
+}
+
+#[test]
 fn a_damaged_store_is_named_and_never_replaced() {
     let desk = Desk::local();
     desk.add_program("program", FAULTY);

@@ -102,3 +102,14 @@ fn an_edited_file_is_kept() {
     let kept = fs::read_to_string(project.path().join("regressions/tests/support/mod.rs"));
     assert_eq!(kept.unwrap(), "// Mine.");
 }
+
+#[test]
+#[ignore = "needs tests/prove/build"]
+fn they_take_the_binary_from_where_the_audit_did() {
+    let (root, project) = (tempfile::tempdir().unwrap(), source("tip-jar-bug"));
+    deploy(&project, "tip-jar-bug", "tip-jar-bug");
+    fs::rename(project.path(), root.path().join("jar")).unwrap();
+    exits(1, &mut ares(root.path(), &["audit", ".", "--emit-tests=regressions"]));
+    let support = fs::read_to_string(root.path().join("regressions/tests/support/mod.rs")).unwrap();
+    assert!(support.contains(r#""../jar/target/deploy""#), "{support}");
+}

@@ -96,3 +96,29 @@ fn the_code_on_chain_is_run_here_and_no_transaction_is_sent() {
     let calls = node.requests().into_iter().filter(|it| it.head.starts_with("post"));
     calls.for_each(|call| assert_eq!(call.body["method"], "getMultipleAccounts"));
 }
+
+#[test]
+#[ignore = "needs tests/prove/build"]
+fn the_outcome_is_among_the_facts_of_a_debate() {
+    for (build, is_shown) in [(BUG, true), (FIX, false)] {
+        let project = source(BUG);
+        deploy(&project, BUG, build);
+        let (sent, _) =
+            exits(0, &mut ares(project.path(), &["audit", ".", "--prove", "--llm", "--dry-run"]));
+        assert!(sent.contains("| creator | reproduced | missing-signer |"), "{sent}");
+        assert_eq!(sent.contains("| reproduced | missing-signer | always |"), is_shown);
+    }
+}
+
+#[test]
+#[ignore = "needs tests/prove/build"]
+fn a_lead_that_reproduces_becomes_a_finding() {
+    let project = source(BUG);
+    deploy(&project, BUG, BUG);
+    let code = std::fs::read_to_string(project.path().join("src/lib.rs")).unwrap();
+    let unseen_check = "vetting::vet(creator)?; if state.creator !=";
+    write(project.path(), "src/lib.rs", code.replace("if state.creator !=", unseen_check));
+    let unrun = finding(&mut ares(project.path(), &["audit", ".", "--format=json"]));
+    assert_eq!(unrun["verdict"], "unresolved");
+    assert_eq!(finding(&mut proving(&project, &[]))["verdict"], "supported");
+}

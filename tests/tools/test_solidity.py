@@ -452,6 +452,24 @@ def test_solidity_beside_a_solana_program_is_skipped(tmp_path: Path) -> None:
     assert (report["exit"], report["complete"]) == (0, True)
     assert report["solidity"]["outcome"] == "skipped"
     assert "--allow-build" in report["solidity"]["detail"]
+    assert "The Solidity was not audited" in report["warnings"][0]
+
+
+def test_a_contract_that_forge_skips_is_not_clean(tmp_path: Path) -> None:
+    toll = FIXED_TOLL + "/*\ncontract Former {}\n*/\n"
+    project(tmp_path, {"src/Bank.sol": BANK, "src/Toll.sol": toll}, 'skip = ["src/Bank.sol"]')
+    report = audit(tmp_path, "--allow-build")
+    assert report["exit"] == 3
+    assert "did not compile `Bank`" in report["solidity"]["detail"]
+    assert "Former" not in report["solidity"]["detail"]
+
+
+def test_a_broken_project_costs_no_other_its_findings(tmp_path: Path) -> None:
+    project(tmp_path / "broken", {"src/Toll.sol": "contract {"})
+    project(tmp_path / "whole", {"src/Bank.sol": BANK})
+    report = audit(tmp_path, "--allow-build")
+    assert (report["exit"], report["complete"]) == (1, False)
+    assert list(grave(report)) == ["Bank/withdraw"]
 
 
 def assert_fails(folder: Path, *words: str, **env: str) -> None:

@@ -106,5 +106,5 @@ function showDecisions() {
 }
 
 document.addEventListener("submit", submit);
-showDecisions();
-follow();
+document.addEventListener("DOMContentLoaded", showDecisions);
+document.addEventListener("DOMContentLoaded", follow);
