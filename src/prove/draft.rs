@@ -22,6 +22,9 @@ const FUEL: usize = 400_000;
 /// Enough to keep the largest account exempt from rent.
 pub(super) const LAMPORTS: i128 = 100_000_000_000;
 
+/// The address and the bump for each list of seeds, which are slow to find.
+type Derived = FxHashMap<Vec<Vec<u8>>, Option<(Address, u8)>>;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Buffer {
     Input,
@@ -75,7 +78,7 @@ pub(super) struct Draft<'c, 'f> {
     /// The arguments that are decoded from the instruction data, each with its position.
     pub inputs: BTreeMap<Name, usize>,
     pub memo: RefCell<FxHashMap<Term, Option<Value>>>,
-    pub addresses: Rc<RefCell<FxHashMap<Vec<Vec<u8>>, Option<(Address, u8)>>>>,
+    pub addresses: Rc<RefCell<Derived>>,
     fuel: Cell<usize>,
 }
 
