@@ -58,6 +58,15 @@ impl Prover {
             inputs.analyses().flat_map(|it| &it.programs).filter(|it| it.framework != "foundry");
         let is_alone = programs.count() == 1;
         let (named, features) = (self.proving.binary.clone(), self.features.clone());
+        let fits = |it: &&Binary| {
+            is_alone || sources.packages.iter().any(|own| own.binary_name() == it.file_name)
+        };
+        if let Some(stray) = named.as_ref().filter(|it| !fits(it)) {
+            tracing::warn!(
+                "--binary {} has the name of no program here, and is not run",
+                stray.origin
+            );
+        }
         let deployed = match &self.survey {
             Some(survey) => survey.binary().await,
             None => None,

@@ -35,9 +35,13 @@ impl<'f> Control<'_, 'f> {
         match *liberty {
             Liberty::Unsigned(accounts) => {
                 let mut scene = self.scene.clone();
-                let roles = scene.call.roles.iter_mut();
-                roles
-                    .for_each(|role| role.signs &= role.account.is_none_or(|it| !accounts.has(it)));
+                // An address that signs in one role signs in all.
+                let dropped: Vec<_> = accounts.iter().map(|it| self.draft.key(it)).collect();
+                scene
+                    .call
+                    .roles
+                    .iter_mut()
+                    .for_each(|role| role.signs &= !dropped.contains(&role.address));
                 let who = accounts.only().map(|it| format!("`{}` does not sign", name(it)));
                 all(vec![scene], who.unwrap_or("no account signs".to_owned()))
             }
@@ -223,6 +227,10 @@ impl<'f> Control<'_, 'f> {
         let people = draft.reading.certain().signers | draft.reading.recorded;
         for person in people.iter().filter(|it| is_stranger && !self.draft.holds_data(*it)) {
             draft.set(Var::Key(person), self.new_address(person).into(), None);
+            // No repair may make the stranger an authority again.
+            if draft.reading.certain().signers.has(person) {
+                draft.frozen |= person;
+            }
         }
         draft.memo.get_mut().clear();
         draft.solve(self.effect, |_| {});

@@ -9,6 +9,9 @@ use super::known::{self, ASSOCIATED_TOKEN, BYTE, KEY, TOKEN};
 use super::style::Guess;
 use crate::engine::facts::{INSTRUCTION_DATA, Kind, Name, Operator, Schema, Term};
 
+/// Lists of lists can double in size with each line. No seed or instruction is this long.
+const MAX_LIST_BYTES: usize = 4_096;
+
 static UNKNOWN: Schema = Schema::Unknown;
 
 impl<'f> Draft<'_, 'f> {
@@ -210,8 +213,11 @@ impl<'f> Draft<'_, 'f> {
                 _ => None,
             },
             (Kind::List, items) => {
-                let bytes = items.iter().map(|item| self.bytes(*item));
-                Some(Value::Bytes(bytes.collect::<Option<Vec<_>>>()?.concat()))
+                let add = |mut all: Vec<u8>, item: &Term| {
+                    all.extend(self.bytes(*item)?);
+                    (all.len() <= MAX_LIST_BYTES).then_some(all)
+                };
+                items.iter().try_fold(Vec::new(), add).map(Value::Bytes)
             }
             (Kind::Many, _) => self.terms.is_blank(term).then_some(Value::Int(0)),
             (Kind::Field(name), [base]) if matches!(self.terms[*base].kind, Kind::Sysvar(_)) => {

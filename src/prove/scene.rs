@@ -18,7 +18,7 @@ const MAX_ACCOUNTS: usize = 60;
 /// Room for lists and text to grow in.
 const SPARE_BYTES: usize = 512;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Hash)]
 pub(super) struct Scene {
     pub planted: Vec<Planted>,
     /// The programs that do nothing.
@@ -28,7 +28,7 @@ pub(super) struct Scene {
     pub call: Call,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Hash)]
 pub(super) struct Planted {
     pub address: Address,
     pub owner: Address,
@@ -36,14 +36,14 @@ pub(super) struct Planted {
     pub data: Vec<u8>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Hash)]
 pub(super) struct Call {
     pub program: Address,
     pub data: Vec<u8>,
     pub roles: Vec<Role>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Hash)]
 pub(super) struct Role {
     /// `None` for one that the code never takes from the list.
     pub account: Option<AccountId>,
@@ -55,7 +55,7 @@ pub(super) struct Role {
 }
 
 /// A part of an account's data, to show changes by.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Hash)]
 pub(super) struct Field {
     pub name: Name,
     pub range: Range<usize>,
@@ -97,12 +97,17 @@ impl<'f> Draft<'_, 'f> {
         let stand_ins = callee.map(|it| self.key(it)).filter(|it| !known::is_built_in(*it));
         let is_program = |key| known::is_built_in(key) || key == program || Some(key) == stand_ins;
         let (mut planted, mut roles) = (Vec::<Planted>::new(), Vec::new());
+        // All accounts share the room of the largest one.
+        let mut room = MAX_BYTES;
         for (at, account) in positions.into_iter().enumerate() {
             let name =
                 account.map_or(format!("unused_{at}"), |it| self.reading.name(it).to_string());
             let address = account.map_or_else(|| known::wallet(&name), |it| self.key(it));
-            let (data, fields) =
+            let (mut data, fields) =
                 account.map(|it| self.bytes_of(Buffer::Account(self.id(it)))).unwrap_or_default();
+            data.truncate(room);
+            data.shrink_to_fit();
+            room -= data.len();
             let state = account.filter(|it| !is_program(address) && !self.is_absent(self.id(*it)));
             if let Some(account) = state.map(|it| self.id(it)) {
                 let owner = self.get(&Place::number(Var::Owner(account))).address();

@@ -1,7 +1,9 @@
 //! Runs a control and its changed calls, and says what they show.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use solana_account::Account;
 use solana_address::Address;
 
@@ -57,15 +59,14 @@ pub(super) fn run<'f>(
         Liberty::Program(account) => Some(*account),
         _ => None,
     };
-    let (mut tried, mut best) = (Vec::new(), None::<Trial>);
+    let (mut tried, mut best) = (FxHashSet::default(), None::<Trial>);
     for attempt in 0..Style::ATTEMPTS {
         let mut draft = Draft::new(catalog, reading, Style::new(attempt));
         draft.make_honest(effect, liberty);
         let scene = draft.scene(callee);
-        if tried.contains(&scene) {
+        if !tried.insert(FxBuildHasher.hash_one(&scene)) {
             continue;
         }
-        tried.push(scene.clone());
         let play = |scene: Scene| {
             let sign = sign(&draft, effect, &scene.call, liberty);
             Run::new(bench.clone(), scene, sign)
@@ -195,10 +196,12 @@ fn lost_update(control: &Run, changed: &Run, pair: [AccountId; 2]) -> Option<Sig
     };
     let (first, second) = (difference(control, pair[0])?.0, difference(control, pair[1])?.0);
     let (shared, data) = difference(changed, pair[0])?;
-    let is_lost = first != second
-        && !first.is_empty()
-        && !second.is_empty()
-        && (shared == first || shared == second);
+    let drops = |kept: &Vec<(usize, u8)>, other: &Vec<(usize, u8)>| {
+        !kept.is_empty()
+            && shared == *kept
+            && other.iter().any(|it| shared.binary_search(it).is_err())
+    };
+    let is_lost = drops(&first, &second) || drops(&second, &first);
     is_lost.then_some(Sign::Overwritten(changed.scene.call.role(pair[0])?.address, data))
 }
 

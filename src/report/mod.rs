@@ -26,6 +26,7 @@ mod text;
 mod tokens;
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -172,9 +173,19 @@ impl Report {
             "The Solidity was not audited; `ares audit --allow-build` builds it, in a sandbox."
                 .to_owned()
         });
+        let runs = self.findings.iter().filter_map(|it| it.reproduction.as_ref());
+        let unrun: BTreeSet<_> = runs
+            .filter(|it| {
+                it.outcome == Reproduced::Inconclusive
+                    && it.binary.is_none()
+                    && it.planted.is_empty()
+            })
+            .map(|it| format!("Some results were not run. {}", it.detail))
+            .collect();
         unread
             .into_iter()
             .chain(unbuilt)
+            .chain(unrun)
             .chain(self.shortfalls())
             .chain(doubt.map(ToString::to_string))
             .collect()

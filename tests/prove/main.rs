@@ -31,7 +31,12 @@ fn without_a_binary_the_finding_stays_and_the_report_says_what_to_build() {
     let output = ares(folder.path(), &["audit", ".", "--prove"]).output().unwrap();
     let report = String::from_utf8(output.stdout).unwrap();
     assert!(!output.status.success() && report.contains("[missing-signer]"), "{report}");
-    assert!(report.contains("build-sbf") && !report.contains("= reproduced"), "{report}");
+    assert!(
+        report.contains("Some results were not run")
+            && report.contains("build-sbf")
+            && !report.contains("= reproduced"),
+        "{report}"
+    );
     let (_, error) =
         exits(2, &mut ares(folder.path(), &["audit", ".", "--prove", "--binary=Cargo.toml"]));
     assert!(error.contains("no ELF file"), "{error}");

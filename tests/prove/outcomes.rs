@@ -122,3 +122,17 @@ fn a_lead_that_reproduces_becomes_a_finding() {
     assert_eq!(unrun["verdict"], "unresolved");
     assert_eq!(finding(&mut proving(&project, &[]))["verdict"], "supported");
 }
+
+#[test]
+#[ignore = "needs tests/prove/build"]
+fn lists_that_double_with_each_line_exhaust_no_memory() {
+    let project = source(BUG);
+    deploy(&project, BUG, BUG);
+    let code = std::fs::read_to_string(project.path().join("src/lib.rs")).unwrap();
+    let doubled = "let key = [key, key];".repeat(40);
+    let hostile = format!(
+        "let key = *wallet.address(); {doubled} if key == state.creator {{ return Err(ProgramError::InvalidArgument); }} if state.creator !="
+    );
+    write(project.path(), "src/lib.rs", code.replace("if state.creator !=", &hostile));
+    assert!(finding(&mut proving(&project, &[]))["reproduction"]["binary"].is_string());
+}
