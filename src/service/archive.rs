@@ -19,6 +19,8 @@ const MAX_KEPT_MIB: u64 = 256;
 const MAX_UNPACKED_MIB: u64 = 2_048;
 const MAX_ENTRIES: usize = 200_000;
 const MAX_PATH_BYTES: usize = 1_024;
+/// What file systems allow.
+const MAX_NAME_BYTES: usize = 255;
 const HEADER_BYTES: u64 = 512;
 
 /// A folder that holds one of these is a project's root.
@@ -53,6 +55,9 @@ impl Files {
             start if start.get(257..262) == Some(b"ustar") => files.add_tar(upload),
             _ => bail!("it is no .tar.gz, .tar or .zip file"),
         }?;
+        if let Some(path) = files.by_path.keys().find(|path| files.inside(path).next().is_some()) {
+            bail!("`{}` is both a file and a folder", clipped(path, 200));
+        }
         Ok(files.without_wrapper())
     }
 
@@ -114,7 +119,8 @@ impl Files {
         self.is_flat |= contents.is_some() && !path.contains('/') && !path.starts_with("._");
         let Some(contents) = contents.filter(|_| is_needed(&path)) else { return Ok(()) };
         ensure!(
-            path.len() <= MAX_PATH_BYTES && !path.contains('\0'),
+            path.len() <= MAX_PATH_BYTES
+                && path.split('/').all(|part| part.len() <= MAX_NAME_BYTES && !part.contains('\0')),
             "`{}` is no usable path",
             clipped(&path, 200)
         );
@@ -153,12 +159,14 @@ impl Files {
         }
     }
 
+    fn inside(&self, folder: &str) -> impl Iterator<Item = &String> {
+        let start = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let later = self.by_path.range(start.clone()..).map(|(path, _)| path);
+        later.take_while(move |path| path.starts_with(&start))
+    }
+
     pub(super) fn has_source_in(&self, folder: &str) -> bool {
-        let mut inside = self
-            .by_path
-            .keys()
-            .filter(|path| folder.is_empty() || path.starts_with(&format!("{folder}/")));
-        inside.any(|path| path.ends_with(".rs") || path.ends_with(".sol"))
+        self.inside(folder).any(|path| path.ends_with(".rs") || path.ends_with(".sol"))
     }
 
     /// The SHA-256 of a tar file of them, which depends on nothing but their paths and contents, and that file with gzip.

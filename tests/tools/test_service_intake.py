@@ -166,6 +166,13 @@ def test_no_name_leads_outside(client: Checked, tmp_path: Path, pack: Packer) ->
 
 
 @pytest.mark.parametrize("pack", PACKERS)
+def test_names_that_no_disk_could_hold_are_refused(client: Checked, pack: Packer) -> None:
+    twice = refusal(client.upload(pack(TILL | {"src/lib.rs/inner.rs": ""})))
+    assert "`src/lib.rs` is both a file and a folder" in twice
+    assert "no usable path" in refusal(client.upload(pack(TILL | {f"src/{'a' * 300}.rs": ""})))
+
+
+@pytest.mark.parametrize("pack", PACKERS)
 def test_links_are_left_out(client: Checked, tmp_path: Path, pack: Packer) -> None:
     secret = write(tmp_path / "secret.rs", "planted")
     links: Files = {"src/secret.rs": secret, "door": tmp_path, "door/out.rs": ""}
