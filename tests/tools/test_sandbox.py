@@ -175,7 +175,7 @@ EXCESSES = {
     ),
     "processes": ("for _ in {1..600}; do sleep 20 & done", "over 512 processes"),
     # Forge keeps what its compiler prints, so this writes to the sandbox's own output.
-    "output": ("head -c 100M /dev/zero >/proc/2/fd/2", "printed over 64 MiB"),
+    "output": ("head -c 100M /dev/zero >/proc/1/fd/2", "printed over 64 MiB"),
 }
 
 

@@ -154,10 +154,10 @@ def database(postgres: Postgres, tmp_path_factory: pytest.TempPathFactory) -> Po
 
 
 def test_the_behaviour_suite_passes_on_postgres(postgres: Postgres) -> None:
-    # PATH holds `psql` already. A change to it would make cargo build again.
+    # PATH holds `psql` already. A change to it, or to the features, would make cargo build again.
     env = USERS_ENVIRONMENT | {"ARES_TEST_POSTGRES": f"{postgres.url}?sslmode=disable"}
     before = postgres.sql("SELECT pg_current_xact_id()")
-    command = ["cargo", "test", "--locked", "--test", "memory"]
+    command = ["cargo", "test", "--locked", "--all-features", "--test", "memory"]
     subprocess.run(command, cwd=ROOT, env=env, check=True, timeout=1200)
     assert int(postgres.sql("SELECT pg_current_xact_id()")) > int(before) + 50, "it used SQLite"
 
@@ -184,7 +184,7 @@ def test_migrations_at_once_and_again_are_applied_once(postgres: Postgres, user:
     # `xmin` changes if a row is written again.
     state = "SELECT xmin::TEXT, id FROM chunks ORDER BY id"
     before = made.rows(state)
-    assert "is at format 1" in user.migrate()
+    assert "is at format 2" in user.migrate()
     assert made.rows(state) == before != []
 
 
