@@ -3,7 +3,7 @@
 //!
 //! A message is a list of byte strings, each after its length. The first names what is asked.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::io::{Read, Write};
 use std::slice::from_raw_parts as bytes;
 use std::sync::OnceLock;
@@ -11,11 +11,14 @@ use std::sync::OnceLock;
 /// Where the program's own allocator expects its heap.
 const HEAP: usize = 0x3_0000_0000;
 const HEAP_BYTES: usize = 256 << 10;
+/// Stands in for the limit on compute. A panic that fills the heap with its backtrace never ends.
+const SECONDS: c_uint = 5;
 
 /// The address and the length of the accounts and data, as the loader lays them out.
 static INPUT: OnceLock<(usize, usize)> = OnceLock::new();
 
 unsafe extern "C" {
+    safe fn alarm(seconds: c_uint) -> c_uint;
     fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
     fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
     fn dlerror() -> *const c_char;
@@ -151,6 +154,7 @@ syscalls! {
 }
 
 fn main() {
+    alarm(SECONDS);
     let path = CString::new(std::env::args().nth(1).expect("give the library")).unwrap();
     let given = receive();
     let aligned = vec![0_u128; given.len().div_ceil(16)].leak().as_mut_ptr();
