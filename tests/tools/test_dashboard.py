@@ -234,12 +234,13 @@ def test_a_model_is_followed_stopped_and_resumed(page: Page, model: Model, tmp_p
     page.get_by_label("Ask a model").check()
     press(page, "Submit")
     running, cost = page.locator(".phases .running"), page.locator(".cost")
-    expect(running).to_have_text("research")
+    # With a list it waits while several phases run at once.
+    expect(running).to_have_text(["research"])
     expect(cost).to_have_text("no model calls")
     stop = page.get_by_role("button", name="Stop")
     stop.focus()
     reading.set()
-    expect(running).to_have_text("debate")
+    expect(running).to_have_text(["debate"])
     expect(cost).to_have_text("$0.0100 in 1 call")
     expect(stop).to_be_focused()
 
@@ -253,7 +254,7 @@ def test_a_model_is_followed_stopped_and_resumed(page: Page, model: Model, tmp_p
     expect(page.locator(".status .badge")).to_have_text("stopped")
     expect(running).to_have_count(0)
     press(page, "Resume")
-    expect(running).to_have_text("debate")
+    expect(running).to_have_text(["debate"])
     doubting.set()
     page.get_by_text("Debate", exact=True).click()
     for speech in ["Nothing bounds it.", MARKUP, "Judge: unresolved"]:
