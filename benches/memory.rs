@@ -1,6 +1,6 @@
 //! Measures recall on real writing, its speed on 100,000 chunks, and what memory adds to an audit.
 //!
-//! `docs/memory.md` says how to run it. It exits 1 if a limit is crossed. The caller's settings apply,
+//! `eval/README.md` says how to run it. It exits 1 if a limit is crossed. The caller's settings apply,
 //! so `EMBEDDINGS_BASE_URL` measures a model, and `ARES_DATABASE_URL` an empty, migrated Postgres.
 
 #[expect(dead_code, reason = "every reply here is a plain one")]

@@ -15,12 +15,13 @@ use super::output::Output;
 use super::progress::Indicator;
 use super::settings::{Settings, run_folders};
 use super::tab::Tab;
-use crate::analyzers::{Outcome, Wanted};
-use crate::pipeline::{self, Audit};
-use crate::policy::Baseline;
-use crate::report::{DryRun, Format, Report, json_document};
-use crate::source::counted;
-use crate::workspace::read_baseline;
+use crate::audit::analyzers::Wanted;
+use crate::audit::pipeline::{self, Audit};
+use crate::audit::report::{DryRun, Format, Report, json_document};
+use crate::base::policy::Baseline;
+use crate::base::status::Outcome;
+use crate::base::text::counted;
+use crate::input::workspace::read_baseline;
 
 #[derive(Args)]
 #[command(after_help = "Exit codes:

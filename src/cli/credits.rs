@@ -6,8 +6,8 @@ use clap::{Args, Subcommand};
 use super::Exit;
 use super::output::Output;
 use super::settings::Settings;
-use crate::report::{Credits, Listing, ListingFormat};
-use crate::source::clipped;
+use crate::base::text::clipped;
+use crate::cli::listing::{Credits, Listing, ListingFormat};
 
 const MAX_NOTE_CHARS: usize = 500;
 

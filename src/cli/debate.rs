@@ -9,11 +9,11 @@ use futures::future::join_all;
 use super::Exit;
 use super::output::Output;
 use super::settings::Settings;
-use crate::debate::{Opened, PacketFile};
-use crate::model::{Models, Worker};
-use crate::reasoning::argue;
-use crate::report::{DebateFormat, Debates};
-use crate::workspace::read_text;
+use crate::audit::report::{DebateFormat, Debates};
+use crate::base::debate::{Opened, PacketFile};
+use crate::input::workspace::read_text;
+use crate::llm::client::{Models, Worker};
+use crate::llm::reasoning::argue;
 
 #[derive(Args)]
 #[command(after_help = "Exit codes:

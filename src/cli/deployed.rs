@@ -11,9 +11,9 @@ use super::options::{Opened, Reading, Source};
 use super::progress::Indicator;
 use super::running::read_binary;
 use super::settings::Settings;
-use crate::chain::{Address, Survey, executable_hash};
-use crate::policy::Policy;
-use crate::workspace::{FROM_HTTPS, Snapshot};
+use crate::base::policy::Policy;
+use crate::input::chain::{Address, Survey, executable_hash};
+use crate::input::workspace::{FROM_HTTPS, Snapshot};
 
 #[derive(Args, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]

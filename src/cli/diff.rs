@@ -9,9 +9,9 @@ use super::Exit;
 use super::options::{Gate, Reading};
 use super::progress::Indicator;
 use super::settings::Settings;
-use crate::pipeline::{self, Old, Request};
-use crate::report::DiffFormat;
-use crate::workspace::is_url;
+use crate::audit::pipeline::{self, Old, Request};
+use crate::audit::report::DiffFormat;
+use crate::input::workspace::is_url;
 
 #[derive(Args)]
 #[command(

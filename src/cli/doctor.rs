@@ -8,14 +8,14 @@ use clap::Args;
 use super::Exit;
 use super::output::Output;
 use super::settings::Settings;
-use crate::analyzers::Wanted;
+use crate::audit::analyzers::Wanted;
+use crate::audit::pipeline::{self, Request};
+use crate::audit::report::printable;
+use crate::base::text::counted;
+use crate::input::workspace::{Target, git_version};
 use crate::memory::{Memory, SourceStatus};
-use crate::pipeline::{self, Request};
-use crate::report::printable;
-use crate::sandbox::Tool;
-use crate::source::counted;
-use crate::store::Query;
-use crate::workspace::{Target, git_version};
+use crate::system::sandbox::Tool;
+use crate::system::store::Query;
 
 #[derive(Args)]
 #[command(after_help = "Exits 1 if a check fails. A missing optional tool is no failure.")]

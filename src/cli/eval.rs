@@ -11,8 +11,8 @@ use super::Exit;
 use super::output::Output;
 use super::progress::Indicator;
 use super::settings::Settings;
+use crate::base::finding::Class;
 use crate::eval::{self, Plan, Selection, Suite, WithModels, predictions};
-use crate::finding::Class;
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
@@ -190,7 +190,7 @@ fn run_suites(arguments: Suites, format: Format, settings: &Settings) -> Result<
 fn conclude(format: Format, result: &impl Serialize, text: String, passed: bool) -> Result<Exit> {
     Output::Stdout.write(&match format {
         Format::Text => text,
-        Format::Json => crate::report::json_document(result)?,
+        Format::Json => crate::audit::report::json_document(result)?,
     })?;
     Ok(if passed { Exit::Clean } else { Exit::Failed })
 }

@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::Exit;
 use super::output::Output;
-use crate::rules;
+use crate::analysis::rules;
 
 #[derive(Args)]
 pub(super) struct Arguments {

@@ -10,9 +10,9 @@ use super::deployed::Deployed;
 use super::options::{Reading, Source};
 use super::progress::Indicator;
 use super::settings::Settings;
-use crate::analyzers::Wanted;
-use crate::pipeline::{self, Request};
-use crate::report::{Inspection, MapFormat};
+use crate::audit::analyzers::Wanted;
+use crate::audit::pipeline::{self, Request};
+use crate::audit::report::{Inspection, MapFormat};
 
 #[derive(Args)]
 pub(super) struct Arguments {

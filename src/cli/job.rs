@@ -12,8 +12,8 @@ use super::models::Asking;
 use super::options::{Gate, Reading, Source};
 use super::running::Running;
 use super::settings::Settings;
-use crate::report::Format;
-use crate::workspace::{is_url, without_credentials};
+use crate::audit::report::Format;
+use crate::input::workspace::{is_url, without_credentials};
 
 /// Stands for a URL that may hold a key.
 const WITHHELD: &str = "withheld";

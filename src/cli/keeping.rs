@@ -8,10 +8,10 @@ use serde_json::json;
 use super::job::Job;
 use super::options::Opened;
 use super::settings::{Settings, run_folders};
-use crate::checkpoint::{Checkpoints, new_id};
+use crate::audit::pipeline::{Journal, Request};
+use crate::audit::report::Report;
 use crate::memory::{Episode, Release, SourceStatus};
-use crate::pipeline::{Journal, Request};
-use crate::report::Report;
+use crate::system::checkpoint::{Checkpoints, new_id};
 
 pub(super) struct Keeping {
     pub id: String,

@@ -11,6 +11,7 @@ mod explain;
 mod inspect;
 mod job;
 mod keeping;
+mod listing;
 mod memory;
 mod models;
 mod options;
@@ -33,7 +34,7 @@ use tracing::level_filters::LevelFilter;
 
 use self::output::Output;
 use self::settings::Settings;
-use crate::report::printable;
+use crate::audit::report::printable;
 
 /// Each costs megabytes, and a burst of requests would start hundreds.
 const MAX_BLOCKING_THREADS: usize = 48;
@@ -152,7 +153,7 @@ fn dispatch(cli: Cli) -> Result<Exit> {
             runtime.block_on(debate::run(arguments, &settings))
         }
         (Command::Relay { command }, _) => {
-            let status = runtime.block_on(crate::sandbox::relay(&command))?;
+            let status = runtime.block_on(crate::system::sandbox::relay(&command))?;
             Ok(if status.success() { Exit::Clean } else { Exit::Failed })
         }
         (Command::Prompts(arguments), _) => prompts::run(&arguments),
@@ -164,7 +165,7 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         (Command::Mcp, _) => {
             mcp_support()?;
             #[cfg(feature = "mcp")]
-            runtime.block_on(crate::mcp::serve())?;
+            runtime.block_on(crate::service::mcp::serve())?;
             Ok(Exit::Clean)
         }
         (Command::Completions { shell }, _) => {

@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 
 use super::options::Reading;
 use super::settings::Settings;
-use crate::analyzers::Investigation;
-use crate::checkpoint::Checkpoints;
-use crate::model::{self, Models, Prompts, Runner};
-use crate::net::AllowedHost;
-use crate::reasoning::{DeepPlan, MAX_REQUEST_CHARS, Reasoning};
-use crate::sandbox::Sandbox;
-use crate::workspace::read_text;
+use crate::audit::analyzers::Investigation;
+use crate::input::workspace::read_text;
+use crate::llm::client::{self, Models, Prompts, Runner};
+use crate::llm::reasoning::{DeepPlan, MAX_REQUEST_CHARS, Reasoning};
+use crate::system::checkpoint::Checkpoints;
+use crate::system::net::AllowedHost;
+use crate::system::sandbox::Sandbox;
 
 #[derive(Args, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
@@ -116,7 +116,7 @@ impl Asking {
                 "the {runner} runner can run the target's code, in a sandbox; give --allow-build, or choose another runner"
             );
         }
-        let chosen = model::Settings { sandbox, ..settings.of_models(!reading.ephemeral)? };
+        let chosen = client::Settings { sandbox, ..settings.of_models(!reading.ephemeral)? };
         let models = Models::new(chosen, prompts, self.dry_run)?;
         let models = Arc::new(models.with_checkpoints(checkpoints));
         let (budget, request) = (settings.budget()?, request.map(str::to_owned));

@@ -10,11 +10,11 @@ use super::Exit;
 use super::output::Output;
 use super::progress::Indicator;
 use super::settings::{FailOn, Settings};
-use crate::chain::Address;
-use crate::finding::{Finding, Verdict};
-use crate::pipeline::Request;
-use crate::policy::Policy;
-use crate::workspace::{ANY_PROTOCOL, Origin, Snapshot, Target, is_url, repository_name};
+use crate::audit::pipeline::Request;
+use crate::base::finding::{Finding, Verdict};
+use crate::base::policy::Policy;
+use crate::input::chain::Address;
+use crate::input::workspace::{ANY_PROTOCOL, Origin, Snapshot, Target, is_url, repository_name};
 
 /// What to read.
 #[derive(Args, Default, Clone, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::report::printable;
+use crate::audit::report::printable;
 
 pub(super) enum Output {
     Stdout,

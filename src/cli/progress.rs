@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget};
 
-use crate::analyzers::Progress;
-use crate::report::printable;
+use crate::audit::report::printable;
+use crate::base::status::Progress;
 
 const TERMINAL_INTERVAL: Duration = Duration::from_millis(150);
 const LOG_INTERVAL: Duration = Duration::from_secs(3);

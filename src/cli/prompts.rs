@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::Exit;
-use crate::model::Prompts;
-use crate::workspace::tree;
+use crate::input::workspace::tree;
+use crate::llm::client::Prompts;
 
 #[derive(Args)]
 pub(super) struct Arguments {

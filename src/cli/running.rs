@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::options::Opened;
 use super::output::Output;
-use crate::finding::Reproduced;
-use crate::pipeline::{Proving, vm_support};
-use crate::report::{Report, printable};
-use crate::source::counted;
-use crate::workspace::Binary;
+use crate::audit::pipeline::{Proving, vm_support};
+use crate::audit::report::{Report, printable};
+use crate::base::finding::Reproduced;
+use crate::base::text::counted;
+use crate::input::workspace::Binary;
 
 #[derive(Args, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
@@ -85,7 +85,7 @@ impl Running {
                 );
                 continue;
             }
-            crate::workspace::tree::write(folder, &[(name, text)])?;
+            crate::input::workspace::tree::write(folder, &[(name, text)])?;
         }
         tracing::info!("`{}` has tests for {}", folder.display(), counted(tests.len(), "finding"));
         Ok(())
@@ -112,7 +112,7 @@ fn support(
         .with_context(|| format!("cannot make `{}`", folder.display()))?;
     let builds = builds.map(|builds| builds.canonicalize().unwrap_or(builds));
     let way = builds.and_then(|builds| pathdiff::diff_paths(builds, folder.canonicalize().ok()?));
-    Ok(crate::prove::support(&way.unwrap_or("../target/deploy".into()).to_string_lossy()))
+    Ok(crate::execute::prove::support(&way.unwrap_or("../target/deploy".into()).to_string_lossy()))
 }
 
 #[cfg(not(feature = "vm"))]

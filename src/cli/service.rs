@@ -8,8 +8,8 @@ use clap::Subcommand;
 use super::Exit;
 use super::credits::account_name;
 use super::settings::Settings;
-use crate::net::AllowedHost;
-use crate::report::ListingFormat;
+use crate::cli::listing::ListingFormat;
+use crate::system::net::AllowedHost;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -83,7 +83,7 @@ pub(super) async fn run(_: Command, _: Settings) -> Result<Exit> {
 #[cfg(feature = "service")]
 pub(super) async fn run(command: Command, settings: Settings) -> Result<Exit> {
     use super::output::Output;
-    use crate::service;
+    use crate::service::server;
 
     match command {
         Command::Serve { listen, allow_host, allow_build } => {
@@ -94,17 +94,17 @@ pub(super) async fn run(command: Command, settings: Settings) -> Result<Exit> {
                 tracing::info!(url = format!("http://{address}"), "listening");
                 // Elsewhere than on loopback, stdout is most often a log.
                 if is_first && address.ip().is_loopback() {
-                    let (_, secret) = service::issue(&store, "default", "first").await?;
+                    let (_, secret) = server::issue(&store, "default", "first").await?;
                     Output::Stdout.write(&format!("Sign in at http://{address} with this token, which is shown only once:\n{secret}\n"))?;
                 } else if is_first {
                     tracing::warn!("nobody can sign in yet; make a token with `ares token create`");
                 }
                 Ok(())
             };
-            service::serve(service, listen, started).await?
+            server::serve(service, listen, started).await?
         }
         Command::Worker { allow_build } => {
-            service::work(settings.service(Vec::new(), allow_build).await?).await?
+            server::work(settings.service(Vec::new(), allow_build).await?).await?
         }
         Command::Token(command) => {
             Output::Stdout.write(&token(command, &settings.index().await?).await?)?
@@ -114,14 +114,15 @@ pub(super) async fn run(command: Command, settings: Settings) -> Result<Exit> {
 }
 
 #[cfg(feature = "service")]
-async fn token(command: TokenCommand, store: &crate::store::Store) -> Result<String> {
-    use crate::report::{Listing, Tokens};
+async fn token(command: TokenCommand, store: &crate::system::store::Store) -> Result<String> {
+    use crate::cli::listing::{Listing, Tokens};
 
     const MAX_NAME_CHARS: usize = 200;
     match command {
         TokenCommand::Create { account, name } => {
-            let name = crate::source::clipped(name.as_ref().unwrap_or(&account), MAX_NAME_CHARS);
-            let (token, secret) = crate::service::issue(store, &account, &name).await?;
+            let name =
+                crate::base::text::clipped(name.as_ref().unwrap_or(&account), MAX_NAME_CHARS);
+            let (token, secret) = crate::service::server::issue(store, &account, &name).await?;
             tracing::info!("token {} is for the account `{account}`", token.id);
             Ok(secret + "\n")
         }
@@ -132,7 +133,7 @@ async fn token(command: TokenCommand, store: &crate::store::Store) -> Result<Str
                 is_known,
                 "there is no token with that id; `ares token list` shows the ids"
             );
-            let mut batch = crate::store::Batch::default();
+            let mut batch = crate::system::store::Batch::default();
             batch.revoke_token(id.trim(), crate::memory::system_clock());
             store.write(batch).await.map(|()| format!("Token {} is revoked.\n", id.trim()))
         }

@@ -7,9 +7,10 @@ use anyhow::{Result, ensure};
 use super::credits::own_account;
 use super::job::Job;
 use super::settings::Settings;
-use crate::billing::{Bill, Billing, Unpaid};
-use crate::model::Models;
-use crate::source::counted;
+use crate::base::bill::Bill;
+use crate::base::text::counted;
+use crate::llm::client::Models;
+use crate::service::billing::{Billing, Unpaid};
 
 /// The account that an audit is charged to.
 pub(super) struct Tab {

@@ -11,8 +11,8 @@ use tempfile::TempDir;
 use super::Plan;
 use super::checkout::{Checkouts, Origin};
 use super::scan::{Scan, WithModels};
-use crate::analyzers::Progress;
-use crate::finding::Class;
+use crate::base::finding::Class;
+use crate::base::status::Progress;
 
 /// The error is text, since every row that shares the work reports it.
 pub(super) type Attempt<T> = Result<T, String>;

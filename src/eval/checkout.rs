@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 use super::crates::Published;
 use super::disguise::disguise;
-use crate::workspace::Repository;
-use crate::workspace::tree::Contents;
+use crate::input::workspace::Repository;
+use crate::input::workspace::tree::Contents;
 
 /// Raise it when a checkout's contents change, so that cached ones are not reused.
 const LAYOUT: &str = "checkouts-v1";

@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use super::checkout::Origin;
 use super::crates::{Insertion, Published};
 use super::floors::Floors;
-use crate::finding::Class;
-use crate::workspace::read_text;
+use crate::base::finding::Class;
+use crate::input::workspace::read_text;
 
 const BUGS: (&str, &str) = ("bugs.jsonl", include_str!("../../eval/bugs.jsonl"));
 const MINED: (&str, &str) = ("mined.jsonl", include_str!("../../eval/mined.jsonl"));

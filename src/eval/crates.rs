@@ -11,9 +11,9 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::source::spaced;
-use crate::workspace::in_cargo_home;
-use crate::workspace::tree::{self, Contents};
+use crate::base::text::spaced;
+use crate::input::workspace::in_cargo_home;
+use crate::input::workspace::tree::{self, Contents};
 
 /// Crates side by side, each in a folder of its name.
 #[derive(Clone, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use super::rows::{Outcome, Row, Rows};
 use super::scan::{Claim, Scan};
 use super::scorecard::SuiteScore;
 use super::symbols::{Definition, definitions};
-use crate::workspace::read_text;
+use crate::input::workspace::read_text;
 
 struct Region<'a> {
     file: &'a str,

@@ -33,9 +33,9 @@ pub(crate) use self::corpus::Selection;
 pub(crate) use self::scan::WithModels;
 pub(crate) use self::scorecard::Scorecard;
 use self::scorecard::SuiteScore;
-use crate::analyzers::Progress;
-use crate::engine::STACK_BYTES;
-use crate::finding::Class;
+use crate::analysis::engine::STACK_BYTES;
+use crate::base::finding::Class;
+use crate::base::status::Progress;
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, ValueEnum, Serialize, Deserialize,

@@ -9,7 +9,7 @@ use super::bench::Bench;
 use super::corpus::{Audited, Selection};
 use super::scan::Claim;
 use super::scorecard::{Detail, Measure, SuiteScore};
-use crate::finding::Severity;
+use crate::base::finding::Severity;
 
 #[derive(Default, Serialize)]
 pub(super) struct ProgramNoise {

@@ -12,11 +12,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wait_timeout::ChildExt;
 
-use crate::analyzers::{Outcome, ProgramCoverage, Status};
-use crate::finding::{Class, Finding, Level, Severity, Verdict};
-use crate::model::Usage;
-use crate::reasoning::ModelWork;
-use crate::source::{Loss, join_path};
+use crate::audit::analyzers::ProgramCoverage;
+use crate::base::finding::{Class, Finding, Level, Severity, Verdict};
+use crate::base::source::{Loss, join_path};
+use crate::base::status::{Outcome, Status};
+use crate::llm::client::Usage;
+use crate::llm::reasoning::ModelWork;
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const TIME_LIMIT_WITH_MODELS: Duration = Duration::from_secs(2 * 60 * 60);

@@ -10,8 +10,8 @@ use super::Suite;
 use super::floors::Limit;
 use super::noise::ProgramNoise;
 use super::rows::{Row, Rows, Tally, percent};
-use crate::model::Usage;
-use crate::report::printable;
+use crate::audit::report::printable;
+use crate::llm::client::Usage;
 
 const SCHEMA_VERSION: u32 = 2;
 

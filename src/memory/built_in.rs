@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::{Changes, Memory, Text};
-use crate::finding::Class;
-use crate::rules::RULES;
-use crate::store::Kind;
+use crate::analysis::rules::RULES;
+use crate::base::finding::Class;
+use crate::system::store::Kind;
 
 const COLLECTION: &str = "ares:built-in";
 const BUGS: [&str; 2] =

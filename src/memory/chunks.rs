@@ -3,8 +3,8 @@
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use text_splitter::MarkdownSplitter;
 
-use crate::source::{clipped, digest};
-use crate::store::Chunk;
+use crate::base::text::{clipped, digest};
+use crate::system::store::Chunk;
 
 const MAX_CHUNK_CHARS: usize = 1_200;
 

@@ -9,7 +9,7 @@ use super::Clock;
 use super::chunks::chunk_id;
 use super::likeness::Stems;
 use super::recall::Retriever;
-use crate::store::{Batch, Crystal, Kind, Level, Passage, Query, Store};
+use crate::system::store::{Batch, Crystal, Kind, Level, Passage, Query, Store};
 
 const HALF_LIFE_MS: f64 = 3_600_000.0;
 
@@ -145,7 +145,7 @@ pub(super) async fn consolidate(store: &Store, now: i64) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::Place;
+    use crate::system::store::Place;
 
     const HOUR: i64 = HALF_LIFE_MS as i64;
 

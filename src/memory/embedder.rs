@@ -8,8 +8,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::net;
-use crate::store::Embedding;
+use crate::system::net;
+use crate::system::store::Embedding;
 
 const TEXTS_IN_A_REQUEST: usize = 64;
 const MAX_REPLY_BYTES: usize = 64 << 20;

@@ -10,9 +10,9 @@ use tokio::sync::OnceCell;
 use super::chunks::chunk_id;
 use super::notes::{Candidates, Decisions};
 use super::{Memory, Notes, Recollection, Settings, SourceStatus};
-use crate::access::Sketch;
-use crate::finding::{Finding, Verdict};
-use crate::store::{Batch, Kind, Passage, Query, Run};
+use crate::analysis::access::Sketch;
+use crate::base::finding::{Finding, Verdict};
+use crate::system::store::{Batch, Kind, Passage, Query, Run};
 
 const CANDIDATES_OF_A_CLASS: usize = 30;
 const CANDIDATES_OF_AN_INSTRUCTION: usize = 20;
@@ -160,7 +160,10 @@ impl Episode {
         background
     }
 
-    async fn decisions(&self, findings: &[&Finding]) -> Result<Vec<crate::store::Decision>> {
+    async fn decisions(
+        &self,
+        findings: &[&Finding],
+    ) -> Result<Vec<crate::system::store::Decision>> {
         let fingerprints: BTreeSet<_> =
             findings.iter().map(|finding| &finding.fingerprint).collect();
         self.memory().await.store()?.decisions_on(&Vec::from_iter(fingerprints)).await

@@ -11,10 +11,10 @@ use strum::IntoEnumIterator;
 
 use super::likeness::{Stems, stems};
 use super::recall::Retriever;
-use crate::access::Sketch;
-use crate::finding::{Class, Finding};
-use crate::source::digest;
-use crate::store::{
+use crate::analysis::access::Sketch;
+use crate::base::finding::{Class, Finding};
+use crate::base::text::digest;
+use crate::system::store::{
     Chunk, Document, Edge, EdgeKind, Graph, Node, NodeKind, Passage, Query, Store, Subgraph,
 };
 

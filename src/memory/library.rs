@@ -5,10 +5,10 @@ use serde::Serialize;
 
 use super::chunks::{chunks, title_of};
 use super::{Memory, usable};
-use crate::analyzers::Progress;
-use crate::finding::Class;
-use crate::source::digest;
-use crate::store::{Batch, Chunk, Document, Held, Kind, Subgraph};
+use crate::base::finding::Class;
+use crate::base::status::Progress;
+use crate::base::text::digest;
+use crate::system::store::{Batch, Chunk, Document, Held, Kind, Subgraph};
 
 /// Small, so that no audit waits long for its turn to write.
 const CHUNKS_IN_A_BATCH: usize = 1_000;

@@ -8,6 +8,7 @@ mod crystalline;
 mod embedder;
 mod episode;
 mod graph;
+pub(crate) mod ingest;
 mod library;
 mod likeness;
 mod notes;
@@ -33,8 +34,8 @@ pub(crate) use self::remember::Lessons;
 use self::supabase::Supabase;
 pub(crate) use self::supabase::SupabaseSettings;
 pub(crate) use self::triage::Triage;
-use crate::net::Secrets;
-use crate::store::{self, Mirror, Place, Server, Store};
+use crate::system::net::Secrets;
+use crate::system::store::{self, Mirror, Place, Server, Store};
 
 /// Milliseconds since 1970.
 pub(crate) type Clock = fn() -> i64;

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::likeness::Stems;
 use super::{Hit, SourceStatus, timestamp};
-use crate::finding::{Class, Finding};
-use crate::source::{clipped, counted, digest};
-use crate::store::{Decision, Kind, Passage, Ruling, StoredGuard};
+use crate::base::finding::{Class, Finding};
+use crate::base::text::{clipped, counted, digest};
+use crate::system::store::{Decision, Kind, Passage, Ruling, StoredGuard};
 
 const MAX_BUGS: usize = 2;
 const MAX_COMPARED_WRITING: usize = 10;

@@ -9,9 +9,9 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::{Memory, usable};
-use crate::analyzers::Outcome;
-use crate::source::counted;
-use crate::store::{Passage, Query, Store, by_reciprocal_rank};
+use crate::base::status::Outcome;
+use crate::base::text::counted;
+use crate::system::store::{Passage, Query, Store, by_reciprocal_rank};
 
 /// Lower than the usual 50, so that a source's first answer beats one that two rank low.
 const DAMPING: f64 = 5.0;

@@ -7,10 +7,12 @@ use anyhow::Result;
 use super::crystalline::{consolidate, reinforce};
 use super::episode::{Guards, source_of};
 use super::{Episode, Hit, Memory, Recollection, SourceStatus};
-use crate::access::Sketch;
-use crate::finding::{Finding, Verdict};
-use crate::source::{counted, digest};
-use crate::store::{Batch, Crystal, Kind, RunOutcome, StoredFinding, StoredGuard, Subgraph};
+use crate::analysis::access::Sketch;
+use crate::base::finding::{Finding, Verdict};
+use crate::base::text::{counted, digest};
+use crate::system::store::{
+    Batch, Crystal, Kind, RunOutcome, StoredFinding, StoredGuard, Subgraph,
+};
 
 /// What an audit learnt.
 pub(crate) struct Lessons<'l> {

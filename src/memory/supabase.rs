@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::recall::Retriever;
-use crate::net::{self, Secrets};
-use crate::store::{Kind, Passage, Query};
+use crate::system::net::{self, Secrets};
+use crate::system::store::{Kind, Passage, Query};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 

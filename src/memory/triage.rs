@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 
 use super::Memory;
 use super::episode::source_of;
-use crate::store::{Batch, Crystal, Decision, Kind, Ruling, Run, Store, StoredFinding};
+use crate::system::store::{Batch, Crystal, Decision, Kind, Ruling, Run, Store, StoredFinding};
 
 pub(crate) struct Triage {
     /// An id such as `ARES-001`, or a fingerprint.

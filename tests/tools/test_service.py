@@ -141,7 +141,7 @@ def test_each_route_answers_as_described(owner: Checked, audit: str) -> None:
         ("POST", "stop"): 409,
         ("POST", "resume"): 409,
     }
-    router = (ROOT / "src/service/http/mod.rs").read_text()
+    router = (ROOT / "src/service/server/http/mod.rs").read_text()
     routes = re.findall(r'\.route\(\s*"(/api/[^"]*|/metrics|/healthz)"', router)
     assert set(routes) == set(owner.description["paths"])
 

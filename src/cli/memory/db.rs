@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 
+use crate::audit::report::printable;
+use crate::base::text::counted;
 use crate::cli::Exit;
 use crate::cli::output::Output;
 use crate::cli::progress::Indicator;
 use crate::cli::settings::Settings;
 use crate::memory::Memory;
-use crate::report::printable;
-use crate::source::counted;
-use crate::store::{GRAPH_VERSION, VERSION};
+use crate::system::store::{GRAPH_VERSION, VERSION};
 
 pub(super) async fn migrate(settings: &Settings) -> Result<Exit> {
     let say = |line: String| Output::Stdout.write(&(printable(&line) + "\n"));

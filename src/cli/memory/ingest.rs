@@ -4,13 +4,13 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::{Common, MAX_NAME_CHARS};
+use crate::base::text::clipped;
 use crate::cli::Exit;
 use crate::cli::progress::Indicator;
 use crate::cli::settings::Settings;
-use crate::ingest::{self, Wanted};
-use crate::net::AllowedHost;
-use crate::source::clipped;
-use crate::workspace::is_url;
+use crate::input::workspace::is_url;
+use crate::memory::ingest::{self, Wanted};
+use crate::system::net::AllowedHost;
 
 #[derive(Args)]
 #[command(after_help = "Exits 3 if a file, every link, the embeddings or the graph server failed.")]

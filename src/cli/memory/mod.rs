@@ -14,10 +14,10 @@ use clap::{Args, Subcommand};
 use super::Exit;
 use super::output::Output;
 use super::settings::Settings;
-use crate::ingest::{CONVERT, Format};
+use crate::base::text::spaced;
+use crate::cli::listing::{Listing, ListingFormat};
 use crate::memory::Memory;
-use crate::report::{Listing, ListingFormat};
-use crate::source::spaced;
+use crate::memory::ingest::{CONVERT, Format};
 
 const MAX_TEXT_CHARS: usize = 10_000;
 const MAX_NAME_CHARS: usize = 200;

@@ -5,10 +5,10 @@ use clap::Args;
 
 use super::{Common, checked};
 use crate::cli::Exit;
+use crate::cli::listing::Passages;
 use crate::cli::settings::Settings;
 use crate::memory::{Recalled, SourceStatus};
-use crate::report::Passages;
-use crate::store::Query;
+use crate::system::store::Query;
 
 #[derive(Args)]
 pub(in crate::cli) struct Recall {

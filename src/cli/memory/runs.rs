@@ -5,8 +5,8 @@ use clap::Args;
 
 use super::Common;
 use crate::cli::Exit;
+use crate::cli::listing::{ListingFormat, RunEntry, Runs};
 use crate::cli::settings::{Settings, run_folders};
-use crate::report::{ListingFormat, RunEntry, Runs};
 
 #[derive(Args)]
 pub(in crate::cli) struct RunList {
@@ -26,7 +26,7 @@ impl RunList {
         const LISTED_AS_TEXT: usize = 20;
         let (memory, folders) = (self.common.memory(settings).await?, run_folders().ok());
         let store = memory.store()?;
-        let entry = |run: crate::store::Run, results| RunEntry {
+        let entry = |run: crate::system::store::Run, results| RunEntry {
             traces: folders.as_ref().and_then(|folders| folders.traces_of(&run.id)),
             run,
             results,

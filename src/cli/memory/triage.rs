@@ -6,13 +6,13 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Common, MAX_NAME_CHARS, checked};
+use crate::base::text::clipped;
 use crate::cli::Exit;
+use crate::cli::listing::Decisions;
 use crate::cli::settings::{Settings, run_folders};
+use crate::input::workspace::Target;
 use crate::memory;
-use crate::report::Decisions;
-use crate::source::clipped;
-use crate::store::Ruling;
-use crate::workspace::Target;
+use crate::system::store::Ruling;
 
 #[derive(Args)]
 #[command(

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, ensure};
 
 use super::Settings;
-use crate::billing::{Billing, Endpoint, MAX_CREDITS, OnDemand, Terms};
 use crate::memory::system_clock;
-use crate::net;
-use crate::store::{Place, Store};
+use crate::service::billing::{Billing, Endpoint, MAX_CREDITS, OnDemand, Terms};
+use crate::system::net;
+use crate::system::store::{Place, Store};
 
 impl Settings {
     pub(in crate::cli) fn is_billed(&self) -> Result<bool> {

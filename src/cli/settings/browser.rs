@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::Settings;
-use crate::browser::find_program;
+use crate::llm::browser::find_program;
 
 impl Settings {
     pub(in crate::cli) fn browser_program(&self) -> Result<PathBuf> {

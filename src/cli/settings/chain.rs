@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 
 use super::Settings;
-use crate::chain::{self, Commitment};
-use crate::net::{self, SecretUrl};
+use crate::input::chain::{self, Commitment};
+use crate::system::net::{self, SecretUrl};
 
 const MAINNET: &str = "https://api.mainnet-beta.solana.com";
 const VERIFIER: &str = "https://verify.osec.io";

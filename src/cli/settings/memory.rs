@@ -8,11 +8,11 @@ use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
 use super::{Settings, home};
-use crate::checkpoint::Runs;
+use crate::llm::client::agent_keys;
 use crate::memory::{self, EmbedderSettings, SupabaseSettings, system_clock};
-use crate::model::agent_keys;
-use crate::net::{self, Secrets};
-use crate::store::{Place, Server};
+use crate::system::checkpoint::Runs;
+use crate::system::net::{self, Secrets};
+use crate::system::store::{Place, Server};
 
 const SOLSEC: &str = "https://github.com/sannykim/solsec";
 pub(super) const NO_HOME: &str = "this user has no data folder; set ARES_HOME";

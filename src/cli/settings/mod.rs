@@ -21,8 +21,8 @@ use tracing::level_filters::LevelFilter;
 
 pub(super) use self::memory::run_folders;
 use self::variables::Variables;
-use crate::analyzers::Semgrep;
-use crate::finding::Severity;
+use crate::audit::analyzers::Semgrep;
+use crate::base::finding::Severity;
 
 pub(super) struct Settings {
     pub log_level: LevelFilter,

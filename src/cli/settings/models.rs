@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::{Settings, home};
-use crate::model::{self, Dialect, Price, Prices, Prompts, Runner};
-use crate::reasoning::Budget;
+use crate::llm::client::{self, Dialect, Price, Prices, Prompts, Runner};
+use crate::llm::reasoning::Budget;
 
 const OPENROUTER: &str = "https://openrouter.ai/api/v1";
 const EXA: &str = "https://mcp.exa.ai/mcp";
@@ -15,7 +15,7 @@ const EXA: &str = "https://mcp.exa.ai/mcp";
 const DEFAULT_MODEL: &str = "~anthropic/claude-sonnet-latest";
 
 impl Settings {
-    pub(in crate::cli) fn of_models(&self, uses_cache: bool) -> Result<model::Settings> {
+    pub(in crate::cli) fn of_models(&self, uses_cache: bool) -> Result<client::Settings> {
         let it = &self.variables;
         let fallbacks = it.text("ARES_LLM_FALLBACK_MODELS", "");
         let fallbacks = fallbacks.split(',').map(str::trim).filter(|name| !name.is_empty());
@@ -25,7 +25,7 @@ impl Settings {
             let is_path = name.contains(std::path::is_separator);
             anyhow::Ok((runner, if is_path { std::path::absolute(name)? } else { name.into() }))
         };
-        Ok(model::Settings {
+        Ok(client::Settings {
             base_url: it.url("OPENROUTER_BASE_URL", OPENROUTER)?,
             key: it.secret("OPENROUTER_API_KEY")?,
             dialect: it

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Settings;
-use crate::foundry::Foundry;
-use crate::sandbox::Sandbox;
-use crate::workspace::Target;
+use crate::execute::foundry::Foundry;
+use crate::input::workspace::Target;
+use crate::system::sandbox::Sandbox;
 
 impl Settings {
     pub(in crate::cli) fn sandbox(&self) -> Result<Sandbox> {

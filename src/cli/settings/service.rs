@@ -6,13 +6,14 @@ use tokio::sync::Semaphore;
 
 use super::memory::NO_HOME;
 use super::{Settings, home};
-use crate::foundry::Foundry;
-use crate::net::{self, AllowedHost, Secrets};
-use crate::reasoning::Budget;
-use crate::service::{Limits, Objects, Operator, Service, Temporal, temporal_support};
-use crate::store::Store;
-use crate::workspace::Target;
-use crate::{chain, model};
+use crate::execute::foundry::Foundry;
+use crate::input::chain;
+use crate::input::workspace::Target;
+use crate::llm::client;
+use crate::llm::reasoning::Budget;
+use crate::service::server::{Limits, Objects, Operator, Service, Temporal, temporal_support};
+use crate::system::net::{self, AllowedHost, Secrets};
+use crate::system::store::Store;
 
 /// These may stand in the env file too. S3's client reads all others from the environment.
 const OF_AWS: [&str; 6] = [
@@ -98,7 +99,7 @@ impl Settings {
 
 impl Operator for Settings {
     /// With no cache of answers, which would tell one account what another has audited.
-    fn models(&self) -> Result<(model::Settings, model::Prompts, Budget)> {
+    fn models(&self) -> Result<(client::Settings, client::Prompts, Budget)> {
         self.require_key()?;
         Ok((self.of_models(false)?, self.prompts()?, self.budget()?))
     }

@@ -10,8 +10,8 @@ use reqwest::Url;
 use rust_decimal::Decimal;
 use secrecy::SecretString;
 
-use crate::net;
-use crate::workspace::read_text;
+use crate::input::workspace::read_text;
+use crate::system::net;
 
 /// Holds those of the env file. An empty value counts as none.
 pub(super) struct Variables(HashMap<String, String>);

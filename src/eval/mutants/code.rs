@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 
-use crate::source::{FileId, Sources, join_path};
+use crate::base::source::{FileId, Sources, join_path};
 
 #[derive(Default)]
 pub(super) struct Code {

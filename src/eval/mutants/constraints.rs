@@ -10,7 +10,7 @@ use super::conditions::{clauses, ingredients};
 use super::facts::{Edit, Fact, Kind};
 use super::places::{Place, Scope};
 use super::trace::Tracer;
-use crate::source::FileId;
+use crate::base::source::FileId;
 
 /// One `key = value @ error` of `#[account(..)]`.
 struct Constraint {

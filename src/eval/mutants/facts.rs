@@ -6,7 +6,7 @@ use std::ops::Range;
 use strum::Display;
 
 use super::places::Place;
-use crate::source::FileId;
+use crate::base::source::FileId;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Fact {

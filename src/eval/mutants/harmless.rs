@@ -4,7 +4,7 @@ use strum::Display;
 
 use super::facts::{Fact, Guard, Trace};
 use super::places::Place;
-use crate::finding::Class;
+use crate::base::finding::Class;
 
 const PINNED_PROGRAMS: [&str; 3] = ["token", "system", "ata_"];
 const SYSVARS: [&str; 4] = ["sysvar", "instructions", "rent", "clock"];

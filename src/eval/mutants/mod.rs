@@ -27,10 +27,10 @@ use super::rows::{Outcome, Row, Rows};
 use super::scan::{Claim, Scan};
 use super::scorecard::{Measure, SuiteScore};
 use super::{Plan, Suite};
-use crate::finding::Class;
-use crate::source::join_path;
-use crate::workspace::Target;
-use crate::workspace::tree;
+use crate::base::finding::Class;
+use crate::base::source::join_path;
+use crate::input::workspace::Target;
+use crate::input::workspace::tree;
 
 const SAMPLE_SIZE: usize = 320;
 

@@ -10,8 +10,9 @@ use super::code::{Code, Function, mentions, words};
 use super::facts::{Edit, Kind};
 use super::harmless::{Excuse, harm};
 use super::trace::trace;
-use crate::finding::Class;
-use crate::source::{Sources, spaced};
+use crate::base::finding::Class;
+use crate::base::source::Sources;
+use crate::base::text::spaced;
 
 /// A `match` that hands the accounts on in this many arms chooses among instructions.
 const DISPATCHER_ARMS: usize = 3;

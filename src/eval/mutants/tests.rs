@@ -3,9 +3,9 @@ use std::time::Duration;
 use super::harmless::Excuse::{self, *};
 use super::survey::survey;
 use super::*;
-use crate::finding::{Level, Severity, Verdict};
-use crate::source::Loss;
-use crate::workspace::from_texts;
+use crate::base::finding::{Level, Severity, Verdict};
+use crate::base::source::Loss;
+use crate::input::workspace::from_texts;
 
 /// Lines that end in `// KIND` must be those that are mutated, and `excuses` explain the others.
 #[track_caller]

@@ -11,7 +11,7 @@ use super::conditions::{Call, callee_tests, clauses, fails, ingredients, target}
 use super::facts::{Edit, Fact, Guard, Kind, Trace};
 use super::places::{Place, Scope, bare, is_loader};
 use super::survey::{is_account_list, is_dispatcher};
-use crate::source::FileId;
+use crate::base::source::FileId;
 
 const MAX_DEPTH: usize = 5;
 const LOGS: [&str; 6] = ["msg", "emit", "emit_cpi", "emit_stack", "format", "sol_log"];

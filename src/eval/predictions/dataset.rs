@@ -10,8 +10,8 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::table;
-use crate::finding::Class;
-use crate::workspace::tree;
+use crate::base::finding::Class;
+use crate::input::workspace::tree;
 
 const ID_PREFIX: &str = "solana-vuln-rust:train:";
 const CLEAN: &str = "No, it does not contain any vulnerabilities";

@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::table::{self, Format};
-use crate::analyzers::Progress;
+use crate::audit::report::printable;
+use crate::base::status::Progress;
 use crate::eval::scan::{Claim, Scan};
-use crate::report::printable;
 
 const COLUMNS: [&str; 6] =
     ["target_id", "category", "confidence", "status", "speculative", "severity"];

@@ -10,8 +10,8 @@ use serde::Serialize;
 use tabwriter::TabWriter;
 
 use super::table::{self, Row};
-use crate::finding::Class;
-use crate::report::printable;
+use crate::audit::report::printable;
+use crate::base::finding::Class;
 
 const SCHEMA_VERSION: u32 = 1;
 /// The catalog's id for whatever has no other.

@@ -9,7 +9,7 @@ use heck::ToSnakeCase;
 use parquet::file::reader::SerializedFileReader;
 use serde_json::{Map, Value};
 
-use crate::workspace::read_text;
+use crate::input::workspace::read_text;
 
 #[derive(Clone, Copy)]
 pub(super) enum Format {

@@ -1,5 +1,5 @@
 //! Runs one call of a program that was built for the host, and asks its parent for each syscall.
-//! The parent, `src/prove/tests/host.rs`, has the real runtime. This is no sandbox.
+//! The parent, `src/execute/prove/tests/host.rs`, has the real runtime. This is no sandbox.
 //!
 //! A message is a list of byte strings, each after its length. The first names what is asked.
 

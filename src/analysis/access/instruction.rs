@@ -1,0 +1,88 @@
+//! One instruction's part of the access map.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Caller, Guard, Power, callers, guards, powers};
+use crate::analysis::engine::derive::{Reading, Tables};
+use crate::analysis::engine::facts::{AccountId, Name, Term};
+use crate::base::finding::Location;
+use crate::base::source::Sources;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct InstructionMap {
+    pub name: String,
+    pub location: Location,
+    /// In hexadecimal, where it is known.
+    pub discriminator: Option<String>,
+    /// False if every call fails, as when the instruction is switched off.
+    pub can_succeed: bool,
+    /// Empty if nobody has to sign.
+    pub signers: Vec<Caller>,
+    pub accounts: Vec<AccountMap>,
+    pub guards: Vec<Guard>,
+    pub powers: Vec<Power>,
+    /// The code that was not followed. It may hold further guards and powers.
+    pub gaps: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct AccountMap {
+    pub name: Name,
+    pub location: Location,
+    pub position: Option<u32>,
+    /// Whether it follows the accounts that the instruction declares.
+    pub remaining: bool,
+    pub wrapper: Option<Name>,
+    pub types: Vec<Name>,
+    /// Whether its data or its balance may change.
+    pub changed: bool,
+}
+
+impl InstructionMap {
+    pub(super) fn new(reading: &Reading, tables: &Tables, sources: &Sources) -> Self {
+        let instruction = reading.instruction;
+        let can_succeed = instruction.success != Term::FALSE;
+        let traps_overflow = sources.packages[tables.program.package].overflow_checks;
+        let proved = if can_succeed { guards::proved(reading, traps_overflow) } else { Vec::new() };
+        Self {
+            name: instruction.name.clone(),
+            location: Location::of(sources, instruction.span),
+            discriminator: instruction.discriminator.as_ref().map(hex::encode),
+            can_succeed,
+            signers: callers::of(reading, tables, &proved),
+            accounts: accounts(reading, sources),
+            guards: guards::worded(reading, &proved, sources),
+            powers: powers::of(reading, sources),
+            gaps: instruction.gap_names(),
+        }
+    }
+
+    pub(crate) fn account(&self, name: &str) -> Option<&AccountMap> {
+        self.accounts.iter().find(|account| account.name == name)
+    }
+}
+
+/// The accounts that branches take under one name are one account to a reader.
+fn accounts(reading: &Reading, sources: &Sources) -> Vec<AccountMap> {
+    let mut named: IndexMap<&Name, Vec<AccountId>> = IndexMap::new();
+    for id in reading.instruction.account_ids() {
+        named.entry(reading.name(id)).or_default().push(id);
+    }
+    let map = |ids: Vec<AccountId>| {
+        let account = reading.instruction.account(ids[0]);
+        let types = ids.iter().flat_map(|id| reading.types(*id)).cloned();
+        AccountMap {
+            name: account.name.clone(),
+            location: Location::of(sources, account.span),
+            position: account.position,
+            remaining: account.is_remaining,
+            wrapper: account.wrapper.clone(),
+            types: types.collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
+            changed: ids.iter().any(|id| (reading.written | reading.moved).has(*id)),
+        }
+    };
+    let mut accounts: Vec<_> = named.into_values().map(map).collect();
+    accounts.sort_by_key(|account| (account.remaining, account.position.unwrap_or(u32::MAX)));
+    accounts
+}

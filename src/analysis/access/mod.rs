@@ -1,0 +1,60 @@
+//! The access map: who may call each instruction, what they prove, and what the call can do.
+//!
+//! It words the engine's facts, and adds no judgement of its own.
+
+mod addresses;
+mod callers;
+mod compare;
+mod guards;
+mod instruction;
+mod powers;
+mod renames;
+mod sketch;
+mod state;
+mod wording;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::addresses::DerivedAddress;
+pub(crate) use self::callers::{Caller, Key, KeyKind};
+pub(crate) use self::compare::{
+    AccessChanges, Changed, GuardChange, InstructionChange, PowerChange, Requirement, compare,
+};
+pub(crate) use self::guards::{Guard, GuardKind};
+pub(crate) use self::instruction::InstructionMap;
+pub(crate) use self::powers::{Power, PowerKind};
+pub(crate) use self::sketch::Sketch;
+pub(crate) use self::state::StoredType;
+use crate::analysis::engine::derive::{Reading, Tables};
+use crate::base::source::Sources;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct ProgramMap {
+    pub name: String,
+    pub path: String,
+    pub framework: String,
+    pub keys: Vec<Key>,
+    pub addresses: Vec<DerivedAddress>,
+    pub types: Vec<StoredType>,
+    pub instructions: Vec<InstructionMap>,
+}
+
+impl ProgramMap {
+    pub(crate) fn new(tables: &Tables, readings: &[Reading], sources: &Sources) -> Self {
+        let instructions: Vec<_> = readings
+            .par_iter()
+            .map(|reading| InstructionMap::new(reading, tables, sources))
+            .collect();
+        let program = tables.program;
+        Self {
+            name: program.name.clone(),
+            path: program.path.clone(),
+            framework: program.framework.to_string(),
+            keys: callers::keys(&instructions, tables),
+            addresses: addresses::derived(readings),
+            types: state::stored_types(tables, sources),
+            instructions,
+        }
+    }
+}

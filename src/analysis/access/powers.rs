@@ -1,0 +1,162 @@
+//! What a successful call can do: write state, move value, call other programs.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::engine::derive::{Change, Effect, Payment, Reading};
+use crate::analysis::engine::facts::{AccountSet, Cpi, Kind, Name, Phrase, Term};
+use crate::base::finding::Location;
+use crate::base::source::Sources;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Power {
+    pub kind: PowerKind,
+    /// Such as `config.admin`, or `tokens from reserve to payee`.
+    pub what: Phrase,
+    /// The account that is written or debited.
+    pub account: Option<Name>,
+    /// The amount that moves, where it is less than all.
+    pub amount: Option<String>,
+    /// Such as `token.transfer`, for a call whose meaning is known.
+    pub operation: Option<Name>,
+    /// The program that is called.
+    pub program: Option<String>,
+    /// Whether the program's own authority does it, rather than a caller's signature.
+    pub by_program: bool,
+    pub location: Location,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum PowerKind {
+    Write,
+    Move,
+    Call,
+}
+
+pub(super) fn of(reading: &Reading, sources: &Sources) -> Vec<Power> {
+    let mut powers = IndexMap::new();
+    for effect in &reading.effects {
+        let power = power(reading, effect, sources);
+        powers.entry((power.kind, power.what.clone(), power.by_program)).or_insert(power);
+    }
+    let mut powers: Vec<_> = powers.into_values().collect();
+    powers.sort_by_key(|power| power.kind);
+    powers
+}
+
+fn power(reading: &Reading, effect: &Effect, sources: &Sources) -> Power {
+    let (kind, what, account) = match &effect.change {
+        Change::Write { account, ty, field, .. } => {
+            let name = Phrase::Account(reading.name(*account).clone());
+            let steps =
+                field.split('.').map(|name| Phrase::Field { ty: (*ty).clone(), name: name.into() });
+            let what = match (ty.is_empty(), field.is_empty()) {
+                (_, true) => Phrase::joined("", vec![name], "", ".data"),
+                (true, _) => {
+                    Phrase::joined("", vec![name, Phrase::word((*field).clone())], ".data[", "]")
+                }
+                _ => steps.fold(name, |base, step| Phrase::joined("", vec![base, step], ".", "")),
+            };
+            (PowerKind::Write, what, Some(*account))
+        }
+        Change::Pay(payment) => {
+            (PowerKind::Move, moved(reading, payment), payment.from.iter().next())
+        }
+        Change::Call(call) => (PowerKind::Call, called(reading, call), None),
+    };
+    let amount = effect.payment().map(|payment| payment.amount).filter(|it| *it != Term::OPAQUE);
+    Power {
+        kind,
+        what,
+        account: account.map(|account| reading.name(account).clone()),
+        amount: amount.map(|amount| reading.instruction.describe(amount, 1)),
+        operation: effect.call().map(|call| call.operation.clone()).filter(|it| !it.is_empty()),
+        program: effect.call().map(|call| program(reading, call).to_string()),
+        by_program: match effect.payment() {
+            Some(payment) => payment.is_by_program,
+            None => effect.call().is_some_and(|call| !call.signers.is_empty()),
+        },
+        location: Location::of(sources, reading.instruction.home_of(effect.event).1),
+    }
+}
+
+fn names(reading: &Reading, accounts: AccountSet) -> Phrase {
+    let mut names: Vec<_> =
+        accounts.iter().map(|it| Phrase::Account(reading.name(it).clone())).collect();
+    names.dedup();
+    if names.is_empty() { Phrase::word("_") } else { Phrase::joined("", names, " or ", "") }
+}
+
+fn moved(reading: &Reading, payment: &Payment) -> Phrase {
+    let (open, between) = match payment.call.map(|call| call.operation.as_str()) {
+        Some("token.mint") => ("new tokens of ", " to "),
+        Some("token.burn") => ("tokens from ", ", burnt from the supply of "),
+        Some("token.close") => ("the rent of the closed ", " to "),
+        Some("token.approve") => ("an allowance on ", " to "),
+        Some("token.set_authority") => ("the authority over ", " to "),
+        Some("token.transfer" | "token.transfer_checked") => ("tokens from ", " to "),
+        Some("stake.withdraw" | "stake.split") => ("stake from ", " to "),
+        _ => ("lamports from ", " to "),
+    };
+    Phrase::joined(
+        open,
+        vec![names(reading, payment.from), names(reading, payment.to)],
+        between,
+        "",
+    )
+}
+
+fn called(reading: &Reading, call: &Cpi) -> Phrase {
+    let purpose = match call.operation.as_str() {
+        "" => return program(reading, call),
+        "system.create" => ", to create ",
+        "system.allocate" => ", to allocate ",
+        "system.assign" => ", to assign ",
+        operation if operation.starts_with("token.open") => ", to open ",
+        _ => ", to manage ",
+    };
+    let subject = ["created", "account", "from"].into_iter().find_map(|role| call.role(role));
+    let subject = subject.map(|key| reading.terms.key_owners(key)).unwrap_or_default();
+    Phrase::joined("", vec![program(reading, call), names(reading, subject)], purpose, "")
+}
+
+/// A modelled program goes by its name. Any other goes by the address that it must have.
+fn program(reading: &Reading, call: &Cpi) -> Phrase {
+    let terms = reading.terms;
+    let is_chosen = |key: Term| terms.key_owner(key).is_some();
+    let pinned =
+        reading.certain().equals(|term| term == call.program).find(|other| !is_chosen(*other));
+    match call.operation.split('.').next() {
+        Some("system") => Phrase::word("the System program"),
+        Some("stake") => Phrase::word("the Stake program"),
+        Some("token") => Phrase::word("a token program"),
+        _ if matches!(terms[call.program].kind, Kind::Opaque | Kind::Unknown(_)) => {
+            Phrase::word("a program that is worked out at run time")
+        }
+        _ if is_chosen(call.program) => {
+            reading.instruction.phrase(pinned.unwrap_or(call.program), 1)
+        }
+        _ => reading.instruction.phrase(call.program, 1),
+    }
+}
+
+impl Power {
+    /// As a clause: "writes `config.admin`".
+    pub(crate) fn clause(&self) -> String {
+        let quoted = |leaf: &Phrase| match leaf {
+            Phrase::Account(name) if self.kind == PowerKind::Move => {
+                Phrase::word(format!("`{name}`"))
+            }
+            other => other.clone(),
+        };
+        let what = self.what.renamed(&quoted);
+        match (self.kind, self.by_program) {
+            (PowerKind::Write, _) => format!("writes `{}`", self.what),
+            (PowerKind::Move, true) => format!("moves {what}, on the program's authority"),
+            (PowerKind::Move, false) => format!("moves {what}"),
+            (PowerKind::Call, true) => format!("calls {what}, with the program's signature"),
+            (PowerKind::Call, false) => format!("calls {what}"),
+        }
+    }
+}

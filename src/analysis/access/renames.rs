@@ -1,0 +1,236 @@
+//! Finds what each thing of one version is called in another.
+
+use std::collections::{HashMap, HashSet};
+
+use super::instruction::AccountMap;
+use super::state::{StoredField, StoredType};
+use super::{InstructionMap, ProgramMap};
+use crate::analysis::engine::facts::{Name, Phrase};
+
+type Likeness<'l, T> = &'l dyn Fn(&T, &T) -> bool;
+
+pub(super) struct Pairing<'m, T> {
+    pub pairs: Vec<(&'m T, &'m T)>,
+    pub removed: Vec<&'m T>,
+    pub added: Vec<&'m T>,
+}
+
+/// Pairs items in their order, by the first likeness and then what is left by each of the others.
+fn pair<'m, T>(old: &'m [T], new: &'m [T], likenesses: &[Likeness<T>]) -> Pairing<'m, T> {
+    let (mut removed, mut added): (Vec<_>, Vec<_>) = (old.iter().collect(), new.iter().collect());
+    let mut pairs = Vec::new();
+    for are_alike in likenesses {
+        removed.retain(|old| {
+            let found = added.iter().position(|new| are_alike(old, new));
+            pairs.extend(found.map(|at| (*old, added.remove(at))));
+            found.is_none()
+        });
+    }
+    Pairing { pairs, removed, added }
+}
+
+pub(super) fn programs<'m>(
+    old: &'m [ProgramMap],
+    new: &'m [ProgramMap],
+) -> Pairing<'m, ProgramMap> {
+    let share_instructions = |old: &ProgramMap, new: &ProgramMap| {
+        2 * instructions(old, new).pairs.len() > old.instructions.len().max(new.instructions.len())
+    };
+    pair(
+        old,
+        new,
+        &[
+            &|old, new| old.name == new.name && old.path == new.path,
+            &|old, new| old.name == new.name,
+            &|old, new| old.path == new.path,
+            &share_instructions,
+        ],
+    )
+}
+
+pub(super) fn instructions<'m>(
+    old: &'m ProgramMap,
+    new: &'m ProgramMap,
+) -> Pairing<'m, InstructionMap> {
+    let have_one_outline = |old: &InstructionMap, new: &InstructionMap| {
+        old.accounts.len() == new.accounts.len()
+            && old
+                .powers
+                .iter()
+                .map(|power| power.kind)
+                .eq(new.powers.iter().map(|power| power.kind))
+    };
+    let have_same_accounts = |old: &InstructionMap, new: &InstructionMap| {
+        have_one_outline(old, new)
+            && old.accounts.iter().all(|account| new.account(&account.name).is_some())
+    };
+    let have_same_words = |old: &InstructionMap, new: &InstructionMap| {
+        have_same_accounts(old, new)
+            && old
+                .powers
+                .iter()
+                .zip(&new.powers)
+                .all(|(old, new)| old.what.to_string() == new.what.to_string())
+    };
+    pair(
+        &old.instructions,
+        &new.instructions,
+        &[
+            &|old, new| old.name == new.name && old.discriminator == new.discriminator,
+            &|old, new| old.name == new.name,
+            &have_same_words,
+            &|old, new| {
+                old.discriminator.is_some()
+                    && old.discriminator == new.discriminator
+                    && have_one_outline(old, new)
+            },
+            &|old, new| have_same_accounts(old, new) && old.guards.len() == new.guards.len(),
+            &|old, new| {
+                have_one_outline(old, new) && !old.guards.is_empty() && shape(old) == shape(new)
+            },
+        ],
+    )
+}
+
+/// The new names of a program's stored types and fields.
+#[derive(Default)]
+pub(super) struct StateNames {
+    types: HashMap<Name, Name>,
+    /// By the old type, and the old name of one step into it.
+    fields: HashMap<(Name, Name), Name>,
+    /// The variants that both versions use anywhere. One that takes another's place is no rename.
+    variants: HashSet<Phrase>,
+}
+
+impl StateNames {
+    pub(super) fn new(old: &ProgramMap, new: &ProgramMap) -> Self {
+        let field_names =
+            |ty: &StoredType| ty.fields.iter().map(|field| field.name.clone()).collect::<Vec<_>>();
+        let field_types =
+            |ty: &StoredType| ty.fields.iter().map(|field| field.ty.clone()).collect::<Vec<_>>();
+        let types = pair(
+            &old.types,
+            &new.types,
+            &[
+                &|old, new| old.name == new.name,
+                &|old, new| field_names(old) == field_names(new),
+                &|old, new| field_types(old) == field_types(new),
+            ],
+        );
+        let variants = |program: &ProgramMap| -> HashSet<_> {
+            let is_variant = |leaf: &&Phrase| matches!(leaf, Phrase::Label(name) if name.starts_with(char::is_uppercase));
+            program.instructions.iter().flat_map(leaves).filter(is_variant).cloned().collect()
+        };
+        let mut names = Self { variants: &variants(old) & &variants(new), ..Self::default() };
+        for (old, new) in types.pairs {
+            names.types.insert(old.name.clone(), new.name.clone());
+            let same_name = |old: &StoredField, new: &StoredField| old.name == new.name;
+            let fields =
+                pair(&old.fields, &new.fields, &[&same_name, &|old, new| old.ty == new.ty]);
+            for (before, after) in fields.pairs {
+                for (before, after) in before.name.split('.').zip(after.name.split('.')) {
+                    names.fields.entry((old.name.clone(), before.into())).or_insert(after.into());
+                }
+            }
+        }
+        names
+    }
+
+    fn ty(&self, old: &Name) -> Name {
+        self.types.get(old).unwrap_or(old).clone()
+    }
+}
+
+/// Brings the phrases of both versions of an instruction into the same words.
+pub(super) struct Names<'m> {
+    state: &'m StateNames,
+    pub accounts: Pairing<'m, AccountMap>,
+    /// The labels that both versions use. Any other may be a new name for the same thing.
+    shared_labels: HashSet<&'m Phrase>,
+}
+
+impl<'m> Names<'m> {
+    pub(super) fn new(
+        state: &'m StateNames,
+        old: &'m InstructionMap,
+        new: &'m InstructionMap,
+    ) -> Self {
+        let have_one_type = |old: &AccountMap, new: &AccountMap| {
+            old.types.iter().map(|ty| state.ty(ty)).collect::<HashSet<_>>()
+                == new.types.iter().cloned().collect()
+        };
+        let accounts = pair(
+            &old.accounts,
+            &new.accounts,
+            &[
+                &|old, new| old.name == new.name,
+                &|old, new| old.position == new.position && have_one_type(old, new),
+                &|old, new| old.wrapper == new.wrapper && have_one_type(old, new),
+                &|old, new| {
+                    old.position.is_some()
+                        && old.position == new.position
+                        && (old.types.is_empty() || new.types.is_empty())
+                },
+            ],
+        );
+        Self { state, accounts, shared_labels: &leaves(old) & &leaves(new) }
+    }
+
+    pub(super) fn account(&self, old: &str) -> Name {
+        let paired = self.accounts.pairs.iter().find(|(before, _)| before.name == old);
+        paired.map_or(old.into(), |(_, after)| after.name.clone())
+    }
+
+    /// An old phrase, with the new names.
+    pub(super) fn updated(&self, old: &Phrase) -> Phrase {
+        old.renamed(&|leaf| match leaf {
+            Phrase::Account(name) => Phrase::Account(self.account(name)),
+            Phrase::Field { ty, name } => Phrase::Field {
+                ty: self.state.ty(ty),
+                name: self.state.fields.get(&(ty.clone(), name.clone())).unwrap_or(name).clone(),
+            },
+            Phrase::Word(word) if let Some((ty, item)) = word.split_once("::") => {
+                Phrase::word(format!("{}::{item}", self.state.ty(&ty.into())))
+            }
+            other => other.clone(),
+        })
+    }
+
+    /// What a phrase in the new names is compared by.
+    pub(super) fn key(&self, phrase: &Phrase) -> Phrase {
+        let blanked = phrase.renamed(&|leaf| match leaf {
+            Phrase::Label(_)
+                if !self.shared_labels.contains(leaf) && !self.state.variants.contains(leaf) =>
+            {
+                Phrase::Label(Name::default())
+            }
+            // The account says which type is meant, and a wrapper around that changes nothing.
+            Phrase::Field { name, .. } => Phrase::Field { ty: Name::default(), name: name.clone() },
+            other => other.clone(),
+        });
+        blanked.normal()
+    }
+
+    /// Each old name that changed, with its new one.
+    pub(super) fn changed(&self) -> impl Iterator<Item = (Name, Name)> {
+        let accounts = self.accounts.pairs.iter().map(|(old, new)| (&old.name, &new.name));
+        let fields = self.state.fields.iter().map(|((_, old), new)| (old, new));
+        let all = accounts.chain(fields).chain(&self.state.types);
+        all.filter(|(old, new)| old != new).map(|(old, new)| (old.clone(), new.clone()))
+    }
+}
+
+fn leaves(instruction: &InstructionMap) -> HashSet<&Phrase> {
+    let guards = instruction.guards.iter().map(|guard| &guard.condition);
+    guards
+        .chain(instruction.powers.iter().map(|power| &power.what))
+        .flat_map(Phrase::leaves)
+        .collect()
+}
+
+/// All of an instruction but its names.
+fn shape(instruction: &InstructionMap) -> impl PartialEq {
+    let accounts = instruction.accounts.iter().map(|it| (it.wrapper.clone(), it.changed));
+    let guards = instruction.guards.iter().map(|guard| (guard.kind, guard.always));
+    (accounts.collect::<Vec<_>>(), guards.collect::<Vec<_>>())
+}

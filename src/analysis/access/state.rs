@@ -1,0 +1,61 @@
+//! The program's own stored types, and who writes each field.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::engine::derive::Tables;
+use crate::analysis::engine::facts::{Layout, Name};
+use crate::base::finding::Location;
+use crate::base::source::Sources;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct StoredType {
+    pub name: Name,
+    pub location: Option<Location>,
+    /// Whether only one account of it can exist.
+    pub singleton: bool,
+    /// Whether a stranger can create one.
+    pub open_to_strangers: bool,
+    /// The instructions whose write could not be narrowed to a field.
+    pub written_whole_by: BTreeSet<String>,
+    pub fields: Vec<StoredField>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct StoredField {
+    pub name: Name,
+    #[serde(rename = "type")]
+    pub ty: Name,
+    pub written_by: BTreeSet<String>,
+}
+
+pub(super) fn stored_types(tables: &Tables, sources: &Sources) -> Vec<StoredType> {
+    let layouts = tables.program.layouts.iter().filter(|(name, _)| tables.is_own(name));
+    let stored = |(name, layout): (&Name, &Layout)| {
+        let writers = |is_wanted: &dyn Fn(&str) -> bool| {
+            let written = tables.fields_of(name).filter(|((_, field), _)| is_wanted(field));
+            let writers = written.flat_map(|(_, facts)| &facts.writers);
+            writers.map(|(at, _)| tables.program.instructions[*at].name.clone()).collect()
+        };
+        let fields = layout.fields.iter().map(|field| StoredField {
+            name: field.name.clone(),
+            ty: field.ty.clone(),
+            written_by: writers(&|written| !written.is_empty() && overlap(written, &field.name)),
+        });
+        StoredType {
+            name: name.clone(),
+            location: layout.span.map(|span| Location::of(sources, span)),
+            singleton: tables.is_singleton(name),
+            open_to_strangers: tables.is_open(name),
+            written_whole_by: writers(&str::is_empty),
+            fields: fields.collect(),
+        }
+    };
+    layouts.map(stored).collect()
+}
+
+/// Whether one field is the other, or lies in it.
+fn overlap(one: &str, other: &str) -> bool {
+    one.split('.').zip(other.split('.')).all(|(one, other)| one == other)
+}

@@ -1,0 +1,134 @@
+//! Reads off a term which stored field it is, and how far the caller chooses it.
+
+use smol_str::format_smolstr;
+
+use crate::analysis::engine::facts::{AccountId, AccountSet, Kind, Name, Operator, Term, Terms};
+
+/// A type and a field of it. Raw bytes have no type, and a range for a name.
+pub(crate) type FieldId = (Name, Name);
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct FieldRef {
+    pub account: AccountId,
+    pub id: FieldId,
+}
+
+impl Terms {
+    /// The stored field that a term reads, named as `Action::Write` names it.
+    pub(crate) fn stored_field(&self, term: Term) -> Option<FieldRef> {
+        let bound = |term: Term| self.int(term).map_or_else(String::new, |at| at.to_string());
+        match self.parts(term) {
+            (Kind::Stored(account, ty, _), _) => {
+                Some(FieldRef { account: *account, id: (ty.clone(), Name::default()) })
+            }
+            (Kind::Data(account), _) => {
+                Some(FieldRef { account: *account, id: FieldId::default() })
+            }
+            (Kind::Slice | Kind::Index, [base, range @ ..])
+                if matches!(self[*base].kind, Kind::Data(_)) =>
+            {
+                let name = range.iter().map(|term| bound(*term)).collect::<Vec<_>>().join("..");
+                Some(FieldRef {
+                    account: self[*base].kind.account()?,
+                    id: (Name::default(), name.into()),
+                })
+            }
+            (Kind::Index | Kind::Slice | Kind::Cast(_), [base, ..]) => self.stored_field(*base),
+            (Kind::Field(name), [base]) => {
+                let mut field = self.stored_field(*base)?;
+                let name = name.rsplit('.').next().unwrap_or(name);
+                if !name.starts_with(|first: char| first.is_ascii_digit()) {
+                    field.id.1 = if field.id.1.is_empty() {
+                        name.into()
+                    } else {
+                        format_smolstr!("{}.{name}", field.id.1)
+                    };
+                }
+                Some(field)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the term reads this field of this account.
+    pub(crate) fn is_field(&self, term: Term, account: AccountId, name: &str) -> bool {
+        self.stored_field(term).is_some_and(|field| field.account == account && field.id.1 == name)
+    }
+
+    /// The owner and the mint, if this is the address of an associated token account.
+    pub(crate) fn associated_parts(&self, address: Term) -> Option<(Term, Term)> {
+        let (Kind::Pda, &[seeds, _, program]) = self.parts(address) else { return None };
+        let is_associated = matches!(&self[program].kind, Kind::Constant(name)
+            if name.to_lowercase().replace('_', "").contains("associatedtoken") || name.starts_with("AToken"));
+        let seeds = &self[seeds].args;
+        is_associated.then(|| Some((*seeds.first()?, *seeds.last()?)))?
+    }
+
+    /// The account whose address this is.
+    pub(crate) fn key_owner(&self, term: Term) -> Option<AccountId> {
+        match self[term].kind {
+            Kind::Key(account) => Some(account),
+            _ => None,
+        }
+    }
+
+    /// The accounts that an address may be the address of.
+    pub(crate) fn key_owners(&self, term: Term) -> AccountSet {
+        self.alternatives(term).into_iter().filter_map(|(_, key)| self.key_owner(key)).collect()
+    }
+
+    /// Whether the term is instruction data, or a part of it.
+    pub(crate) fn is_argument(&self, term: Term) -> bool {
+        match self.parts(term) {
+            (Kind::Arg(_), _) => true,
+            (Kind::Field(_) | Kind::Index | Kind::Slice | Kind::Cast(_), [base, ..]) => {
+                self.is_argument(*base)
+            }
+            _ => false,
+        }
+    }
+
+    /// The arguments and addresses that a value holds, or is a sum of.
+    pub(crate) fn plain_inputs(&self, value: Term) -> Vec<Term> {
+        let mut inputs = Vec::new();
+        self.walk([value], |term| {
+            if self.is_argument(term) || self.key_owner(term).is_some() {
+                inputs.push(term);
+                return false;
+            }
+            matches!(
+                self[term].kind,
+                Kind::Op(Operator::Add | Operator::Sub)
+                    | Kind::Cast(_)
+                    | Kind::Choice
+                    | Kind::Record(_)
+                    | Kind::Entry(_)
+                    | Kind::List
+                    | Kind::Many
+            )
+        });
+        inputs
+    }
+
+    /// The stored fields that a value is computed from, each with the term that reads it.
+    pub(crate) fn fields_in(&self, value: Term) -> Vec<(Term, FieldRef)> {
+        let mut fields = Vec::new();
+        self.walk([value], |term| {
+            let field = self.stored_field(term);
+            let is_leaf = field.is_some();
+            fields.extend(field.map(|field| (term, field)));
+            !is_leaf && !self[term].accounts.is_empty()
+        });
+        fields
+    }
+
+    /// Whether the value is `false`, zero, `None`, a default, or bytes of zero.
+    pub(crate) fn is_blank(&self, term: Term) -> bool {
+        match self.parts(term) {
+            (Kind::Int(0) | Kind::Bool(false), _) => true,
+            (Kind::Constant(name), _) => name == "default",
+            (Kind::List | Kind::Many, _) => self[term].values().all(|item| self.is_blank(item)),
+            _ => term == Term::NONE,
+        }
+    }
+}

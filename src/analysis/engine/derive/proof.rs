@@ -1,0 +1,226 @@
+//! Decides whether something holds on every successful path through a point.
+//!
+//! A failed instruction is rolled back, so a guard counts whether it stands before or after.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use rustc_hash::FxHashMap;
+
+use super::known::{Known, Literal};
+use super::world::World;
+use crate::analysis::engine::facts::{AccountSet, Instruction, Kind, Term, Terms, Traits};
+
+/// How many alternatives may be taken apart within one another.
+const MAX_SPLIT_DEPTH: usize = 4;
+
+/// How many conditions may be looked at in doing so: for one question, and for one instruction.
+const QUESTION_BUDGET: usize = 20_000;
+const INSTRUCTION_BUDGET: usize = 100_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Proof {
+    Holds,
+    /// Some branches have it, and whether the others can be reached is not known.
+    Partly,
+    /// It is missing, or the caller can choose a branch that lacks it.
+    Lacking,
+}
+
+pub(crate) struct Case<'f> {
+    known: Known<'f>,
+    terms: &'f Terms,
+    certain: OnceLock<World>,
+    possible: OnceLock<World>,
+}
+
+pub(crate) struct Prover<'f> {
+    terms: &'f Terms,
+    pub overall: Arc<Case<'f>>,
+    spent: AtomicUsize,
+    cases: Mutex<FxHashMap<Term, Option<Arc<Case<'f>>>>>,
+}
+
+impl<'f> Prover<'f> {
+    pub(super) fn new(instruction: &'f Instruction) -> Self {
+        let terms = &instruction.terms;
+        let known = Known::new(terms).and((instruction.success, true));
+        Self {
+            terms,
+            overall: Arc::new(Case::new(terms, known)),
+            cases: Mutex::default(),
+            spent: AtomicUsize::new(0),
+        }
+    }
+
+    /// `None` if no successful call passes this way.
+    pub(crate) fn at(&self, path: Term) -> Option<Arc<Case<'f>>> {
+        let mut cases = self.cases.lock().expect("no panic holds this lock");
+        let case = cases.entry(path).or_insert_with(|| {
+            let mut start = self.overall.known.clone();
+            start.is_contradictory = false;
+            let known = start.and((path, true));
+            let is_same = known.atoms.len() == self.overall.known.atoms.len()
+                && known.open == self.overall.known.open;
+            match known.is_contradictory {
+                true => None,
+                false if is_same => Some(self.overall.clone()),
+                false => Some(Arc::new(Case::new(self.terms, known))),
+            }
+        });
+        case.clone()
+    }
+
+    /// `holds` must not turn false when more is known.
+    pub(crate) fn prove(&self, path: Term, holds: impl Fn(&World) -> bool) -> Proof {
+        if holds(self.overall.certain()) {
+            return Proof::Holds;
+        }
+        match self.at(path) {
+            Some(case) if holds(case.certain()) => Proof::Holds,
+            Some(case) if !holds(case.possible()) => Proof::Lacking,
+            Some(case) => {
+                let limit = INSTRUCTION_BUDGET.min(self.spent.load(Relaxed) + QUESTION_BUDGET);
+                self.split(&case.known, &case.known.open, &holds, MAX_SPLIT_DEPTH, limit)
+            }
+            None => Proof::Holds,
+        }
+    }
+
+    /// Whether every successful call that passes one point also passes another.
+    pub(crate) fn implies(&self, path: Term, other: Term) -> Proof {
+        self.implies_despite(path, other, AccountSet::default())
+    }
+
+    /// The same, for a caller who also writes the data of the `forged` accounts.
+    pub(crate) fn implies_despite(&self, path: Term, other: Term, forged: AccountSet) -> Proof {
+        let is_chosen = |literal: &Literal| {
+            let accounts = self.terms[literal.0].accounts;
+            self.is_callers_choice(*literal)
+                || !accounts.is_empty() && (accounts - forged).is_empty()
+        };
+        let Some(case) = self.at(path) else { return Proof::Holds };
+        let both = case.known.clone().and((other, true));
+        let mut further = both.atoms[case.known.atoms.len()..]
+            .iter()
+            .filter(|(term, _)| !self.is_formality(*term));
+        match further.clone().next() {
+            _ if both.is_contradictory => Proof::Lacking,
+            None => Proof::Holds,
+            Some(_) if further.all(is_chosen) => Proof::Lacking,
+            Some(_) => Proof::Partly,
+        }
+    }
+
+    /// Whether the condition only says that a step did not fail.
+    fn is_formality(&self, term: Term) -> bool {
+        match &self.terms[term].kind {
+            Kind::Is(tag) => matches!(tag.as_str(), "Decoded" | "InRange"),
+            kind => matches!(kind, Kind::Unknown(_)),
+        }
+    }
+
+    /// Frees what was worked out for single paths.
+    pub(crate) fn forget(&self) {
+        *self.cases.lock().expect("no panic holds this lock") = FxHashMap::default();
+    }
+
+    /// Looks for one clause whose every case gives a proof.
+    fn split(
+        &self,
+        known: &Known<'f>,
+        clauses: &[Literal],
+        holds: &impl Fn(&World) -> bool,
+        depth: usize,
+        limit: usize,
+    ) -> Proof {
+        let holds_with = |known: &Known, clauses: &[Literal]| {
+            let possible = known.possible(clauses);
+            self.spent.fetch_add(known.atoms.len() + 4 * possible.len(), Relaxed);
+            holds(&World::new(self.terms, known.atoms.iter().copied().chain(possible)))
+        };
+        let mut worst = Proof::Partly;
+        for clause in clauses {
+            if self.spent.load(Relaxed) > limit || depth == 0 {
+                return worst;
+            }
+            if !holds_with(known, &[*clause]) {
+                continue;
+            }
+            let outcomes = known.live_cases(*clause).map(|case| {
+                let inner = known.clone().and(case);
+                if inner.is_contradictory || holds_with(&inner, &[]) {
+                    return Proof::Holds;
+                }
+                let is_callers_choice = inner.atoms[known.atoms.len()..]
+                    .iter()
+                    .all(|literal| self.is_callers_choice(*literal));
+                let new: Vec<_> = inner
+                    .open
+                    .iter()
+                    .copied()
+                    .filter(|clause| !known.open.contains(clause))
+                    .collect();
+                let outcome = if holds_with(&inner, &inner.open) {
+                    self.split(&inner, &new, holds, depth - 1, limit)
+                } else {
+                    Proof::Lacking
+                };
+                if is_callers_choice { outcome } else { outcome.min(Proof::Partly) }
+            });
+            match outcomes.max().unwrap_or(Proof::Holds) {
+                Proof::Holds => return Proof::Holds,
+                outcome => worst = worst.max(outcome),
+            }
+        }
+        worst
+    }
+
+    /// Whether a caller can make the condition come out this way, with no special state or key.
+    fn is_callers_choice(&self, (term, holds): Literal) -> bool {
+        let node = &self.terms[term];
+        let is_fixed_key = |sides: &[Term]| {
+            sides.iter().any(|side| self.terms.key_owner(*side).is_some())
+                && sides.iter().any(|side| {
+                    self.terms.is_constant(*side) && self.terms[*side].kind != Kind::Pda
+                })
+        };
+        match (&node.kind, &node.args[..]) {
+            (Kind::Eq, sides) if is_fixed_key(sides) => !holds,
+            // Whether a stored key is set is up to whoever keeps that state.
+            (Kind::Eq, [key, unset]) if self.terms.is_blank(*unset) && self.terms.stored_field(*key).is_some() => false,
+            // Any account that exists can be passed.
+            _ if node.traits.has(Traits::IDENTITY) => true,
+            (Kind::Writable(_), _) => true,
+            (Kind::Is(tag), _) if tag == "Decoded" => true,
+            (Kind::Is(_) | Kind::Field(_), [value]) if matches!(self.terms[*value].kind, Kind::Info(_)) => true,
+            (Kind::Eq | Kind::Lt, sides) if sides.iter().any(|side| matches!(self.terms.parts(*side), (Kind::Call(name), _) if name == "len")) => true,
+            _ => node.accounts.is_empty() && !node.traits.has(Traits::SYSVAR | Traits::UNKNOWN),
+        }
+    }
+}
+
+impl<'f> Case<'f> {
+    fn new(terms: &'f Terms, known: Known<'f>) -> Self {
+        Self { known, terms, certain: OnceLock::new(), possible: OnceLock::new() }
+    }
+
+    /// What every path proves.
+    pub(crate) fn certain(&self) -> &World {
+        self.certain.get_or_init(|| World::new(self.terms, self.known.atoms.iter().copied()))
+    }
+
+    pub(super) fn clauses(&self) -> Vec<Literal> {
+        self.known.undecided().collect()
+    }
+
+    /// What any path proves.
+    pub(crate) fn possible(&self) -> &World {
+        self.possible.get_or_init(|| {
+            World::new(
+                self.terms,
+                self.known.atoms.iter().copied().chain(self.known.possible(&self.known.open)),
+            )
+        })
+    }
+}

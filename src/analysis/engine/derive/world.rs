@@ -1,0 +1,80 @@
+//! Who and what the accounts are, given some conditions.
+
+use petgraph::unionfind::UnionFind;
+use rustc_hash::FxBuildHasher;
+
+use super::known::Literal;
+use crate::analysis::engine::facts::{AccountId, AccountSet, Kind, Term, Terms};
+
+#[derive(Default)]
+pub(crate) struct World {
+    pub signers: AccountSet,
+    pub typed: AccountSet,
+    pub fresh: AccountSet,
+    /// Accounts whose owner is compared with something that the caller does not supply as data.
+    pub owned: AccountSet,
+    /// Groups of terms that are equal.
+    pub classes: Vec<Vec<Term>>,
+    /// Every condition that mentions an account or an argument.
+    pub literals: Vec<Literal>,
+}
+
+impl World {
+    pub(super) fn new(terms: &Terms, literals: impl Iterator<Item = Literal>) -> Self {
+        let mut world = Self::default();
+        let (mut members, mut pairs) =
+            (indexmap::IndexSet::<Term, FxBuildHasher>::default(), Vec::new());
+        for literal @ (term, holds) in
+            literals.filter(|(term, _)| !matches!(terms[*term].kind, Kind::Unknown(_)))
+        {
+            world.literals.push(literal);
+            match terms.parts(term) {
+                _ if !holds => {}
+                (Kind::Signer(account), _) => world.signers |= *account,
+                (Kind::Typed(account), _) => world.typed |= *account,
+                (Kind::Fresh(account), _) => world.fresh |= *account,
+                (Kind::Eq, &[left, right]) => match (&terms[left].kind, &terms[right].kind) {
+                    (Kind::Owner(_), Kind::Arg(_)) | (Kind::Arg(_), Kind::Owner(_)) => {}
+                    (Kind::Owner(first), Kind::Owner(second)) => {
+                        world.owned |= AccountSet::from(*first) | *second
+                    }
+                    (Kind::Owner(account), _) | (_, Kind::Owner(account)) => {
+                        world.owned |= *account
+                    }
+                    // That two values are both zero, or both unset, says nothing of each other.
+                    (_, Kind::Int(_)) => {}
+                    (_, Kind::Constant(name)) if name == "default" => {}
+                    _ => pairs.push((members.insert_full(left).0, members.insert_full(right).0)),
+                },
+                _ => {}
+            }
+        }
+        let mut sets = UnionFind::new(members.len());
+        for (left, right) in pairs {
+            sets.union(left, right);
+        }
+        world.classes = vec![Vec::new(); members.len()];
+        sets.into_labeling()
+            .into_iter()
+            .zip(members)
+            .for_each(|(class, term)| world.classes[class].push(term));
+        world.classes.retain(|class| !class.is_empty());
+        world
+    }
+
+    /// The other terms that equal one that passes the test.
+    pub(crate) fn equals(&self, is_it: impl Fn(Term) -> bool) -> impl Iterator<Item = Term> {
+        self.classes.iter().flat_map(move |class| {
+            let has_it = class.iter().any(|term| is_it(*term));
+            class.iter().copied().filter(|term| has_it && !is_it(*term)).collect::<Vec<_>>()
+        })
+    }
+
+    pub(crate) fn key_equals<'w>(
+        &'w self,
+        terms: &'w Terms,
+        account: AccountId,
+    ) -> impl Iterator<Item = Term> + 'w {
+        self.equals(move |term| terms[term].kind == Kind::Key(account))
+    }
+}

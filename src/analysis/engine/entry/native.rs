@@ -1,0 +1,180 @@
+//! Native, Pinocchio and Steel programs: one function receives every instruction.
+
+use heck::ToSnakeCase;
+use rayon::prelude::*;
+
+use super::Runner;
+use crate::analysis::engine::facts::{Framework, Term};
+use crate::analysis::engine::interp::Machine;
+use crate::analysis::engine::interp::{Dispatch, Run};
+use crate::analysis::engine::ir::{Entry, Function, Type};
+use crate::analysis::engine::resolve::{CrateId, FunctionId, Index, Scope, Ty, Value};
+
+/// Runs of one entry point. Real programs have a few hundred instructions at most.
+const MAX_RUNS: usize = 20_000;
+
+/// The function that `entrypoint!` names. Without one, the outermost with its signature.
+pub(super) fn entry(runner: &Runner, krate: CrateId, has_framework: bool) -> Option<FunctionId> {
+    let index = runner.index;
+    let mut entries = index
+        .modules_of(krate)
+        .flat_map(|module| index.modules[module].entries.iter().map(move |entry| (module, entry)));
+    let declared = entries.find_map(|(module, entry)| {
+        let Entry::Native(path) = entry else { return None };
+        runner.resolver(|resolver| {
+            let scope = resolver.scope(Scope { module, ..Scope::default() });
+            match resolver.value(path, scope) {
+                Value::Function(function) => Some(function),
+                _ => None,
+            }
+        })
+    });
+    // A lazy entry point may gather the accounts into raw memory, and hand that on as a list.
+    let is_lazy = declared.is_some_and(|entry| index.functions[entry].ir.params.len() == 1);
+    match declared {
+        _ if is_lazy => outermost(index, krate, true).or(declared),
+        None if !has_framework => outermost(index, krate, false),
+        _ => declared,
+    }
+}
+
+/// The function that takes the accounts and the data, and that no other such function calls.
+fn outermost(index: &Index, krate: CrateId, is_lazy: bool) -> Option<FunctionId> {
+    let own: Vec<_> = index
+        .modules_of(krate)
+        .flat_map(|module| {
+            index.modules[module].functions.iter().chain(&index.modules[module].methods)
+        })
+        .copied()
+        .collect();
+    let ir = |function: &FunctionId| index.functions[*function].ir;
+    // The runtime calls the symbol of this name, which then has to find the accounts by hand.
+    let function_module = |function: &FunctionId| Some(index.functions[*function].module);
+    let raw_module =
+        own.iter().find(|function| ir(function).name == "entrypoint").and_then(function_module);
+    let is_candidate = |function: &Function| match &function.params[..] {
+        [_, accounts, data] if is_account_list(&accounts.ty) => is_bytes(&data.ty),
+        [accounts, .., data] => {
+            (is_lazy || raw_module.is_some()) && is_account_list(&accounts.ty) && is_bytes(&data.ty)
+        }
+        _ => false,
+    };
+    let candidates: Vec<_> = own.iter().filter(|function| is_candidate(ir(function))).collect();
+    let called: rustc_hash::FxHashSet<_> = own
+        .iter()
+        .filter(|caller| ir(caller).params.iter().any(|param| is_account_list(&param.ty)))
+        .flat_map(|caller| ir(caller).mentions.iter().filter(|name| **name != ir(caller).name))
+        .collect();
+    let outermost: Vec<_> =
+        candidates.into_iter().filter(|function| !called.contains(&ir(function).name)).collect();
+    // Several of them are handlers, among which the lazy entry point chooses itself.
+    let is_dispatcher = !is_lazy || outermost.len() == 1;
+    (outermost.into_iter().filter(|_| is_dispatcher))
+        .max_by_key(|function| (function_module(function) == raw_module, ir(function).size))
+        .copied()
+}
+
+pub(super) fn is_account_list(ty: &Type) -> bool {
+    matches!(ty, Type::Array(item, _) if matches!(&**item, Type::Path(path) if matches!(path.last().as_str(), "AccountInfo" | "AccountView")))
+}
+
+fn is_bytes(ty: &Type) -> bool {
+    matches!(ty, Type::Array(item, None) if matches!(&**item, Type::Path(path) if path.last() == "u8"))
+}
+
+pub(super) fn arguments(machine: &mut Machine, entry: FunctionId) -> Vec<Term> {
+    let (accounts, data) = (machine.all_accounts(), machine.instruction_data());
+    match &machine.index.functions[entry].ir.params[..] {
+        [_] => vec![machine.record(
+            "InstructionContext".into(),
+            Ty::UNKNOWN,
+            Term::OPAQUE,
+            vec![("accounts".into(), accounts), ("data".into(), data)],
+        )],
+        [first, others @ .., _] if is_account_list(&first.ty) => {
+            let unknown = others.iter().map(|_| machine.arena.unknown());
+            [accounts].into_iter().chain(unknown).chain([data]).collect()
+        }
+        [_, _] => vec![accounts, data],
+        _ => vec![Term::PROGRAM_ID, accounts, data],
+    }
+}
+
+pub(super) fn runs(
+    runner: &Runner,
+    program: CrateId,
+    framework: Framework,
+    entry: FunctionId,
+) -> Vec<Run> {
+    let span = runner.index.functions[entry].ir.span;
+    let (mut plans, mut finished) = (vec![Vec::new()], Vec::new());
+    while !plans.is_empty() {
+        if finished.len() + plans.len() > MAX_RUNS {
+            runner.lose(span, format!("the entry point branches into more than {MAX_RUNS} cases"));
+            break;
+        }
+        let outcomes: Vec<_> =
+            plans.par_drain(..).map(|plan| run(runner, program, framework, entry, plan)).collect();
+        for (plan, others, run) in outcomes {
+            plans.extend(others);
+            finished.push((plan, run));
+        }
+    }
+    finished.sort_by(|(first, _), (second, _)| first.cmp(second));
+    let mut runs: Vec<_> = finished.into_iter().filter_map(|(_, run)| run).collect();
+    let mut names = rustc_hash::FxHashMap::<_, usize>::default();
+    for instruction in runs.iter_mut().map(|run| &mut run.instruction) {
+        let count =
+            names.entry(instruction.name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if *count > 1 {
+            instruction.name = format!("{}#{count}", instruction.name);
+        }
+    }
+    runs
+}
+
+/// The plan, the plans for the cases that it passed by, and the instruction if it can succeed.
+fn run(
+    runner: &Runner,
+    program: CrateId,
+    framework: Framework,
+    entry: FunctionId,
+    plan: Vec<usize>,
+) -> (Vec<usize>, Vec<Vec<usize>>, Option<Run>) {
+    let index = runner.index;
+    let mut others = Vec::new();
+    let run =
+        runner.interpret(program, framework, index.functions[entry].ir.span, |mut machine| {
+            machine.dispatch = Dispatch::following(plan.clone());
+            let scope = machine.resolver.enter(entry, Ty::UNKNOWN, &[], &[], Ty::UNKNOWN);
+            let args = arguments(&mut machine, entry);
+            let result =
+                machine.with_locals(scope, 0, |machine| machine.call(entry, Ty::UNKNOWN, args));
+            let dispatch = std::mem::take(&mut machine.dispatch);
+            let handler = index.functions[dispatch.handler.unwrap_or(entry)].ir;
+            let name = match (&dispatch.variants[..], dispatch.handler, dispatch.tags.last()) {
+                ([], None, Some(tag)) => format!("{}[{tag}]", handler.name),
+                ([], ..) => machine.qualified_name(dispatch.handler.unwrap_or(entry)),
+                (variants, ..) => variants
+                    .iter()
+                    .map(|variant| variant.to_snake_case())
+                    .collect::<Vec<_>>()
+                    .join("::"),
+            };
+            let tags = dispatch
+                .tags
+                .iter()
+                .map(|tag| u8::try_from(*tag).ok())
+                .collect::<Option<Vec<_>>>()
+                .filter(|tags| !tags.is_empty());
+            // What no case claims goes to Anchor's own dispatcher, or nowhere.
+            let is_instruction = dispatch.has_chosen()
+                || framework != Framework::Anchor
+                    && (plan.is_empty() || !machine.accounts.list.is_empty());
+            others = dispatch.other_plans;
+            let run = machine.finish(name, handler.span, tags, result);
+            (is_instruction && run.instruction.success != Term::FALSE || run.instruction.is_partial)
+                .then_some(run)
+        });
+    (plan, others, run)
+}

@@ -1,0 +1,173 @@
+//! What the engine learnt: programs, their instructions, and what each call can do.
+
+mod describe;
+mod events;
+mod phrase;
+mod terms;
+mod wire;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+pub(crate) use self::events::{Action, Cpi, Event, Overflow, Step};
+pub(crate) use self::phrase::Phrase;
+pub(crate) use self::terms::{
+    AccountId, AccountSet, Kind, Node, Shape, Term, Terms, Traits, ViewKind,
+};
+pub(crate) use self::wire::{Schema, Wire};
+pub(crate) use super::ir::{Name, Operator};
+use crate::base::source::{Loss, Span};
+
+/// The label of the instruction's bytes, before they are decoded.
+pub(crate) const INSTRUCTION_DATA: &str = "instruction data";
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Facts {
+    pub programs: Vec<Program>,
+    pub losses: Vec<Loss>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Program {
+    pub name: String,
+    pub path: String,
+    /// The index in `Sources::packages`.
+    pub package: usize,
+    pub framework: Framework,
+    pub features: Vec<String>,
+    /// The registry and git dependencies whose source was read, each with its version.
+    pub libraries: Vec<String>,
+    pub files: usize,
+    pub lines: usize,
+    pub instructions: Vec<Instruction>,
+    pub unreached: Vec<Unreached>,
+    /// The types that accounts are read or written as, by name.
+    pub layouts: BTreeMap<Name, Layout>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Framework {
+    Anchor,
+    Native,
+    Pinocchio,
+    Steel,
+    Solitaire,
+}
+
+/// A handler or accounts struct that no entry point leads to.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Unreached {
+    pub name: String,
+    pub span: Span,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Instruction {
+    pub name: String,
+    pub span: Span,
+    /// The bytes that select this instruction, where they are known.
+    pub discriminator: Option<Vec<u8>>,
+    pub accounts: Vec<Account>,
+    /// What the handler declares, where a framework decodes the instruction data.
+    pub arguments: Vec<Term>,
+    /// In the order of execution.
+    pub events: Vec<Event>,
+    /// The calls that events lie in.
+    pub steps: Vec<Step>,
+    /// Holds exactly when the instruction succeeds.
+    pub success: Term,
+    pub terms: Terms,
+    /// Whether a limit cut the analysis short.
+    pub is_partial: bool,
+    /// The items of source that it reaches, the closest first. Empty unless asked for.
+    pub code: Vec<Span>,
+    pub wire: Wire,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub(crate) struct Account {
+    /// What the code calls it. No verdict rests on this alone.
+    pub name: Name,
+    /// The declaration, or the place where the code takes it from the list.
+    pub span: Span,
+    pub position: Option<u32>,
+    /// The framework's type around it, such as `Signer` or `AccountLoader`.
+    pub wrapper: Option<Name>,
+    /// Whether the framework writes its copy of the data back.
+    pub is_saved: bool,
+    /// Whether the code changes its bytes directly, rather than a copy of them.
+    pub is_written_in_place: bool,
+    /// Whether it follows the accounts that the instruction declares.
+    pub is_remaining: bool,
+    /// Whether it stands for every account that a loop visits.
+    pub is_repeated: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Layout {
+    pub span: Option<Span>,
+    /// Whether another program defines and writes the type.
+    pub is_foreign: bool,
+    pub discriminator: Option<Vec<u8>>,
+    pub fields: Vec<LayoutField>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct LayoutField {
+    /// Nested structs are flattened to `outer.inner`.
+    pub name: Name,
+    pub ty: Name,
+    /// In bytes, when packed. `None` if it varies or is unknown.
+    pub size: Option<u64>,
+}
+
+impl Instruction {
+    pub(crate) fn account(&self, id: AccountId) -> &Account {
+        &self.accounts[id.index()]
+    }
+
+    pub(crate) fn account_ids(&self) -> impl Iterator<Item = AccountId> + Clone + use<> {
+        (0..self.accounts.len()).map(|index| AccountId(index as u8))
+    }
+
+    /// The code that took accounts and was not followed.
+    pub(crate) fn gap_names(&self) -> Vec<String> {
+        let names = self.events.iter().filter_map(|event| match &event.action {
+            Action::Gap { name, .. } => Some(name.to_string()),
+            _ => None,
+        });
+        names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The function in which an event takes place, and where. A general helper counts as its caller.
+    pub(crate) fn home_of(&self, event: &Event) -> (&str, Span) {
+        let calls = self.calls_to(event);
+        let helpers = calls.iter().skip(1).rev().take_while(|step| step.is_general).count();
+        let (own, general) = calls.split_at(calls.len() - helpers);
+        let span = general.first().map_or(event.span, |outermost| outermost.site);
+        (own.last().map_or("", |step| &step.function), span)
+    }
+
+    /// The calls that lead to an event, outermost first.
+    pub(crate) fn calls_to(&self, event: &Event) -> Vec<&Step> {
+        let step = |index: u32| &self.steps[index as usize];
+        let mut calls: Vec<_> =
+            std::iter::successors(event.step.map(step), |inner| inner.caller.map(step)).collect();
+        calls.reverse();
+        calls
+    }
+}
+
+impl Layout {
+    pub(crate) fn size(&self) -> Option<u64> {
+        self.fields.iter().try_fold(0, |total: u64, field| total.checked_add(field.size?))
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &Name> {
+        self.fields.iter().filter(|field| field.ty == "Pubkey").map(|field| &field.name)
+    }
+}

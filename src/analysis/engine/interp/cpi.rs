@@ -1,0 +1,210 @@
+//! Calls to other programs, program-derived addresses, and what the runtime enforces about both.
+
+use super::Machine;
+use crate::analysis::engine::facts::{AccountSet, Action, Cpi, Kind, Name, Term, ViewKind};
+use crate::analysis::engine::resolve::Ty;
+
+/// The roles whose accounts a modelled call changes.
+const CHANGED_ROLES: [&str; 4] = ["from", "to", "account", "supply"];
+
+impl Machine<'_, '_> {
+    /// With no bump given, the canonical one.
+    pub(crate) fn pda(&mut self, seeds: Term, bump: Option<Term>, program: Term) -> Term {
+        let (seeds, program) = (self.seed_list(seeds), self.content(program));
+        let bump = match bump {
+            Some(bump) => self.content(bump),
+            None => self.arena.make(Kind::Bump, &[seeds, program]),
+        };
+        let (address, ty) =
+            (self.arena.make(Kind::Pda, &[seeds, bump, program]), self.resolver.external("Pubkey"));
+        self.arena.typed(address, ty)
+    }
+
+    pub(crate) fn derive(&mut self, address: Term) -> Term {
+        for (_, address) in self.arena.alternatives(address) {
+            self.note(Action::Derive { address });
+        }
+        address
+    }
+
+    pub(crate) fn bump_of(&self, address: Term) -> Term {
+        self.arena.operand(address, 1)
+    }
+
+    fn seed_list(&mut self, seeds: Term) -> Term {
+        let seeds = self.content(seeds);
+        if !matches!(self.arena.kind(seeds), Kind::List | Kind::Many) {
+            return seeds;
+        }
+        // An account among the seeds stands for its address.
+        let as_seed = |this: &mut Self, seed| match this.read(seed) {
+            seed if matches!(this.arena.kind(seed), Kind::Info(_) | Kind::View(..)) => {
+                this.key_of(seed)
+            }
+            seed => seed,
+        };
+        let items: Vec<_> =
+            self.items(seeds).into_iter().map(|(_, seed)| as_seed(self, seed)).collect();
+        self.arena.make(Kind::List, &items)
+    }
+
+    /// The address of seeds whose last may be the bump.
+    pub(crate) fn pda_of_seeds(&mut self, seeds: Term, program: Term) -> Term {
+        let seeds = self.content(seeds);
+        self.map_arms(seeds, |this, seeds| {
+            let seeds = this.seed_list(seeds);
+            let (Kind::List, [front @ .., last]) = this.arena.parts(seeds) else {
+                return this.pda(seeds, Some(Term::OPAQUE), program);
+            };
+            let bump = match this.arena.parts(*last) {
+                (Kind::List, [byte]) => *byte,
+                (Kind::Bump, _) => *last,
+                _ if this.resolver.name(this.arena.ty(*last)) == "u8"
+                    || *this.resolver.head(this.arena.ty(*last))
+                        == crate::analysis::engine::resolve::Head::List(Some(1)) =>
+                {
+                    *last
+                }
+                _ => return this.pda(seeds, Some(Term::OPAQUE), program),
+            };
+            let front = front.to_vec();
+            let front = this.arena.make(Kind::List, &front);
+            this.pda(front, Some(bump), program)
+        })
+    }
+
+    pub(super) fn invoke(&mut self, instruction: Term, infos: Term, seeds: Term) -> Option<Term> {
+        let (instruction, infos, seeds) =
+            (self.content(instruction), self.content(infos), self.content(seeds));
+        // Whether the program signs may be decided by the caller of a shared helper.
+        for (is_varied, choice) in [(true, instruction), (false, seeds)] {
+            if *self.arena.kind(choice) == Kind::Choice {
+                let (origin, mut outcomes) = (self.state.path, Vec::new());
+                for (condition, arm) in self.arena.alternatives(choice) {
+                    outcomes.extend(self.explore(condition, |this| {
+                        if is_varied {
+                            this.invoke(arm, infos, seeds)
+                        } else {
+                            this.invoke(instruction, infos, arm)
+                        }
+                    }));
+                }
+                return self.join(origin, outcomes);
+            }
+        }
+        let mut signers = self.items(seeds);
+        signers.retain(|(_, seeds)| *seeds != Term::UNIT);
+        let signers: Vec<_> = signers
+            .into_iter()
+            .map(|(_, seeds)| self.pda_of_seeds(seeds, Term::PROGRAM_ID))
+            .collect();
+        let program = self.member(instruction, &"program_id".into());
+        let mut call = Cpi {
+            program: self.key_of(program),
+            operation: Name::default(),
+            roles: Vec::new(),
+            signers,
+            inputs: self.arena.make(Kind::List, &[instruction, infos]),
+        };
+        for (role, value) in self.entries(instruction) {
+            match (role.as_str(), self.arena.kind(value)) {
+                ("operation", Kind::Text(operation)) => call.operation = operation.clone(),
+                ("program_id" | "accounts" | "data", _) => {}
+                ("amount", _) => {
+                    // Rules take an opaque amount for the whole balance.
+                    let amount = Some(self.content(value)).filter(|amount| *amount != Term::OPAQUE);
+                    call.roles.push((role, amount.unwrap_or_else(|| self.arena.unknown())));
+                }
+                ("created", _) => {
+                    let key = self.key_of(value);
+                    call.roles.push((role, self.account_compared_with(key).unwrap_or(key)));
+                }
+                _ => call.roles.push((role, self.key_of(value))),
+            }
+        }
+        self.emit(Action::Call(Box::new(call.clone())));
+        for key in self.required_signers(&call, instruction) {
+            self.require_signature(key, &call.signers)?;
+        }
+        if let Some(guarantees) =
+            self.index.model_member("Runtime", &call.operation.replace('.', "_").into())
+        {
+            let roles = self.record("Roles".into(), Ty::UNKNOWN, Term::OPAQUE, call.roles.clone());
+            self.call(guarantees, Ty::UNKNOWN, vec![roles])?;
+        }
+        self.forget_changed(&call);
+        Some(Term::UNIT)
+    }
+
+    /// The account that is created at a derived address is the one that was held against that address.
+    fn account_compared_with(&self, address: Term) -> Option<Term> {
+        let tests = self.events.iter().filter(|_| *self.arena.kind(address) == Kind::Pda);
+        tests.rev().find_map(|event| {
+            let Action::Test { condition } = event.action else { return None };
+            let (Kind::Eq, &[one, other]) = self.arena.parts(condition) else { return None };
+            let key =
+                [(one, other), (other, one)].into_iter().find(|(side, _)| *side == address)?.1;
+            matches!(self.arena.kind(key), Kind::Key(_)).then_some(key)
+        })
+    }
+
+    fn required_signers(&mut self, call: &Cpi, instruction: Term) -> Vec<Term> {
+        let mut keys: Vec<_> =
+            ["authority", "created"].into_iter().filter_map(|role| call.role(role)).collect();
+        if let Some(metas) = self
+            .arena
+            .entry(instruction, "accounts")
+            .filter(|_| self.arena.is_constant(call.program))
+        {
+            for (condition, meta) in self.items(metas) {
+                let is_signer = condition == Term::TRUE
+                    && self.arena.entry(meta, "is_signer") == Some(Term::TRUE);
+                keys.extend(self.arena.entry(meta, "pubkey").filter(|_| is_signer));
+            }
+        }
+        keys
+    }
+
+    /// A call can add no signature but those of the program's own addresses.
+    fn require_signature(&mut self, key: Term, own_addresses: &[Term]) -> Option<()> {
+        let Kind::Key(account) = *self.arena.kind(key) else { return Some(()) };
+        let mut ways = vec![self.arena.leaf(Kind::Signer(account))];
+        ways.extend(own_addresses.iter().map(|address| self.eq(key, *address)));
+        let is_signed = self.or(&ways);
+        self.assume(is_signed)
+    }
+
+    fn forget_changed(&mut self, call: &Cpi) {
+        let changed: AccountSet = match call.operation.as_str() {
+            "" => self.arena[call.inputs].accounts,
+            operation if operation.starts_with("system.") => AccountSet::default(),
+            _ => {
+                let roles = CHANGED_ROLES.into_iter().filter_map(|role| call.role(role));
+                roles
+                    .flat_map(|key| self.arena.alternatives(key))
+                    .filter_map(|(_, key)| self.arena.kind(key).account())
+                    .collect()
+            }
+        };
+        self.state.outdated |= changed;
+        for account in changed.iter() {
+            *self.accounts.changes.entry(account).or_default() += 1;
+        }
+        let (arena, resolver) = (&self.arena, &self.resolver);
+        let is_changed = |handle: Term| matches!(arena.kind(handle), Kind::View(account, _, ViewKind::Borrowed) if changed.has(*account) && !resolver.is_own(arena.ty(handle)));
+        self.state.cells.retain(|(handle, _)| !is_changed(*handle));
+    }
+
+    pub(super) fn reload(&mut self, view: Term) -> Term {
+        let view = self.read(view);
+        for (_, view) in self.arena.alternatives(view) {
+            if let Kind::View(account, ..) = *self.arena.kind(view) {
+                let live = self.view(account, self.arena.ty(view), ViewKind::Borrowed);
+                let content = self.content(live);
+                self.state.set_cell(view, content);
+                self.state.outdated = self.state.outdated - account;
+            }
+        }
+        Term::UNIT
+    }
+}

@@ -1,0 +1,246 @@
+//! Turns a finished run into facts, keeping only the terms and calls that they mention.
+
+use std::collections::BTreeMap;
+
+use sha2::{Digest, Sha256};
+use smol_str::format_smolstr;
+
+use super::{Dispatch, Machine};
+use crate::analysis::engine::facts::{
+    AccountSet, Action, Event, Instruction, Layout, LayoutField, Name, Shape, Step, Term, Terms,
+};
+use crate::analysis::engine::resolve::{FunctionId, Head, Ty};
+use crate::base::source::Span;
+
+const MAX_LAYOUT_DEPTH: usize = 3;
+const MAX_LAYOUT_FIELDS: usize = 2_000;
+
+pub(crate) struct Run {
+    pub instruction: Instruction,
+    pub layouts: BTreeMap<Name, Layout>,
+    /// The target's functions that ran.
+    pub functions: Vec<FunctionId>,
+    /// Those that were called, followed or not, in that order.
+    pub met: Vec<FunctionId>,
+}
+
+impl Machine<'_, '_> {
+    /// `result` is what the handler returned, if it can return.
+    pub(crate) fn finish(
+        mut self,
+        name: String,
+        span: Span,
+        discriminator: Option<Vec<u8>>,
+        result: Option<Term>,
+    ) -> Run {
+        let mut success =
+            result.and_then(|result| self.unwrap(result)).map_or(Term::FALSE, |_| self.state.path);
+        let mut events = std::mem::take(&mut self.events);
+        let written: AccountSet = events
+            .iter()
+            .filter_map(|event| {
+                if let Action::Write { account, .. } = event.action { Some(account) } else { None }
+            })
+            .collect();
+        let is_lost = |event: &Event| matches!(&event.action, Action::Note { inputs, .. } if !self.arena[inputs[0]].accounts.meets(written));
+        events.extend(std::mem::take(&mut self.copy_changes).into_iter().filter(is_lost));
+        let is_partial = self.budget.is_exhausted || self.arena.has_overflowed;
+        let (functions, met) = (self.budget.functions(), std::mem::take(&mut self.budget.met));
+        let (accounts, stored_types) = (self.accounts.list.clone(), self.stored_types.clone());
+        self.dispatch = Dispatch::default();
+        let mut wire = self.wire();
+        self.add_shapes();
+        let mut arguments = std::mem::take(&mut self.arguments);
+        let mut roots: Vec<_> = events
+            .iter_mut()
+            .flat_map(|event| event.terms_mut())
+            .chain(&mut arguments)
+            .chain(wire.terms_mut())
+            .chain([&mut success])
+            .collect();
+        let terms = compact(&self.arena, &mut roots);
+        let steps = compact_steps(
+            &self.steps,
+            events.iter_mut().filter_map(|event| event.step.as_mut()).collect(),
+        );
+        events.shrink_to_fit();
+        let layouts = stored_types.into_iter().map(|(name, ty)| (name, self.layout(ty))).collect();
+        let instruction = Instruction {
+            name,
+            span,
+            discriminator,
+            accounts,
+            arguments,
+            events,
+            steps,
+            success,
+            terms,
+            is_partial,
+            code: Vec::new(),
+            wire,
+        };
+        Run { instruction, layouts, functions, met: met.into_iter().collect() }
+    }
+
+    /// Marks the run as partial.
+    pub(crate) fn give_up(&mut self) {
+        self.budget.is_exhausted = true;
+    }
+
+    /// A handler with a stock name is called after its type or its module.
+    pub(crate) fn qualified_name(&mut self, function: FunctionId) -> String {
+        let scope = self.resolver.enter(function, Ty::UNKNOWN, &[], &[], Ty::UNKNOWN);
+        let (owner, name) = (
+            self.resolver.name(self.resolver.scope_data(scope).self_ty),
+            &self.index.functions[function].ir.name,
+        );
+        let is_conversion = self.resolver.trait_of(function).is_some();
+        let module = &self.index.modules[self.index.functions[function].module].ir.name;
+        match name.as_str() {
+            _ if is_conversion && !owner.is_empty() => {
+                heck::ToSnakeCase::to_snake_case(owner.as_str())
+            }
+            "process" | "handler" if !owner.is_empty() => {
+                heck::ToSnakeCase::to_snake_case(owner.as_str())
+            }
+            "process" | "handler" if !module.is_empty() => module.to_string(),
+            name => name.to_owned(),
+        }
+    }
+
+    fn add_shapes(&mut self) {
+        let mut shapes = rustc_hash::FxHashMap::default();
+        for term in (0..self.arena.0.len() as u32).map(Term) {
+            let ty = self.arena.ty(term);
+            let shape = *shapes.entry(ty).or_insert_with(|| {
+                if *self.resolver.head(ty) == Head::List(None) {
+                    Shape::Unsized
+                } else {
+                    Shape::of(&self.resolver.name(ty))
+                }
+            });
+            self.arena.set_shape(term, shape);
+        }
+    }
+
+    fn layout(&mut self, ty: Ty) -> Layout {
+        let adt = self.resolver.adt(ty).filter(|_| self.resolver.is_own(ty));
+        let is_tagged = adt.filter(|adt| adt.attributes.has("account"));
+        let mut fields = Vec::new();
+        self.flatten(ty, &Name::default(), 0, &mut fields);
+        Layout {
+            span: adt.map(|adt| adt.span),
+            is_foreign: !self.is_programs_type(ty),
+            discriminator: is_tagged
+                .map(|adt| Sha256::digest(format!("account:{}", adt.name))[..8].to_vec()),
+            fields,
+        }
+    }
+
+    fn flatten(&mut self, ty: Ty, name: &Name, depth: usize, fields: &mut Vec<LayoutField>) {
+        let Some(adt) = self.resolver.adt(ty).filter(|adt| {
+            adt.variants.is_empty() && depth < MAX_LAYOUT_DEPTH && fields.len() < MAX_LAYOUT_FIELDS
+        }) else {
+            let shown = self.resolver.payload(ty);
+            let is_key_list = matches!(self.resolver.head(shown), Head::List(_))
+                && self.resolver.name(self.resolver.arg(shown, 0)) == "Pubkey";
+            let is_raw_key = *self.resolver.head(shown) == Head::List(Some(32))
+                && self.resolver.name(self.resolver.arg(shown, 0)) == "u8";
+            let type_name = match self.resolver.name(shown).as_str() {
+                _ if is_key_list => "[Pubkey]".into(),
+                "Address" => "Pubkey".into(),
+                _ if is_raw_key => "[u8; 32]".into(),
+                other => other.into(),
+            };
+            return fields.push(LayoutField {
+                name: name.clone(),
+                ty: type_name,
+                size: self.size(ty, 0),
+            });
+        };
+        for field in &adt.fields {
+            let inner = self.resolver.field(ty, &field.name).unwrap_or_default();
+            let path = if name.is_empty() {
+                field.name.clone()
+            } else if field.name == "0" {
+                name.clone()
+            } else {
+                format_smolstr!("{name}.{}", field.name)
+            };
+            self.flatten(inner, &path, depth + 1, fields);
+        }
+    }
+
+    fn size(&mut self, ty: Ty, depth: usize) -> Option<u64> {
+        match self.resolver.head(ty).clone() {
+            _ if depth > MAX_LAYOUT_DEPTH => None,
+            Head::List(length) => {
+                length?.checked_mul(self.size(self.resolver.arg(ty, 0), depth + 1)?)
+            }
+            Head::External(name) => match name.as_str() {
+                "Pubkey" | "Address" => Some(32),
+                "bool" => Some(1),
+                "usize" | "isize" | "UnixTimestamp" | "Slot" | "Epoch" => Some(8),
+                name => {
+                    name.strip_prefix(['u', 'i', 'f'])?.parse::<u64>().ok().map(|bits| bits / 8)
+                }
+            },
+            Head::Adt(_) => {
+                let adt = self.resolver.adt(ty)?;
+                let tag = u64::from(!adt.variants.is_empty());
+                adt.variants.iter().all(|variant| variant.fields.is_empty()).then_some(())?;
+                adt.fields.iter().try_fold(tag, |total, field| {
+                    let field = self.resolver.field(ty, &field.name)?;
+                    total.checked_add(self.size(field, depth + 1)?)
+                })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Copies the terms that the roots lead to, and renumbers the roots.
+fn compact(terms: &Terms, roots: &mut [&mut Term]) -> Terms {
+    let mut is_used = vec![false; terms.0.len()];
+    is_used[..=Term::PROGRAM_ID.index()].fill(true);
+    roots.iter().for_each(|root| is_used[root.index()] = true);
+    for (at, node) in terms.0.iter().enumerate().rev() {
+        if is_used[at] {
+            node.args.iter().for_each(|arg| is_used[arg.index()] = true);
+        }
+    }
+    let mut kept = Vec::with_capacity(is_used.iter().filter(|is_used| **is_used).count());
+    let mut renumbered = Vec::with_capacity(terms.0.len());
+    for (node, is_used) in terms.0.iter().zip(is_used) {
+        renumbered.push(Term(kept.len() as u32));
+        if is_used {
+            let mut node = node.clone();
+            node.args.iter_mut().for_each(|arg| *arg = renumbered[arg.index()]);
+            kept.push(node);
+        }
+    }
+    roots.iter_mut().for_each(|root| **root = renumbered[root.index()]);
+    Terms(kept)
+}
+
+fn compact_steps(steps: &[Step], roots: Vec<&mut u32>) -> Vec<Step> {
+    let mut is_used = vec![false; steps.len()];
+    roots.iter().for_each(|root| is_used[**root as usize] = true);
+    for (at, step) in steps.iter().enumerate().rev() {
+        if let Some(caller) = step.caller.filter(|_| is_used[at]) {
+            is_used[caller as usize] = true;
+        }
+    }
+    let (mut kept, mut renumbered) = (Vec::new(), Vec::with_capacity(steps.len()));
+    for (step, is_used) in steps.iter().zip(is_used) {
+        renumbered.push(kept.len() as u32);
+        if is_used {
+            kept.push(Step {
+                caller: step.caller.map(|caller| renumbered[caller as usize]),
+                ..step.clone()
+            });
+        }
+    }
+    roots.into_iter().for_each(|root| *root = renumbered[*root as usize]);
+    kept
+}

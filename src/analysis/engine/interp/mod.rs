@@ -1,0 +1,149 @@
+//! Runs one instruction on symbolic values, and records what it tests and what it does.
+
+mod accounts;
+mod arena;
+mod budget;
+mod calls;
+mod codecs;
+mod cpi;
+mod dispatch;
+mod export;
+mod expressions;
+mod intrinsics;
+mod lists;
+mod logic;
+mod loops;
+mod methods;
+mod numbers;
+mod patterns;
+mod places;
+mod records;
+mod state;
+mod wire;
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::accounts::AccountTable;
+use self::arena::Arena;
+use self::budget::Budget;
+use self::calls::{Callable, Frame};
+pub(super) use self::dispatch::Dispatch;
+pub(super) use self::export::Run;
+use self::state::State;
+use self::wire::Skipped;
+use super::facts::{Action, Event, Framework, Name, Step, Term};
+use super::resolve::{CrateId, FunctionId, Index, Resolver, ScopeId, Ty};
+use crate::base::source::Span;
+
+pub(super) struct Machine<'r, 'a> {
+    pub resolver: &'r mut Resolver<'a>,
+    pub index: &'a Index<'a>,
+    pub program: CrateId,
+    framework: Framework,
+    pub arena: Arena,
+    state: State,
+    frames: Vec<Frame>,
+    frames_opened: u32,
+    callables: Vec<Callable<'a>>,
+    constants: FxHashMap<(FunctionId, ScopeId), Term>,
+    /// The address that the program declares as its own.
+    own_address: Option<Term>,
+    pub accounts: AccountTable,
+    /// The types that account data was read or written as.
+    stored_types: BTreeMap<Name, Ty>,
+    /// Where a field of a local copy got its value, for when the copy is written back.
+    assignments: FxHashMap<(Name, Term), (Span, Option<u32>)>,
+    /// Changes to local copies of account data, which are lost unless the copy is written back.
+    copy_changes: Vec<Event>,
+    pub arguments: Vec<Term>,
+    pub dispatch: Dispatch,
+    /// Set if the form of the bytes is wanted.
+    pub skipped: Option<Skipped>,
+    budget: Budget,
+    events: Vec<Event>,
+    noted: FxHashSet<(Action, Span)>,
+    steps: Vec<Step>,
+    step: Option<u32>,
+    /// The target's code that is running, or that called the library that is.
+    pub site: Span,
+}
+
+impl<'r, 'a> Machine<'r, 'a> {
+    pub(super) fn new(
+        resolver: &'r mut Resolver<'a>,
+        program: CrateId,
+        framework: Framework,
+    ) -> Self {
+        let mut machine = Self {
+            index: resolver.index,
+            resolver,
+            program,
+            framework,
+            arena: Arena::new(),
+            state: State::new(),
+            frames: Vec::new(),
+            frames_opened: 0,
+            callables: Vec::new(),
+            constants: FxHashMap::default(),
+            own_address: None,
+            accounts: AccountTable::default(),
+            stored_types: BTreeMap::new(),
+            assignments: FxHashMap::default(),
+            copy_changes: Vec::new(),
+            arguments: Vec::new(),
+            dispatch: Dispatch::default(),
+            skipped: None,
+            budget: Budget::default(),
+            events: Vec::new(),
+            noted: FxHashSet::default(),
+            steps: Vec::new(),
+            step: None,
+            site: Span::default(),
+        };
+        let root = machine.index.crates[program].root;
+        let declared = machine
+            .resolver
+            .function_in(root, "ID")
+            .or_else(|| machine.resolver.function_in(root, "id"));
+        machine.own_address = declared.and_then(|id| machine.call(id, Ty::UNKNOWN, Vec::new()));
+        machine.constants.clear();
+        (machine.step, machine.dispatch) = (None, Dispatch::default());
+        machine
+    }
+
+    pub(super) fn emit(&mut self, action: Action) {
+        if self.budget.record(matches!(
+            action,
+            Action::Write { .. } | Action::SetLamports { .. } | Action::Call(_)
+        )) {
+            self.events.push(Event {
+                action,
+                path: self.state.path,
+                span: self.site,
+                step: self.step,
+            });
+        }
+    }
+
+    /// Records an event that changes nothing, the first time that this code causes it.
+    fn note(&mut self, action: Action) {
+        if self.noted.insert((action.clone(), self.site)) {
+            self.emit(action);
+        }
+    }
+
+    /// Records an event that only the access map reads, once and with no path.
+    fn remark(&mut self, action: Action) {
+        if self.noted.insert((action.clone(), Span::default())) {
+            self.events.push(Event { action, path: Term::TRUE, span: self.site, step: self.step });
+        }
+    }
+
+    fn at(&mut self, span: Span) {
+        if !self.frame().is_library {
+            self.site = span;
+        }
+    }
+}

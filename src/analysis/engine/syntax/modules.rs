@@ -1,0 +1,155 @@
+//! Follows `mod` declarations from file to file.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::cfg::Cfg;
+use super::lowerer::Lowerer;
+use super::macro_table::MacroTable;
+use crate::analysis::engine::ir::{ItemKind, Module};
+use crate::analysis::engine::models;
+use crate::base::source::{FileId, Loss, Sources, join_path};
+
+pub(super) struct Reader<'a> {
+    pub sources: &'a Sources,
+    pub macros: &'a MacroTable,
+    pub package: usize,
+    pub cfg: &'a Cfg,
+    pub losses: Mutex<Vec<Loss>>,
+}
+
+/// A `mod name;` whose file is yet to be read.
+pub(super) struct Declared {
+    /// Item indices from the declaring file's module down to the placeholder.
+    pub position: Vec<usize>,
+    pub candidates: Vec<String>,
+    /// A file named by `#[path]` keeps its own modules beside it, as `mod.rs` does.
+    pub owns_folder: bool,
+    pub line: u32,
+}
+
+/// A file waiting to be read, and where its items go.
+struct Job {
+    file: FileId,
+    owns_folder: bool,
+    position: Vec<usize>,
+}
+
+impl Reader<'_> {
+    /// Reads one level of files at a time, in parallel. Each file is read once.
+    pub(super) fn read_tree(&self, root: FileId) -> Module {
+        let mut tree = Module::default();
+        let mut seen = FxHashSet::from_iter([root]);
+        let mut jobs = vec![Job { file: root, owns_folder: true, position: Vec::new() }];
+        while !jobs.is_empty() {
+            let results: Vec<_> = jobs.par_iter().map(|job| self.read_file(job)).collect();
+            for (job, (module, declarations)) in std::mem::take(&mut jobs).into_iter().zip(results)
+            {
+                let target = descend(&mut tree, &job.position);
+                (target.file, target.items) = (Some(job.file), module.items);
+                for declared in declarations {
+                    let found = declared.candidates.iter().find_map(|path| self.sources.find(path));
+                    let wanted = &declared.candidates[0];
+                    match found {
+                        Some(file) if seen.insert(file) => jobs.push(Job {
+                            file,
+                            owns_folder: declared.owns_folder,
+                            position: [job.position.as_slice(), &declared.position].concat(),
+                        }),
+                        Some(_) => self.lose(job.file, Some(declared.line), format!("the module `{wanted}` is already part of this crate, through a module cycle or a second `#[path]`")),
+                        None => self.lose(job.file, Some(declared.line), format!("the module file `{wanted}` is missing, or lies outside the checkout")),
+                    }
+                }
+            }
+        }
+        tree
+    }
+
+    fn read_file(&self, job: &Job) -> (Module, Vec<Declared>) {
+        let file = self.sources.file(job.file);
+        if let Some(reason) = &file.unreadable {
+            self.lose(job.file, None, reason.clone());
+        }
+        let (folder, name) = file.path.rsplit_once('/').unwrap_or(("", &file.path));
+        let children = if job.owns_folder || name == "mod.rs" {
+            folder.to_owned()
+        } else {
+            join_path(folder, name.trim_end_matches(".rs"))
+        };
+        let lowered = catch_unwind(AssertUnwindSafe(|| {
+            Lowerer::new(self, job.file, folder, children).lower_file(&file.text)
+        }));
+        // The span table would otherwise keep every file that this thread has read.
+        proc_macro2::extra::invalidate_current_thread_spans();
+        lowered.unwrap_or_else(|_| {
+            self.lose(
+                job.file,
+                None,
+                "ares failed while reading this file; please report it".to_owned(),
+            );
+            Default::default()
+        })
+    }
+
+    pub(super) fn read_models(&self) -> Module {
+        let lower = |text: &&str| {
+            Lowerer::new(self, FileId(u32::MAX), "", String::new()).lower_file(text).0.items
+        };
+        Module { items: models::LIBRARIES.iter().flat_map(lower).collect(), ..Module::default() }
+    }
+
+    pub(super) fn lose(&self, file: FileId, line: Option<u32>, reason: String) {
+        let path = self.sources.files.get(file.0 as usize).map_or("<models>", |file| &file.path);
+        self.losses.lock().expect("no panic holds this lock").push(Loss {
+            path: path.to_owned(),
+            line,
+            reason,
+        });
+    }
+
+    pub(super) fn into_losses(self) -> Vec<Loss> {
+        self.losses.into_inner().expect("no panic holds this lock")
+    }
+}
+
+fn descend<'m>(mut module: &'m mut Module, position: &[usize]) -> &'m mut Module {
+    for index in position {
+        let ItemKind::Module(inner) = &mut module.items[*index].kind else {
+            unreachable!("a declared module leaves a placeholder")
+        };
+        module = inner;
+    }
+    module
+}
+
+/// A package's root file, or each loose file that no other declares as a module.
+pub(super) fn roots(sources: &Sources, package: usize) -> Vec<FileId> {
+    let package = &sources.packages[package];
+    if let Some(root) = package.root {
+        return vec![root];
+    }
+    let mut declared = FxHashSet::default();
+    for file in package.files.iter().map(|file| sources.file(*file)) {
+        let folder = file.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let statements = file.text.split(';').filter_map(|statement| {
+            let mut words = statement.split_whitespace().rev();
+            words.next().filter(|_| words.next() == Some("mod"))
+        });
+        for name in statements {
+            for parent in [folder, file.path.trim_end_matches(".rs")] {
+                let paths = [format!("{name}.rs"), format!("{name}/mod.rs")]
+                    .map(|tail| join_path(parent, &tail));
+                declared.extend(paths.into_iter().filter(|path| *path != file.path));
+            }
+        }
+    }
+    package
+        .files
+        .iter()
+        .copied()
+        .filter(|file| !declared.contains(&sources.file(*file).path))
+        .collect()
+}

@@ -1,0 +1,171 @@
+use super::{Claim, Context, Rule};
+use crate::analysis::engine::derive::{Change, Effect, FieldRef, Origin, Payment};
+use crate::analysis::engine::facts::{AccountId, Action, Event, Kind, Operator, Term};
+use crate::base::finding::{Class, Level};
+
+pub(super) const RULE: Rule = Rule {
+    class: Class::MissingStateUpdate,
+    summary: "A change to an account is never made, or never written back",
+    page: include_str!("../../../rules/missing-state-update.md"),
+    check,
+};
+
+fn check(context: &Context) -> Vec<Claim> {
+    let terms = context.terms;
+    let dropped = context.events(|action| match action {
+        Action::Write { account, field, .. }
+            if !context.written.has(*account) && context.own_type(*account).is_some() =>
+        {
+            Some((*account, field))
+        }
+        _ => None,
+    });
+    let dropped = dropped.filter(|(event, _)| {
+        context.instruction.success != Term::FALSE && context.prover.at(event.path).is_some()
+    });
+    // Code may change a copy to try something out, but not a running total beside a real payment.
+    let unsaved = context.events(|action| match action {
+        Action::Note { name, inputs } if name == "copy changed" => {
+            let account = terms[inputs[0]].kind.account().filter(|account| context.own_type(*account).is_some())?;
+            let is_total = matches!(terms.parts(inputs[1]), (Kind::Op(Operator::Add | Operator::Sub), [old, amount]) if terms.stored_field(*old).is_some() && context.payments().any(|(_, payment)| payment.amount == *amount));
+            is_total.then_some(account)
+        }
+        _ => None,
+    });
+    let claims =
+        dropped.map(|(event, (account, field))| not_mutable(context, event, account, field));
+    claims
+        .chain(unsaved.map(|(event, account)| not_serialised(context, event, account)))
+        .chain(never_set(context))
+        .chain(never_credited(context))
+        .chain(
+            context
+                .payments()
+                .filter_map(|(effect, payment)| never_settled(context, effect, payment)),
+        )
+        .map(|claim| claim.graded(Level::High, Level::Medium))
+        .collect()
+}
+
+fn not_mutable(context: &Context, event: &Event, account: AccountId, field: &str) -> Claim {
+    let name = context.name(account);
+    let claim = Claim::on(context, account, format!("The change to `{name}` is lost for lack of `mut`")).explain(
+        format!("`{name}.{field}` is assigned, but Anchor writes back only accounts that are marked `mut`. The call succeeds, and the next one sees the old value."),
+        format!("Add `mut` to the constraints of `{name}`."),
+    );
+    let is_cloned = context.noted("cloned").has(account);
+    claim
+        .through(context, event, "the copy is changed here".to_owned())
+        .doubt_if(is_cloned, "the change may be made to a clone, to try something out")
+}
+
+fn not_serialised(context: &Context, event: &Event, account: AccountId) -> Claim {
+    let name = context.name(account);
+    let claim = Claim::in_code(context, event, format!("The change to `{name}` is never written back")).field(name).explain(
+        format!("A copy of `{name}` records the payment, and is dropped when the call ends. The payment stands, and the next call sees the old figure."),
+        format!("Serialise the copy into the data of `{name}` before returning."),
+    );
+    claim.unless_checked_in_gaps(context, account.into())
+}
+
+/// Whether every account of the type keeps this field as it was created: zero.
+fn stays_blank(context: &Context, field: &FieldRef) -> bool {
+    let (ty, name) = &field.id;
+    let covers = |other: &str| {
+        other.is_empty() || name.starts_with(other) || other.starts_with(name.as_str())
+    };
+    let mut related = context.tables.fields_of(ty).filter(|(id, _)| covers(&id.1));
+    let is_written_raw = || {
+        context.tables.fields_of(&Default::default()).any(|(_, facts)| !facts.writers.is_empty())
+    };
+    context.tables.is_created(ty)
+        && !name.contains('.')
+        && related
+            .all(|(_, facts)| facts.writers.iter().all(|(_, origin)| *origin == Origin::Blank))
+        && !is_written_raw()
+}
+
+/// A flag that should stop a second call, and that nothing ever raises.
+fn never_set(context: &Context) -> Option<Claim> {
+    let terms = context.terms;
+    let flags =
+        context.certain().literals.iter().filter(|(_, holds)| !holds).map(|(flag, _)| *flag);
+    let field = flags.filter_map(|term| terms.stored_field(term)).find(|field| {
+        context.instruction.account(field.account).is_saved && stays_blank(context, field)
+    })?;
+    let effect = context.effects_after(field.account).first().copied()?;
+    let (name, stored) = (context.name(field.account), &field.id.1);
+    let title = format!("`{name}.{stored}` is relied on, and no instruction ever sets it");
+    let description = format!(
+        "`{name}.{stored}` keeps the zero that it was created with, however often {}.",
+        context.effect_text(effect)
+    );
+    let fix = format!("Set `{name}.{stored}` where the thing that it records takes place.");
+    let claim = Claim::in_handler(context, effect.event, name, title)
+        .field(stored)
+        .explain(description, fix);
+    Some(claim.unless_checked_in_gaps(context, field.account.into()))
+}
+
+/// A signer is paid the amount that their own record shows, and the record stays as it was.
+fn never_settled(context: &Context, effect: &Effect, payment: &Payment) -> Option<Claim> {
+    let world = context.possible();
+    let field = context.terms.stored_field(payment.amount).filter(|_| payment.is_by_program)?;
+    let record = field.account;
+    let is_signers = context.tables.is_open(&field.id.0)
+        && context.strict_trust(world, record.into()).anchored.iter().any(|other| {
+            world.signers.has(other)
+                && (context.seeds(world).has(other) || context.is_named(world, other))
+        });
+    let is_settled = (context.written | context.moved).has(record)
+        || !world.fresh.is_empty()
+        || context
+            .payments()
+            .any(|(_, other)| !other.is_by_program || other.amount == Term::OPAQUE);
+    if !is_signers || is_settled || !context.tables.field(&field.id).comes_from(Origin::Running) {
+        return None;
+    }
+    let (name, stored) = (context.name(record), &field.id.1);
+    let title = format!("`{name}.{stored}` is paid out, and never lowered");
+    let description = format!(
+        "Nothing in `{name}` changes when {}, so the same call pays again, out of what belongs to others.",
+        context.effect_text(effect)
+    );
+    let fix = format!("Set `{name}.{stored}` to zero, or close `{name}`, in the same instruction.");
+    let claim = Claim::in_handler(context, effect.event, name, title)
+        .field(stored)
+        .explain(description, fix);
+    Some(claim.unless_checked_in_gaps(context, record.into()))
+}
+
+/// The caller pays in, and the field that a payout is later read from is only ever set to zero.
+fn never_credited(context: &Context) -> Option<Claim> {
+    let (deposit, _) = context
+        .payments()
+        .find(|(_, payment)| !payment.is_by_program && context.terms.is_argument(payment.amount))?;
+    let is_paid_out = |field: &FieldRef| {
+        context.all.iter().any(|other| {
+            let mut amounts =
+                other.payments().filter_map(|(_, out)| other.terms.stored_field(out.amount));
+            amounts.any(|amount| amount.id == field.id)
+        })
+    };
+    let mut fields = context.effects.iter().filter_map(|effect| match effect.change {
+        Change::Write { account, ty, field, .. } => {
+            Some(FieldRef { account, id: (ty.clone(), field.clone()) })
+        }
+        _ => None,
+    });
+    let field = fields.find(|field| stays_blank(context, field) && is_paid_out(field))?;
+    let (name, stored) = (context.name(field.account), &field.id.1);
+    let title = format!("The payment is never added to `{name}.{stored}`");
+    let description = format!(
+        "Another instruction pays out `{name}.{stored}`, which stays zero whatever is paid in here."
+    );
+    let fix = format!("Add the amount to `{name}.{stored}`.");
+    Some(
+        Claim::in_handler(context, deposit.event, name, title)
+            .field(stored)
+            .explain(description, fix),
+    )
+}

@@ -1,0 +1,145 @@
+//! One file per class of fault. Rules read the engine's facts and never its syntax.
+
+mod account_data_mismatch;
+mod arbitrary_cpi;
+mod arithmetic;
+mod authority;
+mod business_logic;
+mod claim;
+mod close_revival;
+mod context;
+mod denial_of_service;
+mod duplicate_mutable_accounts;
+mod instruction_introspection;
+mod integer_overflow;
+mod missing_owner_check;
+mod missing_signer;
+mod missing_slippage;
+mod missing_state_update;
+mod non_canonical_bump;
+mod oracle;
+mod oracle_staleness;
+mod oracle_validation;
+mod pda_seed_collision;
+mod precision_loss;
+mod probe;
+mod reinitialization;
+mod rounding_direction;
+mod solidity;
+mod stale_after_cpi;
+mod sysvar_spoofing;
+mod token_2022;
+mod type_confusion;
+mod unprotected_initializer;
+mod unsafe_cast;
+mod unvalidated_remaining_accounts;
+mod upgrade_authority;
+mod vulnerable_dependency;
+mod weak_randomness;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use rayon::iter::Either;
+use rayon::prelude::*;
+
+use self::claim::Claim;
+use self::context::Context;
+pub(crate) use self::probe::{Liberty, Probe};
+use crate::analysis::engine::derive::{Reading, Tables};
+use crate::analysis::engine::facts::Instruction;
+use crate::base::finding::{Class, Finding};
+use crate::base::source::{Loss, Sources};
+
+pub(crate) struct Rule {
+    pub class: Class,
+    pub summary: &'static str,
+    pub page: &'static str,
+    /// Looks at one instruction.
+    check: fn(&Context) -> Vec<Claim>,
+}
+
+pub(crate) const RULES: &[Rule] = &[
+    solidity::ACCESS_CONTROL,
+    account_data_mismatch::RULE,
+    arbitrary_cpi::RULE,
+    business_logic::RULE,
+    close_revival::RULE,
+    denial_of_service::RULE,
+    duplicate_mutable_accounts::RULE,
+    instruction_introspection::RULE,
+    integer_overflow::RULE,
+    missing_owner_check::RULE,
+    missing_signer::RULE,
+    missing_slippage::RULE,
+    missing_state_update::RULE,
+    non_canonical_bump::RULE,
+    oracle_staleness::RULE,
+    oracle_validation::RULE,
+    pda_seed_collision::RULE,
+    precision_loss::RULE,
+    solidity::REENTRANCY,
+    reinitialization::RULE,
+    rounding_direction::RULE,
+    stale_after_cpi::RULE,
+    sysvar_spoofing::RULE,
+    token_2022::RULE,
+    type_confusion::RULE,
+    unprotected_initializer::RULE,
+    unsafe_cast::RULE,
+    unvalidated_remaining_accounts::RULE,
+    upgrade_authority::RULE,
+    vulnerable_dependency::RULE,
+    weak_randomness::RULE,
+];
+
+/// A finding, and how to try it.
+pub(crate) type Found = (Finding, Option<Probe>);
+
+/// The claims, and the instructions on which a rule failed.
+pub(crate) fn check<'f>(
+    tables: &Tables<'f>,
+    readings: &[Reading<'f>],
+    sources: &Sources,
+) -> (Vec<Found>, Vec<Loss>) {
+    let shared = context::Shared::default();
+    let outcomes = readings.par_iter().enumerate().flat_map_iter(|(position, reading)| {
+        let context = Context::new(position, readings, tables, &shared, sources);
+        let outcomes: Vec<_> = RULES.iter().map(|rule| apply(rule, &context, position)).collect();
+        reading.prover.forget();
+        outcomes
+    });
+    let (found, losses): (Vec<_>, _) = outcomes.partition_map(|outcome| match outcome {
+        Ok(found) => Either::Left(found),
+        Err(loss) => Either::Right(loss),
+    });
+    (found.concat(), losses)
+}
+
+/// The rule that reports a class, as a person names it.
+pub(crate) fn rule_for(class: &str) -> Result<&'static Rule, String> {
+    let class = Class::typed(class)?;
+    let rule = RULES.iter().find(|rule| rule.class == class);
+    rule.ok_or_else(|| format!("no rule reports `{class}`; `ares explain` lists the rules"))
+}
+
+/// A line for each rule.
+pub(crate) fn list() -> String {
+    let name = |rule: &Rule| <&str>::from(rule.class);
+    let width = RULES.iter().map(|rule| name(rule).len()).max().unwrap_or(0);
+    RULES.iter().map(|rule| format!("{:width$}  {}\n", name(rule), rule.summary)).collect()
+}
+
+/// A panic costs one rule on one instruction, and is named.
+fn apply(rule: &Rule, context: &Context, position: usize) -> Result<Vec<Found>, Loss> {
+    let findings = catch_unwind(AssertUnwindSafe(|| {
+        let claims = (rule.check)(context).into_iter();
+        let probed = claims.map(|claim| (claim.probe(position), claim));
+        probed.map(|(probe, claim)| (claim.into_finding(rule.class, context), probe)).collect()
+    }));
+    let Instruction { name, span, .. } = context.instruction;
+    findings.map_err(|_| Loss {
+        path: context.sources.file(span.file).path.clone(),
+        line: Some(span.line),
+        reason: format!("ares failed while checking `{name}` for {}; please report it", rule.class),
+    })
+}

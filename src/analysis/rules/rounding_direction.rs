@@ -1,0 +1,159 @@
+use super::arithmetic::{bare, computations};
+use super::{Claim, Context, Rule};
+use crate::analysis::engine::derive::{Change, Effect};
+use crate::analysis::engine::facts::{Event, Kind, Operator, Term, Terms, Traits};
+use crate::base::finding::{Class, Level};
+
+pub(super) const RULE: Rule = Rule {
+    class: Class::RoundingDirection,
+    summary: "An amount is rounded in the caller's favour",
+    page: include_str!("../../../rules/rounding-direction.md"),
+    check,
+};
+
+fn check(context: &Context) -> Vec<Claim> {
+    let terms = context.terms;
+    let by_hand = computations(context)
+        .map(|(event, (result, ..))| (event, result))
+        .filter(|(_, result)| rounds_up(terms, *result));
+    let roundings: Vec<_> = context
+        .notes("rounded up")
+        .chain(by_hand)
+        .filter(|(_, term)| terms[*term].traits.has(Traits::ARG))
+        .collect();
+    // Where the direction of a trade is chosen, one value is the charge on one side only.
+    let charges = context.payments().filter(|(_, payment)| !payment.is_by_program);
+    let charged: Vec<_> = charges
+        .filter(|_| !roundings.is_empty())
+        .map(|(_, payment)| raising_parts(terms, payment.amount))
+        .collect();
+    let is_charged = |term: &Term| charged.iter().any(|parts| parts.contains(term));
+    let mut claims = Vec::new();
+    for effect in
+        context.effects.iter().filter(|effect| !roundings.is_empty() && is_payout(context, effect))
+    {
+        let raising = raising_parts(terms, effect.value());
+        claims.extend(
+            roundings
+                .iter()
+                .filter(|(_, term)| raising.contains(term) && !is_charged(term))
+                .map(|(event, term)| overpaid(context, event, *term, effect)),
+        );
+    }
+    claims.extend(
+        computations(context)
+            .filter_map(|(event, (result, ..))| undercharged(context, event, result)),
+    );
+    claims
+}
+
+/// `(a + b - 1) / b`, `(a + b / 2) / b`, or one more than a quotient.
+fn rounds_up(terms: &Terms, term: Term) -> bool {
+    let part = |term: Term, at: usize| bare(terms, terms[term].args[at]);
+    let is = |term: Term, operator| terms[term].kind == Kind::Op(operator);
+    if is(term, Operator::Add) {
+        return is(part(term, 0), Operator::Div) && terms.int(part(term, 1)) == Some(1);
+    }
+    if !is(term, Operator::Div) {
+        return false;
+    }
+    let (mut dividend, divisor) = (part(term, 0), part(term, 1));
+    if is(dividend, Operator::Sub) && terms.int(part(dividend, 1)) == Some(1) {
+        dividend = part(dividend, 0);
+    }
+    let is_offset = |offset: Term| match (terms.int(offset), terms.int(divisor)) {
+        (Some(offset), Some(divisor)) => {
+            offset > 0 && [divisor, divisor - 1, divisor / 2].contains(&offset)
+        }
+        _ => {
+            offset == divisor && dividend != part(term, 0)
+                || (is(offset, Operator::Sub) || is(offset, Operator::Div))
+                    && part(offset, 0) == divisor
+                    && terms.is_constant(part(offset, 1))
+        }
+    };
+    is(dividend, Operator::Add) && (is_offset(part(dividend, 0)) || is_offset(part(dividend, 1)))
+}
+
+/// A payment by the program to an account of the caller's choice.
+fn is_payout(context: &Context, effect: &Effect) -> bool {
+    let is_free = |account| {
+        !context.is_pinned(context.possible(), account) || context.possible().signers.has(account)
+    };
+    match &effect.change {
+        Change::Pay(payment) => {
+            payment.is_by_program && !payment.is("token.burn") && payment.to.iter().any(is_free)
+        }
+        _ => false,
+    }
+}
+
+/// The terms whose growth makes the amount grow.
+fn raising_parts(terms: &Terms, amount: Term) -> rustc_hash::FxHashSet<Term> {
+    let (mut seen, mut pending) = (rustc_hash::FxHashSet::default(), vec![amount]);
+    while let Some(term) = pending.pop() {
+        let node = &terms[term];
+        match &node.kind {
+            _ if !seen.insert(term) => {}
+            Kind::Op(Operator::Sub | Operator::Div) => pending.push(node.args[0]),
+            Kind::Op(Operator::Add)
+            | Kind::Cast(_)
+            | Kind::Choice
+            | Kind::Record(_)
+            | Kind::Entry(_) => pending.extend(node.values()),
+            Kind::Call(name) if matches!(name.as_str(), "min" | "max" | "either") => {
+                pending.extend(node.values())
+            }
+            _ => {}
+        }
+    }
+    seen
+}
+
+fn overpaid(context: &Context, event: &Event, rounded: Term, effect: &Effect) -> Claim {
+    let claim = Claim::in_code(context, event, "A payout is rounded up".to_owned()).field(context.text(rounded)).explain(
+        format!("The amount is rounded up, or to the nearest, before {}. A caller who repeats small requests gains up to one unit with each.", context.effect_text(effect)),
+        "Round down whatever the program pays, and round up whatever it is paid.".to_owned(),
+    );
+    claim.graded(Level::Medium, Level::Medium).exposing(context, effect)
+}
+
+/// The caller names exactly what they get, and its whole price is a quotient that can be zero.
+fn undercharged(context: &Context, event: &Event, quotient: Term) -> Option<Claim> {
+    let terms = context.terms;
+    let (Kind::Op(Operator::Div), &[dividend, _]) = terms.parts(quotient) else { return None };
+    let is_it = |value: Term| bare(terms, value) == quotient;
+    let changes_by = |value: Term, operator, is_amount: &dyn Fn(Term) -> bool| matches!(terms.parts(value), (Kind::Op(used), [_, amount]) if *used == operator && is_amount(*amount));
+    let charge = context.effects.iter().find(|effect| match &effect.change {
+        Change::Pay(payment) => !payment.is_by_program && is_it(payment.amount),
+        Change::Write { value, .. } => changes_by(*value, Operator::Sub, &is_it),
+        Change::Call(_) => false,
+    })?;
+    let is_wanted = |value: Term| terms.is_argument(value) && terms.includes(dividend, value);
+    let gain = context.effects.iter().find(|effect| match &effect.change {
+        Change::Pay(payment) => payment.is_by_program && is_wanted(payment.amount),
+        Change::Write { value, .. } => {
+            (is_wanted(*value) || changes_by(*value, Operator::Add, &is_wanted))
+                && charge.payment().is_some()
+        }
+        Change::Call(_) => false,
+    })?;
+    let is_also_paid = context.payments().any(|(_, payment)| {
+        !payment.is_by_program
+            && !is_it(payment.amount)
+            && terms[payment.amount].traits.has(Traits::ARG)
+    });
+    let is_tested = context.tests().any(|(_, test)| {
+        terms[test].args.iter().any(|side| is_it(*side))
+            && terms[test].args.iter().any(|side| terms.int(*side) == Some(0))
+    });
+    let claim = Claim::in_code(context, event, "A charge is rounded down".to_owned()).field(context.text(quotient)).explain(
+        format!("`{}` is rounded down before it is charged, while {} for exactly what the caller asks. A small enough request is free.", context.text(quotient), context.effect_text(gain)),
+        "Round the charge up, with `div_ceil`.".to_owned(),
+    );
+    let claim = claim
+        .graded(Level::Medium, Level::Medium)
+        .exposing(context, charge)
+        .doubt_if(is_tested, "a charge of zero is refused, so the gain is under one unit a call");
+    (!is_also_paid && !rounds_up(terms, quotient)).then_some(claim)
+}

@@ -1,0 +1,197 @@
+//! The built-in analyzer: the engine's facts, judged by the rules.
+
+use std::collections::BTreeSet;
+use std::mem::take;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{Analysis, Analyzer, Handler, ProgramCoverage};
+use crate::analysis::access::{ProgramMap, Sketch};
+use crate::analysis::engine;
+use crate::analysis::engine::derive::{Reading, Tables};
+use crate::analysis::engine::facts::Program;
+use crate::analysis::evidence;
+use crate::analysis::evidence::Dossier;
+use crate::analysis::rules;
+use crate::base::finding::Finding;
+use crate::base::source::{Loss, Sources, Span};
+use crate::base::status::{Outcome, Progress, Status};
+use crate::base::text::counted;
+
+const NAME: &str = "engine";
+
+#[derive(Default, Clone)]
+pub(crate) struct EngineAnalyzer {
+    /// Replaces the features that the engine would choose.
+    pub features: Option<Vec<String>>,
+    pub wanted: Wanted,
+    /// Whether models are to be given the facts.
+    pub with_dossiers: bool,
+    /// Whether the audit is to be remembered.
+    pub with_sketches: bool,
+}
+
+/// Stands in for the engine where only an address was given. It holds the cause, if the source
+/// was asked for and could not be had.
+pub(crate) struct WithoutSource(pub Option<String>);
+
+/// What to make of the engine's facts.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Wanted {
+    #[default]
+    Findings,
+    Map,
+    Both,
+}
+
+/// What was made of one program.
+struct Examined {
+    findings: Vec<Finding>,
+    unchecked: Vec<Loss>,
+    map: Option<ProgramMap>,
+    dossiers: Vec<Dossier>,
+    sketches: Vec<Sketch>,
+}
+
+#[async_trait]
+impl Analyzer for EngineAnalyzer {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    async fn analyze(&self, sources: Arc<Sources>, progress: Progress) -> Result<Analysis> {
+        let (analyzer, (sender, receiver)) = (self.clone(), tokio::sync::oneshot::channel());
+        // Facts nest as deeply as the source does, which is more than tokio's stacks can hold.
+        std::thread::Builder::new()
+            .name(NAME.to_owned())
+            .stack_size(engine::STACK_BYTES)
+            .spawn(move || drop(sender.send(analyzer.run(&sources, &*progress))))
+            .context("cannot start its thread; allow ares more memory")?;
+        receiver.await.ok().context("it panicked; please report this, with the message on stderr")
+    }
+}
+
+#[async_trait]
+impl Analyzer for WithoutSource {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    async fn analyze(&self, _: Arc<Sources>, _: Progress) -> Result<Analysis> {
+        match &self.0 {
+            Some(cause) => anyhow::bail!("{cause}"),
+            None => Ok(Analysis::bare(NAME, Outcome::Skipped, "no source was given".to_owned())),
+        }
+    }
+}
+
+impl EngineAnalyzer {
+    pub(crate) fn run(&self, sources: &Sources, progress: &(dyn Fn(&str) + Sync)) -> Analysis {
+        let facts = engine::analyze(
+            sources,
+            &engine::Options {
+                features: self.features.clone(),
+                with_code: self.with_dossiers,
+                with_wire: false,
+            },
+            progress,
+        );
+        progress("reading the facts");
+        let examine = |program: &Program| {
+            let readings: Vec<_> = program.instructions.par_iter().map(Reading::new).collect();
+            let tables = Tables::new(program, &readings);
+            let checked =
+                (self.wanted != Wanted::Map).then(|| rules::check(&tables, &readings, sources));
+            let has_idl = sources.idls.iter().any(|idl| idl.package == program.path);
+            let map = (self.wanted != Wanted::Findings || self.with_dossiers || has_idl)
+                .then(|| ProgramMap::new(&tables, &readings, sources));
+            let dossiers = (map.as_ref().filter(|_| self.with_dossiers))
+                .map(|map| evidence::dossiers(map, &tables, &readings, sources));
+            let (found, unchecked) = checked.unwrap_or_default();
+            let findings: Vec<_> = found.into_iter().map(|(finding, _)| finding).collect();
+            let sketch = |reading: &Reading| {
+                let name = Some(&reading.instruction.name);
+                let has_finding = findings.iter().any(|it| it.instruction.as_ref() == name);
+                Sketch::new(reading, &tables, sources, has_finding || self.with_dossiers)
+            };
+            let sketches = readings.par_iter().filter(|_| self.with_sketches).map(sketch).collect();
+            Examined { findings, unchecked, map, dossiers: dossiers.unwrap_or_default(), sketches }
+        };
+        let mut examined: Vec<_> =
+            engine::on_all_cores(|| facts.programs.par_iter().map(examine).collect());
+        let programs: Vec<_> =
+            facts.programs.iter().map(|found| coverage(found, sources)).collect();
+        let empty =
+            programs.iter().filter(|program| program.instructions == 0).map(|program| Loss {
+                path: program.path.clone(),
+                line: None,
+                reason: format!("no instruction was found in the program `{}`", program.name),
+            });
+        let losses: BTreeSet<_> = sources
+            .losses
+            .iter()
+            .chain(&facts.losses)
+            .cloned()
+            .chain(empty)
+            .chain(examined.iter_mut().flat_map(|it| take(&mut it.unchecked)))
+            .collect();
+        Analysis {
+            status: status(&programs, losses.into_iter().collect()),
+            programs,
+            maps: examined.iter_mut().flat_map(|it| it.map.take()).collect(),
+            dossiers: examined.iter_mut().flat_map(|it| take(&mut it.dossiers)).collect(),
+            sketches: examined.iter_mut().flat_map(|it| take(&mut it.sketches)).collect(),
+            deployment: None,
+            browsing: None,
+            findings: examined.into_iter().flat_map(|it| it.findings).collect(),
+        }
+    }
+}
+
+fn status(programs: &[ProgramCoverage], losses: Vec<Loss>) -> Status {
+    let instructions = programs.iter().map(|program| program.instructions).sum();
+    let found = match programs.len() {
+        0 => "no Solana program found".to_owned(),
+        count => {
+            format!("{} in {}", counted(instructions, "instruction"), counted(count, "program"))
+        }
+    };
+    let (outcome, detail) = match losses.as_slice() {
+        [] if programs.is_empty() => (Outcome::Skipped, found),
+        [] => (Outcome::Ok, found),
+        [first, ..] => {
+            let lost = counted(losses.len(), "part");
+            (Outcome::Degraded, format!("{found}; {lost} not analysed, first `{}`", first.path))
+        }
+    };
+    Status { name: NAME.to_owned(), outcome, detail, losses }
+}
+
+fn coverage(program: &Program, sources: &Sources) -> ProgramCoverage {
+    let handler = |name: &str, span: Span, gaps| Handler {
+        name: name.to_owned(),
+        file: sources.file(span.file).path.clone(),
+        line: span.line,
+        gaps,
+    };
+    let instructions = program.instructions.iter();
+    let unreached = program.unreached.iter();
+    ProgramCoverage {
+        name: program.name.to_string(),
+        path: program.path.clone(),
+        framework: program.framework.to_string(),
+        instructions: program.instructions.len(),
+        files: program.files,
+        lines: program.lines,
+        features: program.features.clone(),
+        libraries: program.libraries.clone(),
+        handlers: instructions
+            .map(|item| handler(&item.name, item.span, item.gap_names()))
+            .collect(),
+        unreached: unreached.map(|item| handler(&item.name, item.span, Vec::new())).collect(),
+    }
+}

@@ -1,0 +1,96 @@
+//! Independent opinions on a target. Each says what it found, and how much its silence is worth.
+
+mod cua;
+mod engine;
+mod onchain;
+mod semgrep;
+mod solidity;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::cua::{Browsing, Cua, Investigation, Observation};
+pub(crate) use self::engine::{EngineAnalyzer, Wanted, WithoutSource};
+pub(crate) use self::onchain::Onchain;
+pub(crate) use self::semgrep::Semgrep;
+pub(crate) use self::solidity::Solidity;
+use crate::analysis::access::{ProgramMap, Sketch};
+use crate::analysis::evidence::Dossier;
+use crate::base::finding::Finding;
+use crate::base::source::Sources;
+use crate::base::status::{Outcome, Progress, Status};
+use crate::input::chain::Deployment;
+
+#[async_trait]
+pub(crate) trait Analyzer: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    /// An error or a panic makes the outcome [`Outcome::Failed`], and the audit goes on.
+    async fn analyze(&self, sources: Arc<Sources>, progress: Progress) -> anyhow::Result<Analysis>;
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Analysis {
+    pub status: Status,
+    pub programs: Vec<ProgramCoverage>,
+    /// Empty unless they were asked for.
+    pub maps: Vec<ProgramMap>,
+    /// Empty unless they were asked for.
+    pub dossiers: Vec<Dossier>,
+    /// Empty unless they were asked for.
+    pub sketches: Vec<Sketch>,
+    pub deployment: Option<Deployment>,
+    pub browsing: Option<Browsing>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct ProgramCoverage {
+    pub name: String,
+    pub path: String,
+    pub framework: String,
+    pub instructions: usize,
+    pub files: usize,
+    pub lines: usize,
+    /// The Cargo features that the source was read with.
+    pub features: Vec<String>,
+    /// The registry and git dependencies whose source was read.
+    pub libraries: Vec<String>,
+    /// One for each instruction.
+    pub handlers: Vec<Handler>,
+    /// Handlers and account structs that no entry point leads to.
+    pub unreached: Vec<Handler>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Handler {
+    pub name: String,
+    pub file: String,
+    pub line: u32,
+    /// Calls and constructs that the analysis could not see into.
+    pub gaps: Vec<String>,
+}
+
+impl Analysis {
+    /// With an outcome, and nothing else.
+    pub(crate) fn bare(name: &str, outcome: Outcome, detail: String) -> Self {
+        Status::new(name, outcome, detail).into()
+    }
+}
+
+impl From<Status> for Analysis {
+    fn from(status: Status) -> Self {
+        Self {
+            status,
+            programs: Vec::new(),
+            maps: Vec::new(),
+            dossiers: Vec::new(),
+            sketches: Vec::new(),
+            deployment: None,
+            browsing: None,
+            findings: Vec::new(),
+        }
+    }
+}

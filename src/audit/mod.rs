@@ -1,0 +1,5 @@
+//! One audit, from the request to the report.
+
+pub(crate) mod analyzers;
+pub(crate) mod pipeline;
+pub(crate) mod report;

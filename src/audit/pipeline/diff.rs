@@ -1,0 +1,168 @@
+//! Audits two versions of a target, and compares them.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::{Audit, Request, audit};
+use crate::analysis::access;
+use crate::analysis::engine::on_all_cores;
+use crate::audit::analyzers::Wanted;
+use crate::audit::report::{Diff, printable};
+use crate::base::finding::Finding;
+use crate::base::policy::{self, Baseline, Config, Notice, Policy};
+use crate::base::source::Sources;
+use crate::base::status::Progress;
+use crate::input::workspace::{Snapshot, Target};
+
+pub(crate) enum Old {
+    Path(PathBuf),
+    /// Of the checkout that holds the new version.
+    Revision(String),
+}
+
+/// `new.policy` is what the new version asks for. A change cannot silence its own gate, so that
+/// only has its additions listed: both versions are read with the old one's config, and no comment
+/// hides a finding that is new.
+pub(crate) async fn diff(old: Old, new: Request, progress: Progress) -> Result<(Diff, Audit)> {
+    let asked = new.policy.clone();
+    let (source, snapshot) = match old {
+        Old::Path(path) => (path, None),
+        Old::Revision(revision) => {
+            progress("reading the base");
+            let checkout = new.source.as_deref().context("a diff needs source")?;
+            let snapshot = Snapshot::at(&Target::locate(checkout, None)?, &revision)?;
+            (snapshot.path(), Some(snapshot))
+        }
+    };
+    let target = Target::locate(&source, None)?;
+    // An error would stop the very change that repairs it. Without it, nothing is hidden.
+    let config = asked
+        .obeys_comments
+        .then(|| target.config())
+        .transpose()
+        .unwrap_or_else(|error| {
+            tracing::warn!(
+                "the old version's settings are left out: {}",
+                printable(&format!("{error:#}"))
+            );
+            None
+        })
+        .flatten();
+    let new = Request {
+        wanted: Wanted::Both,
+        policy: Policy { config: config.clone(), ..Policy::default() },
+        ..new
+    };
+    let root = new
+        .root
+        .clone()
+        .filter(|root| root.canonicalize().is_ok_and(|root| target.folder.starts_with(root)));
+    let old = Request { source: Some(source), root, ..new.clone() };
+    let (old, mut new) = tokio::try_join!(audit(old, progress.clone()), audit(new, progress))?;
+
+    let mut diff = compare(&old, &mut new);
+    diff.base = snapshot.and_then(|snapshot| snapshot.commit);
+    diff.suppressions_added.extend(new_settings(config.as_ref(), asked.config.as_ref()));
+    Ok((diff, new))
+}
+
+/// Leaves only what is new in the new version's report.
+pub(crate) fn compare(old: &Audit, new: &mut Audit) -> Diff {
+    let (before, after) = (all_findings(old), all_findings(new));
+    let titles: Vec<_> = before.iter().chain(&after).map(|it| it.title.clone()).collect();
+    let named = titles.iter().flat_map(|title| words(title)).collect();
+    let (changes, shared) = on_all_cores(|| {
+        rayon::join(
+            || access::compare(&old.report.maps, &new.report.maps),
+            || found_in(&new.sources, &found_in(&old.sources, &named)),
+        )
+    });
+    let instructions = new.report.maps.iter().flat_map(|program| &program.instructions);
+    let accounts = instructions.flat_map(|it| &it.accounts).map(|it| it.name.as_str()).collect();
+    let nameless = |finding| nameless(finding, &shared, &accounts);
+    let renamed: Vec<_> =
+        before.iter().map(|it| nameless(changes.in_new_names(it.clone()))).collect();
+    let after: Vec<_> = after.into_iter().map(nameless).collect();
+    let matches = Baseline::of(&renamed).matches(&after);
+    let gone = before.into_iter().zip(matches.remains).filter(|(_, remains)| !remains);
+    let mut known = matches.known.into_iter();
+    new.report.findings.retain(|_| known.next() == Some(false));
+    new.report.hidden.retain(|_| known.next() == Some(false));
+    Diff {
+        base: None,
+        warnings: Diff::warnings(&old.report, &new.report),
+        changes,
+        findings_new: new.report.findings.clone(),
+        findings_fixed: gone.map(|(finding, _)| finding).collect(),
+        hidden: new.report.hidden.clone(),
+        suppressions_added: new_comments(&old.sources, &new.sources),
+    }
+}
+
+/// With a title that keeps only the accounts and fields that both versions have, in a fixed
+/// order. The access map cannot follow the rename of an argument or a variable.
+fn nameless(finding: Finding, shared: &FxHashSet<&str>, accounts: &FxHashSet<&str>) -> Finding {
+    let (prose, code): (Vec<_>, Vec<_>) =
+        finding.title.split('`').enumerate().partition(|(at, _)| at % 2 == 0);
+    let steps = code.iter().flat_map(|(_, code)| code.split('.').enumerate());
+    let kept = steps.flat_map(|(step, text)| {
+        words(text).enumerate().filter(move |(at, word)| {
+            step > 0 && *at == 0 || accounts.contains(word) || !word.starts_with(char::is_lowercase)
+        })
+    });
+    let mut names: Vec<_> = kept.map(|(_, word)| shared.get(word)).collect();
+    names.sort();
+    Finding { title: format!("{prose:?} {names:?}"), ..finding }
+}
+
+fn found_in<'w>(sources: &Sources, wanted: &FxHashSet<&'w str>) -> FxHashSet<&'w str> {
+    let files = sources.files.par_iter().filter(|file| file.in_scope);
+    let found = files.flat_map_iter(|file| {
+        words(&file.text).filter_map(|word| wanted.get(word).copied()).collect::<FxHashSet<_>>()
+    });
+    found.collect()
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|next: char| !next.is_alphanumeric() && next != '_').filter(|word| !word.is_empty())
+}
+
+/// Those that are shown, then those that are hidden.
+fn all_findings(audit: &Audit) -> Vec<Finding> {
+    let hidden = audit.report.hidden.iter().map(|hidden| &hidden.finding);
+    audit.report.findings.iter().chain(hidden).cloned().collect()
+}
+
+fn new_comments(old: &Sources, new: &Sources) -> Vec<Notice> {
+    let mut unmatched: HashMap<_, usize> = HashMap::new();
+    for ignore in policy::ignores(old) {
+        *unmatched.entry((ignore.classes, ignore.reason)).or_default() += 1;
+    }
+    let mut added = Vec::new();
+    for ignore in policy::ignores(new) {
+        match unmatched.get_mut(&(ignore.classes.clone(), ignore.reason.clone())) {
+            Some(count @ 1..) => *count -= 1,
+            _ => {
+                let classes: Vec<_> =
+                    ignore.classes.iter().map(|class| format!("`{class}`")).collect();
+                let message =
+                    format!("A comment ignores {}: {}", classes.join(", "), ignore.reason);
+                added.push(Notice { location: Some(ignore.location), message });
+            }
+        }
+    }
+    added
+}
+
+fn new_settings(old: Option<&Config>, new: Option<&Config>) -> Vec<Notice> {
+    let [old, new] = [old, new].map(|config| config.map(Config::clauses).unwrap_or_default());
+    let notice = |clause| Notice {
+        location: None,
+        message: format!("`{}` now {clause}", Config::FILE_NAME),
+    };
+    new.difference(&old).map(notice).collect()
+}

@@ -1,0 +1,205 @@
+//! An audit as a graph of phases. An edge carries one phase's output to another.
+
+mod artifact;
+mod cross_check;
+mod diff;
+mod executor;
+mod memorize;
+mod merge;
+mod phase;
+mod prove;
+mod reason;
+mod resume;
+#[cfg(feature = "service")]
+mod steps;
+#[cfg(test)]
+mod tests;
+mod verify;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use petgraph::graph::DiGraph;
+use serde::{Deserialize, Serialize};
+
+#[cfg(test)]
+pub(crate) use self::diff::compare;
+pub(crate) use self::diff::{Old, diff};
+use self::phase::Phase;
+use self::prove::Prover;
+pub(crate) use self::prove::{Proving, vm_support};
+use self::reason::Step;
+pub(crate) use self::resume::Journal;
+#[cfg(feature = "service")]
+pub(crate) use self::steps::Steps;
+use crate::audit::analyzers::{
+    Analyzer, Cua, EngineAnalyzer, Investigation, Onchain, Semgrep, Solidity, Wanted, WithoutSource,
+};
+use crate::audit::report::Report;
+use crate::base::policy::Policy;
+use crate::base::source::Sources;
+use crate::base::status::Progress;
+use crate::execute::foundry::Foundry;
+use crate::input::chain::Survey;
+use crate::input::workspace::Origin;
+use crate::llm::reasoning::Reasoning;
+use crate::memory::Episode;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Request {
+    /// `None` where only an address is audited.
+    pub source: Option<PathBuf>,
+    /// Why there is no source, if it was asked for.
+    pub unfetched: Option<String>,
+    /// Sets the border by hand.
+    pub root: Option<PathBuf>,
+    /// Set where `source` was fetched.
+    pub origin: Option<Origin>,
+    /// Beats the features in the policy's config.
+    pub features: Option<Vec<String>>,
+    pub wanted: Wanted,
+    pub policy: Policy,
+    pub semgrep: Semgrep,
+    /// Set if findings are to be run.
+    pub proving: Option<Proving>,
+    /// Set if the target's code may be built.
+    pub foundry: Option<Foundry>,
+    /// Set if models are to read the source. This and the rest hold keys or handles, so they are never stored.
+    #[serde(skip)]
+    pub reasoning: Option<Arc<Reasoning>>,
+    #[serde(skip)]
+    pub survey: Option<Arc<Survey>>,
+    #[serde(skip)]
+    pub investigation: Option<Arc<Investigation>>,
+    /// Set if the audit is to recall and be remembered.
+    #[serde(skip)]
+    pub episode: Option<Arc<Episode>>,
+    #[serde(skip)]
+    pub journal: Option<Arc<Journal>>,
+}
+
+pub(crate) struct Audit {
+    pub report: Report,
+    /// The text that the report's locations point into.
+    pub sources: Arc<Sources>,
+}
+
+impl Request {
+    fn chosen_features(&self) -> Option<Vec<String>> {
+        self.features.clone().or_else(|| self.policy.config.as_ref()?.features.clone())
+    }
+}
+
+pub(crate) async fn audit(request: Request, progress: Progress) -> Result<Audit> {
+    let analyzers = analyzers(&request);
+    audit_with(request, analyzers, progress).await
+}
+
+fn analyzers(request: &Request) -> Vec<Arc<dyn Analyzer>> {
+    let engine = EngineAnalyzer {
+        features: request.chosen_features(),
+        // An IDL on chain is compared with the map.
+        wanted: match request.wanted {
+            Wanted::Findings if request.survey.is_some() => Wanted::Both,
+            wanted => wanted,
+        },
+        with_dossiers: request.reasoning.is_some(),
+        with_sketches: request.episode.is_some(),
+    };
+    vec![
+        match request.source {
+            Some(_) => Arc::new(engine),
+            None => Arc::new(WithoutSource(request.unfetched.clone())),
+        },
+        Arc::new(request.semgrep.clone()),
+        Arc::new(Onchain(request.survey.clone())),
+        Arc::new(Cua {
+            investigation: request.investigation.clone(),
+            survey: request.survey.clone(),
+        }),
+        Arc::new(Solidity {
+            foundry: request.foundry.clone(),
+            with_dossiers: request.reasoning.is_some(),
+        }),
+    ]
+}
+
+/// The engine's audit of sources that are already read, on this thread.
+#[cfg(test)]
+pub(crate) fn audit_in_place(sources: Sources, wanted: Wanted) -> Audit {
+    let analysis = EngineAnalyzer { wanted, ..EngineAnalyzer::default() }.run(&sources, &|_| {});
+    let merged = merge::merge(analysis.findings.iter().cloned(), &sources);
+    let screened =
+        Policy::default().screen(merged.into_iter().map(verify::rule_on).collect(), &sources);
+    Audit {
+        report: Report::new(String::new(), [&analysis].into_iter(), screened),
+        sources: sources.into(),
+    }
+}
+
+async fn audit_with(
+    request: Request,
+    analyzers: Vec<Arc<dyn Analyzer>>,
+    progress: Progress,
+) -> Result<Audit> {
+    let journal = request.journal.clone();
+    executor::run(&plan(request, analyzers), journal, progress).await?.audit()
+}
+
+fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, ()> {
+    let (policy, origin, episode) =
+        (request.policy.clone(), request.origin.clone(), request.episode.clone());
+    let reasoning = request.reasoning.clone().filter(|_| request.source.is_some());
+    let prover = request.proving.clone().map(|proving| Prover {
+        proving,
+        features: request.chosen_features(),
+        survey: request.survey.clone(),
+    });
+    let report = || Phase::Report { origin: origin.clone(), is_proved: prover.is_some() };
+    let mut graph = DiGraph::new();
+    let mut add = |phase, inputs: &[_]| {
+        let node = graph.add_node(phase);
+        for input in inputs {
+            graph.add_edge(*input, node, ());
+        }
+        node
+    };
+    let intake = add(Phase::Intake(Box::new(request)), &[]);
+    let load = add(Phase::LoadSource, &[intake]);
+    let analyses: Vec<_> =
+        analyzers.into_iter().map(|analyzer| add(Phase::Analyze(analyzer), &[load])).collect();
+    let merge = add(Phase::Merge, &[&[load], &analyses[..]].concat());
+    let verify = add(Phase::Verify, &[merge]);
+    let for_report = [&[intake, load], &analyses[..]].concat();
+    let prove = |prover| add(Phase::Prove(prover), &[&for_report[..], &[verify]].concat());
+    let verify = prover.clone().map_or(verify, prove);
+    let screen = add(Phase::Screen(policy.clone()), &[load, verify]);
+    let memorize = |step| Some(Phase::Memorize(step, episode.clone()?));
+    let begin = Vec::from_iter(memorize(memorize::Step::Begin).map(|phase| add(phase, &[load])));
+    let report = match reasoning {
+        None => add(report(), &[&for_report[..], &[screen]].concat()),
+        Some(reasoning) => {
+            let reason = |step| Phase::Reason(step, reasoning.clone());
+            let mut facts = [&[load, verify], &analyses[..]].concat();
+            let background = memorize(memorize::Step::Background);
+            facts.extend(background.map(|phase| add(phase, &[&facts[..], &begin].concat())));
+            let brief = add(reason(Step::Brief), &facts);
+            let research = add(reason(Step::Research), &[&facts[..], &[brief]].concat());
+            let debate =
+                add(reason(Step::Debate), &[&facts[..], &[screen, brief, research]].concat());
+            let screen = add(Phase::Screen(policy), &[load, debate]);
+            let report = add(report(), &[&for_report[..], &[debate, screen]].concat());
+            add(reason(Step::Summary), &[brief, debate, report])
+        }
+    };
+    if let Some(recall) = memorize(memorize::Step::Recall) {
+        let recall = add(recall, &[&analyses[..], &begin, &[report]].concat());
+        let remember = memorize(memorize::Step::Remember)
+            .filter(|_| episode.as_ref().is_some_and(|it| it.is_stored));
+        if let Some(remember) = remember {
+            add(remember, &[&analyses[..], &[recall]].concat());
+        }
+    }
+    graph
+}

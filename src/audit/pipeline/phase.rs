@@ -1,0 +1,128 @@
+//! What each node of the graph does with its inputs.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::artifact::{Artifact, Artifacts};
+use super::cross_check::cross_check;
+use super::{Request, memorize, merge, prove, reason, verify};
+use crate::audit::analyzers::{Analysis, Analyzer};
+use crate::audit::report::Report;
+use crate::base::policy::Policy;
+use crate::base::source::Sources;
+use crate::base::status::{Outcome, Progress};
+use crate::input::workspace::{Origin, Target};
+use crate::llm::reasoning::{self, Reasoning};
+use crate::memory::Episode;
+
+#[derive(Clone)]
+pub(super) enum Phase {
+    Intake(Box<Request>),
+    LoadSource,
+    Analyze(Arc<dyn Analyzer>),
+    Merge,
+    Verify,
+    Prove(prove::Prover),
+    Reason(reason::Step, Arc<Reasoning>),
+    Memorize(memorize::Step, Arc<Episode>),
+    Screen(Policy),
+    Report { origin: Option<Origin>, is_proved: bool },
+}
+
+impl Phase {
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::Intake(_) => "intake",
+            Self::LoadSource => "load-source",
+            Self::Analyze(analyzer) => analyzer.name(),
+            Self::Merge => "merge",
+            Self::Verify => "verify",
+            Self::Prove(_) => "prove",
+            Self::Reason(step, _) => step.into(),
+            Self::Memorize(step, _) => step.into(),
+            Self::Screen(_) => "screen",
+            Self::Report { .. } => "report",
+        }
+    }
+
+    pub(super) async fn run(&self, inputs: Artifacts, progress: Progress) -> Result<Artifact> {
+        Ok(match self {
+            Self::Intake(request) => {
+                let locate = |source| Target::locate(source, request.root.as_deref());
+                Artifact::Target(request.source.as_deref().map(locate).transpose()?)
+            }
+            Self::LoadSource => {
+                progress("reading the source");
+                let target = inputs.target()?.cloned();
+                let load = move || target.map(|target| target.load()).unwrap_or_default();
+                Artifact::Sources(tokio::task::spawn_blocking(load).await?.into())
+            }
+            Self::Analyze(analyzer) => {
+                let sources = inputs.sources()?.clone();
+                Artifact::Analysis(analyze(analyzer.clone(), sources, progress).await)
+            }
+            Self::Merge => {
+                let claims = inputs.analyses().flat_map(|analysis| &analysis.findings).cloned();
+                Artifact::Findings(merge::merge(claims, inputs.sources()?))
+            }
+            Self::Verify => {
+                Artifact::Findings(inputs.findings().cloned().map(verify::rule_on).collect())
+            }
+            Self::Prove(prover) => {
+                progress("running the findings");
+                Artifact::Findings(prover.run(&inputs).await?)
+            }
+            Self::Reason(step, reasoning) => {
+                reason::run(*step, reasoning, &inputs, &progress).await?
+            }
+            Self::Memorize(step, episode) => {
+                progress("using the store");
+                memorize::run(*step, episode, &inputs).await?
+            }
+            Self::Screen(policy) => Artifact::Screened(
+                policy.screen(inputs.findings().cloned().collect(), inputs.sources()?),
+            ),
+            Self::Report { origin, is_proved } => {
+                let target = inputs.target()?;
+                let path = target.map(|it| it.path_in_checkout.clone()).unwrap_or_default();
+                let of_models = inputs.reviewed().map(|reviewed| reviewed.status.clone());
+                let of_models = of_models.unwrap_or_else(reasoning::not_requested).into();
+                let mut report = Report::new(
+                    path,
+                    inputs.analyses().chain([&of_models]),
+                    inputs.screened()?.clone(),
+                );
+                (report.has_source, report.origin) = (target.is_some(), origin.clone());
+                report.has_solidity = inputs.sources()?.has_solidity();
+                let hidden = report.hidden.iter_mut().map(|hidden| &mut hidden.finding);
+                report
+                    .findings
+                    .iter_mut()
+                    .chain(hidden)
+                    .filter(|_| *is_proved)
+                    .for_each(prove::fill_in);
+                if let Some(target) = target {
+                    report.cross_check = cross_check(&report, target, inputs.sources()?);
+                }
+                Artifact::Report(report)
+            }
+        })
+    }
+}
+
+/// Runs in a task of its own, so that a panic costs one analyzer.
+async fn analyze(
+    analyzer: Arc<dyn Analyzer>,
+    sources: Arc<Sources>,
+    progress: Progress,
+) -> Analysis {
+    let name = analyzer.name();
+    match tokio::spawn(async move { analyzer.analyze(sources, progress).await }).await {
+        Ok(Ok(analysis)) => analysis,
+        Ok(Err(error)) => Analysis::bare(name, Outcome::Failed, format!("{error:#}")),
+        Err(_) => {
+            Analysis::bare(name, Outcome::Failed, "it panicked; please report this".to_owned())
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The phases in which models take part. Whatever goes wrong in them, the other results stand.
+
+use std::panic::AssertUnwindSafe;
+
+use anyhow::{Context, Result};
+use futures::FutureExt;
+
+use super::artifact::{Artifact, Artifacts};
+use crate::audit::report::Report;
+use crate::base::status::{Outcome, Progress};
+use crate::llm::reasoning::{Docket, ModelWork, Reasoning, Research, Reviewed};
+use crate::memory::Background;
+
+const PANICKED: &str = "it panicked; please report this";
+
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Step {
+    Brief,
+    Research,
+    Debate,
+    Summary,
+}
+
+pub(super) async fn run(
+    step: Step,
+    reasoning: &Reasoning,
+    inputs: &Artifacts,
+    progress: &Progress,
+) -> Result<Artifact> {
+    let results: Vec<_> = inputs.findings().cloned().collect();
+    let dossiers = || inputs.analyses().flat_map(|analysis| &analysis.dossiers);
+    let nothing = Background::default();
+    let background = inputs.background().unwrap_or(&nothing);
+    let docket =
+        || anyhow::Ok(Docket::new(inputs.sources()?, dossiers(), &results).with(background));
+    Ok(match step {
+        Step::Brief => {
+            Artifact::Brief(guarded(reasoning.intake(&docket()?)).await.unwrap_or_default())
+        }
+        Step::Research => {
+            progress("asking models");
+            let research = guarded(reasoning.research(&docket()?, inputs.brief()?, progress)).await;
+            Artifact::Research(research.unwrap_or_else(|| Research::failed(PANICKED)))
+        }
+        Step::Debate => {
+            let (brief, research, shown) =
+                (inputs.brief()?, inputs.research()?, &inputs.screened()?.shown);
+            let reviewed =
+                guarded(reasoning.review(&docket()?, brief, research, &results, shown, progress))
+                    .await;
+            Artifact::Reviewed(reviewed.unwrap_or_else(|| Reviewed::failed(&results, PANICKED)))
+        }
+        Step::Summary => {
+            let report = inputs.report()?;
+            let reviewed = inputs.reviewed().context("no phase supplied the review")?;
+            let summary = match reviewed.status.outcome {
+                Outcome::Failed => None,
+                _ => guarded(reasoning.summarize(&report.findings, &report.warnings())).await,
+            };
+            let work = ModelWork {
+                brief: inputs.brief()?.clone(),
+                stages: reviewed.stages.clone(),
+                summary: summary.flatten(),
+                usage: reasoning.models.usage(),
+            };
+            Artifact::Report(Report { models: Some(work), ..report.clone() })
+        }
+    })
+}
+
+async fn guarded<T>(work: impl Future<Output = T>) -> Option<T> {
+    AssertUnwindSafe(work).catch_unwind().await.ok()
+}

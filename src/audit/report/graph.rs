@@ -1,0 +1,100 @@
+//! The access map as a graph: from keys, to the instructions that they call, to what those change.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexSet;
+use serde::Serialize;
+
+use crate::analysis::access::{InstructionMap, KeyKind, PowerKind, ProgramMap};
+
+#[derive(Default)]
+pub(super) struct Graph {
+    pub nodes: IndexSet<(Role, String)>,
+    pub edges: BTreeSet<(usize, usize)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Role {
+    Key,
+    Instruction,
+    /// An account that the program itself pays from.
+    Funds,
+    State,
+    Program,
+}
+
+impl Graph {
+    pub(super) fn add(&mut self, (kind, key): (KeyKind, &str), instruction: &InstructionMap) {
+        let key = self.node(Role::Key, &kind.words(key).replace('`', ""));
+        let called = self.node(Role::Instruction, &instruction.name);
+        self.edges.insert((key, called));
+        for power in &instruction.powers {
+            let account = power.account.as_ref().and_then(|name| instruction.account(name));
+            let changed = match (power.kind, account) {
+                (PowerKind::Write, Some(account)) => {
+                    self.node(Role::State, account.types.first().unwrap_or(&account.name))
+                }
+                (PowerKind::Move, Some(account)) if power.by_program => {
+                    self.node(Role::Funds, &account.name)
+                }
+                (PowerKind::Call, _) if power.operation.is_none() => {
+                    self.node(Role::Program, &power.what.to_string())
+                }
+                _ => continue,
+            };
+            self.edges.insert((called, changed));
+        }
+    }
+
+    fn node(&mut self, role: Role, label: &str) -> usize {
+        self.nodes.insert_full((role, label.to_owned())).0
+    }
+
+    pub(super) fn mermaid(programs: &[ProgramMap], warnings: &[String]) -> String {
+        let mut lines = vec!["flowchart LR".to_owned()];
+        lines.extend(
+            warnings
+                .iter()
+                .enumerate()
+                .map(|(at, text)| format!("  warning{at}[\"{}\"]", escaped(text))),
+        );
+        for (at, program) in programs.iter().enumerate() {
+            let mut graph = Self::default();
+            for instruction in program.instructions.iter().filter(|it| it.can_succeed) {
+                instruction.keys().into_iter().for_each(|key| graph.add(key, instruction));
+            }
+            lines.push(format!("  subgraph p{at}[\"{}\"]", escaped(&program.name)));
+            for (node, (role, label)) in graph.nodes.iter().enumerate() {
+                let (open, close) = match role {
+                    Role::Key => ("([", "])"),
+                    Role::Instruction => ("[", "]"),
+                    Role::Funds => ("{{", "}}"),
+                    Role::State => ("[(", ")]"),
+                    Role::Program => ("[[", "]]"),
+                };
+                lines.push(format!("    p{at}n{node}{open}\"{}\"{close}", escaped(label)));
+            }
+            for (from, to) in graph.edges {
+                let arrow = match graph.nodes[to].0 {
+                    Role::Key | Role::Instruction => "-->",
+                    Role::Funds => "==>|pays from|",
+                    Role::State => "-->|writes|",
+                    Role::Program => "-.->|calls|",
+                };
+                lines.push(format!("    p{at}n{from} {arrow} p{at}n{to}"));
+            }
+            lines.push("  end".to_owned());
+        }
+        lines.join("\n") + "\n"
+    }
+}
+
+/// Mermaid reads markup and directives inside a label, but not in its own entities.
+fn escaped(text: &str) -> String {
+    let character = |next: char| match next.is_alphanumeric() || " _.,-()".contains(next) {
+        true => next.to_string(),
+        false => format!("#{};", u32::from(next)),
+    };
+    super::printable(text).chars().map(character).collect()
+}

@@ -1,0 +1,71 @@
+//! What `ares credits` prints.
+
+use std::io::Write;
+
+use serde_json::{Value, json};
+use tabwriter::TabWriter;
+
+use super::Listing;
+use crate::audit::report::printable;
+use crate::memory::timestamp;
+use crate::service::billing::Book;
+use crate::system::store::Entry;
+
+/// JSON has them all.
+const LISTED_AS_TEXT: usize = 20;
+
+pub(crate) struct Credits {
+    pub books: Vec<Book>,
+    pub is_billed: bool,
+}
+
+impl Listing for Credits {
+    fn text(&self) -> String {
+        let off = (!self.is_billed).then(|| {
+            "Billing is off: no audit is charged until BILLING_ENABLED is true.\n".to_owned()
+        });
+        let none = self.books.is_empty().then(|| "The ledger is empty.\n".to_owned());
+        self.books.iter().map(account).chain(none).chain(off).collect::<Vec<_>>().join("\n")
+    }
+
+    fn json(&self) -> Value {
+        let account = |book: &Book| json!({"account": book.account, "balance": book.balance(), "charged": book.bill(None), "entries": book.entries});
+        json!({"enabled": self.is_billed, "accounts": Vec::from_iter(self.books.iter().map(account))})
+    }
+}
+
+fn account(book: &Book) -> String {
+    let (bill, mut table) = (book.bill(None), TabWriter::new(Vec::new()));
+    let owed =
+        (bill.unsettled > 0).then(|| format!("; {} on demand are not settled", bill.unsettled));
+    let row = |it @ Entry {
+                   number,
+                   kind,
+                   prepaid,
+                   on_demand,
+                   balance,
+                   cost_usd,
+                   revenue_usd,
+                   ..
+               }: &Entry| {
+        let (time, run, note) =
+            (timestamp(it.at), it.run.as_deref().unwrap_or_default(), printable(&it.note));
+        format!(
+            "{number}\t{time}\t{kind}\t{run}\t{prepaid:+}\t{on_demand}\t{balance}\t${cost_usd}\t${revenue_usd}\t{note}\n"
+        )
+    };
+    let rows: String = book
+        .entries
+        .iter()
+        .skip(book.entries.len().saturating_sub(LISTED_AS_TEXT))
+        .map(row)
+        .collect();
+    if !rows.is_empty() {
+        let _ = write!(
+            table,
+            "\nEntry\tTime\tKind\tRun\tPrepaid\tOn demand\tBalance\tCost\tRevenue\tNote\n{rows}"
+        );
+    }
+    let table = String::from_utf8_lossy(&table.into_inner().unwrap_or_default()).into_owned();
+    format!("{}: {bill}{}\n{table}", book.account, owed.unwrap_or_default())
+}

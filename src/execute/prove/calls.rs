@@ -1,0 +1,67 @@
+//! The calls that an instruction makes, with roles even for those that it builds by hand.
+
+use super::known::{self, MINT, TOKEN, TOKEN_ACCOUNT};
+use super::style::{Guess, Style};
+use crate::analysis::engine::derive::Reading;
+use crate::analysis::engine::facts::{Cpi, Kind, Term, Terms};
+
+pub(super) fn calls(reading: &Reading, style: Style) -> Vec<Cpi> {
+    let calls = reading.effects.iter().filter_map(|effect| effect.call());
+    calls
+        .map(|call| {
+            if call.operation.is_empty() { with_roles(call, reading, style) } else { call.clone() }
+        })
+        .collect()
+}
+
+/// The token program's usual instructions can be told by their accounts.
+fn with_roles(call: &Cpi, reading: &Reading, style: Style) -> Cpi {
+    let (terms, mut call) = (reading.terms, call.clone());
+    let metas = metas(terms, &call);
+    let name = match terms.parts(call.program) {
+        (Kind::Key(account), _) => Some(reading.name(*account)),
+        (Kind::Constant(name), _) => Some(name),
+        _ => None,
+    };
+    let is_token = name
+        .is_some_and(|name| name.parse().ok().or_else(|| known::suggested_by(name)) == Some(TOKEN));
+    let (operation, roles): (_, &[_]) = match metas[..] {
+        [(_, false), (_, false), (_, true)] if is_token => match style.pick(Guess::TokenCall, 3) {
+            0 => ("token.transfer", &["from", "to", "authority"]),
+            1 => ("token.mint", &["supply", "to", "authority"]),
+            _ => ("token.burn", &["from", "supply", "authority"]),
+        },
+        [(_, false), (_, false), (_, false), (_, true)] if is_token => {
+            ("token.transfer_checked", &["from", "mint", "to", "authority"])
+        }
+        _ => ("", &[]),
+    };
+    call.operation = operation.into();
+    call.roles = roles.iter().zip(&metas).map(|(role, (key, _))| ((*role).into(), *key)).collect();
+    if roles.is_empty() {
+        call.roles.extend(
+            metas.iter().filter(|(_, signs)| *signs).map(|(key, _)| ("authority".into(), *key)),
+        );
+    }
+    call
+}
+
+/// Each account of the call, and whether it signs.
+fn metas(terms: &Terms, call: &Cpi) -> Vec<(Term, bool)> {
+    let list = terms[call.inputs].args.first().and_then(|built| terms.entry(*built, "accounts"));
+    let metas = list.into_iter().flat_map(|list| terms[list].values());
+    let meta = |meta| {
+        Some((terms.entry(meta, "pubkey")?, terms.entry(meta, "is_signer") == Some(Term::TRUE)))
+    };
+    metas.filter_map(meta).collect()
+}
+
+/// The type that the callee reads the account in this role as.
+pub(super) fn type_in(call: &Cpi, role: &str) -> Option<&'static str> {
+    match (call.operation.strip_prefix("token.")?, role) {
+        ("open_mint", _) | ("close" | "approve" | "set_authority", "to") => None,
+        (_, "mint" | "supply") => Some(MINT),
+        (_, "from" | "to" | "account") => Some(TOKEN_ACCOUNT),
+        _ => None,
+    }
+}

@@ -1,0 +1,255 @@
+//! From the control to the call that takes the one liberty which a finding reports.
+
+use solana_address::Address;
+
+use super::codec::{Value, overlay};
+use super::draft::{Buffer, Draft, Var};
+use super::known::{self, MINT, TOKEN_ACCOUNT};
+use super::scene::{Planted, Scene};
+use crate::analysis::engine::derive::{Change, Effect};
+use crate::analysis::engine::facts::{AccountId, AccountSet};
+use crate::analysis::rules::Liberty;
+
+const MAX_OTHER_TYPES: usize = 4;
+
+pub(super) struct Changed {
+    pub scene: Scene,
+    /// Such as "`admin` does not sign".
+    pub wording: String,
+}
+
+/// A draft of the honest call, and that call, which succeeded.
+pub(super) struct Control<'c, 'f> {
+    pub draft: &'c Draft<'c, 'f>,
+    pub scene: &'c Scene,
+    pub effect: &'c Effect<'f>,
+}
+
+impl<'f> Control<'_, 'f> {
+    /// The likeliest to succeed comes first.
+    pub(super) fn changes(&self, liberty: &Liberty) -> Vec<Changed> {
+        let name = |account| self.draft.reading.name(account);
+        let all = |scenes: Vec<Scene>, wording: String| {
+            scenes.into_iter().map(|scene| Changed { scene, wording: wording.clone() }).collect()
+        };
+        match *liberty {
+            Liberty::Unsigned(accounts) => {
+                let mut scene = self.scene.clone();
+                // An address that signs in one role signs in all.
+                let dropped: Vec<_> = accounts.iter().map(|it| self.draft.key(it)).collect();
+                scene
+                    .call
+                    .roles
+                    .iter_mut()
+                    .for_each(|role| role.signs &= !dropped.contains(&role.address));
+                let who = accounts.only().map(|it| format!("`{}` does not sign", name(it)));
+                all(vec![scene], who.unwrap_or("no account signs".to_owned()))
+            }
+            Liberty::Forged(account) => {
+                let scene = self
+                    .with_copy(account, |copy| copy.owner = known::wallet("a stranger's program"));
+                all(vec![scene], format!("`{}` is a copy that another program owns", name(account)))
+            }
+            Liberty::Retyped(account) => self.retyped(account),
+            Liberty::Swapped(accounts, _) => {
+                let names: Vec<_> = accounts.iter().map(|it| format!("`{}`", name(it))).collect();
+                let wording = format!("another account is passed for {}", names.join(" and for "));
+                all(self.swapped(accounts, None), wording)
+            }
+            Liberty::Reissued(account, field) => {
+                let wording =
+                    format!("`{}` is a token account with another {field}", name(account));
+                all(self.swapped(account.into(), Some(field)), wording)
+            }
+            Liberty::Program(account) => {
+                let (mut scene, own) = (self.scene.clone(), known::wallet("a stranger's program"));
+                scene.call.role_mut(account).into_iter().for_each(|role| role.address = own);
+                scene.stand_ins.push(own);
+                all(vec![scene], format!("`{}` is the caller's own program", name(account)))
+            }
+            Liberty::Twice(first, second) => {
+                let scenes = [(first, second), (second, first)].map(|pair| self.twice(pair));
+                all(
+                    scenes.into(),
+                    format!("one account is passed for `{}` and `{}`", name(first), name(second)),
+                )
+            }
+            Liberty::TakenOver(account) => {
+                let again = |(who, is_stranger, salt)| Changed {
+                    scene: self.again(account, is_stranger, salt),
+                    wording: format!("{who} sets `{}` up again after the control", name(account)),
+                };
+                [("a stranger", true, 1), ("a stranger", true, 0), ("the same caller", false, 1)]
+                    .map(again)
+                    .into()
+            }
+            Liberty::Reset(account) => {
+                let mut draft = self.draft.clone();
+                draft.make_used(account, self.effect, liberty);
+                all(vec![draft.scene(None)], format!("`{}` is in use already", name(account)))
+            }
+        }
+    }
+
+    fn new_address(&self, account: AccountId) -> Address {
+        known::wallet(&format!("another {}", self.draft.key(account)))
+    }
+
+    /// The control, with a copy at another address in the account's place.
+    fn with_copy(&self, account: AccountId, change: impl FnOnce(&mut Planted)) -> Scene {
+        let (mut scene, address) = (self.scene.clone(), self.new_address(account));
+        if let Some(original) = self.scene.planted_at(self.draft.key(account)) {
+            let mut copy = Planted { address, ..original.clone() };
+            change(&mut copy);
+            scene.planted.push(copy);
+        }
+        scene.call.role_mut(account).into_iter().for_each(|role| role.address = address);
+        scene
+    }
+
+    /// The other type keeps its size and its tags. Its other fields are taken to be the caller's to choose.
+    fn retyped(&self, account: AccountId) -> Vec<Changed> {
+        let Draft { catalog, reading, .. } = self.draft;
+        let own = catalog.name_of(reading, account);
+        let is_stored =
+            |name: &str| catalog.tables.is_own(&name.into()) || name.starts_with("raw ");
+        let tags = |name: &str| {
+            let marks = catalog.forms.get(name).into_iter().flat_map(|form| &form.marks);
+            marks
+                .filter(|mark| mark.is_tag)
+                .map(|mark| (mark.start, &mark.bytes))
+                .collect::<Vec<_>>()
+        };
+        let others = catalog.forms.iter().filter(|(name, _)| {
+            // Raw bytes are told apart by nothing but their tags.
+            let is_other =
+                !name.starts_with("raw ") || !tags(name).is_empty() && tags(name) != tags(&own);
+            **name != own && is_stored(name) && is_other
+        });
+        let changed = others.take(MAX_OTHER_TYPES).map(|(name, form)| Changed {
+            scene: self.with_copy(account, |copy| {
+                let size = form.lengths.iter().copied().filter(|it| *it >= form.size).min();
+                let is_sized = form.size > 0
+                    && form.leaves.last().is_some_and(|it| it.start + it.length + 8 > form.size);
+                if is_sized {
+                    copy.data.resize(size.unwrap_or(form.size), 0);
+                }
+                tags(name).into_iter().for_each(|(start, tag)| overlay(&mut copy.data, start, tag));
+            }),
+            wording: format!(
+                "`{}` is a `{}` account",
+                reading.name(account),
+                name.trim_start_matches("raw ")
+            ),
+        });
+        changed.collect()
+    }
+
+    /// What a caller cannot make anew: the program's state, and whatever the effect puts at stake.
+    fn given(&self) -> AccountSet {
+        let draft = self.draft;
+        let at_stake = match &self.effect.change {
+            Change::Write { account, .. } => (*account).into(),
+            Change::Pay(payment) if payment.is_by_program => payment.from,
+            _ => AccountSet::default(),
+        };
+        let is_state = |account: &AccountId| {
+            let is_token = draft.is_a(*account, TOKEN_ACCOUNT) || draft.is_a(*account, MINT);
+            draft.holds_data(*account) && !is_token
+        };
+        (draft.accounts().filter(is_state).collect::<AccountSet>() | at_stake) - draft.blank
+    }
+
+    /// First with the wallets and token accounts that go with the new ones, then with nothing else changed.
+    fn swapped(&self, accounts: AccountSet, field: Option<&str>) -> Vec<Scene> {
+        let mut draft = self.draft.clone();
+        draft.frozen = self.given() - accounts;
+        for account in accounts.iter() {
+            draft.set(Var::Key(account), self.new_address(account).into(), None);
+            let stranger = known::wallet(&format!("another {}", field.unwrap_or("holder")));
+            let place = draft.field(account, field.unwrap_or("owner"));
+            match place.filter(|_| draft.is_a(account, TOKEN_ACCOUNT)) {
+                Some(place) if field.is_some() => drop(draft.set(place.var, stranger.into(), None)),
+                Some(place) => draft.wish(place.var, stranger.into()),
+                None => {}
+            }
+        }
+        let plain = self.beside_control(draft.scene(None));
+        let is_changed = |draft: &Draft, account: AccountId| match field
+            .and_then(|it| draft.field(account, it))
+        {
+            Some(place) => draft.get(&place) != self.draft.get(&place),
+            None => draft.key(account) != self.draft.key(account),
+        };
+        let fitted =
+            self.fitted(&mut draft).filter(|_| accounts.iter().all(|it| is_changed(&draft, it)));
+        fitted.into_iter().chain([plain]).collect()
+    }
+
+    /// Repairs the draft. An account whose content has to differ from the control's is another account.
+    fn fitted(&self, draft: &mut Draft<'_, 'f>) -> Option<Scene> {
+        for _ in 0..3 {
+            draft.solve(self.effect, |_| {});
+            let scene = draft.scene(None);
+            let clashes = |account: &AccountId| {
+                let [old, new] = [self.scene, &scene].map(|it| it.planted_at(draft.key(*account)));
+                old.zip(new).is_some_and(|(old, new)| old != new)
+            };
+            let clashing: Vec<_> = draft.accounts().filter(clashes).collect();
+            if clashing.is_empty() {
+                return Some(self.beside_control(scene));
+            }
+            for account in clashing {
+                draft.set(Var::Key(account), self.new_address(account).into(), None);
+            }
+        }
+        None
+    }
+
+    /// All of the control's accounts are there too, as they were.
+    fn beside_control(&self, scene: Scene) -> Scene {
+        let is_old = |address| self.scene.call.roles.iter().any(|role| role.address == address);
+        let added = scene.planted.into_iter().filter(|it| !is_old(it.address));
+        Scene { planted: self.scene.planted.iter().cloned().chain(added).collect(), ..scene }
+    }
+
+    fn twice(&self, pair @ (kept, _): (AccountId, AccountId)) -> Scene {
+        let mut draft = self.draft.clone();
+        (draft.twice, draft.frozen) = (Some(pair), self.given() | kept);
+        draft.memo.get_mut().clear();
+        let plain = self.beside_control(draft.scene(None));
+        self.fitted(&mut draft).unwrap_or(plain)
+    }
+
+    fn again(&self, account: AccountId, is_stranger: bool, salt: usize) -> Scene {
+        let mut draft = self.draft.clone();
+        (draft.frozen, draft.style.salt) = (self.given() | account, salt);
+        let people = draft.reading.certain().signers | draft.reading.recorded;
+        for person in people.iter().filter(|it| is_stranger && !self.draft.holds_data(*it)) {
+            draft.set(Var::Key(person), self.new_address(person).into(), None);
+            // No repair may make the stranger an authority again.
+            if draft.reading.certain().signers.has(person) {
+                draft.frozen |= person;
+            }
+        }
+        draft.memo.get_mut().clear();
+        draft.solve(self.effect, |_| {});
+        let mut scene = self.beside_control(draft.scene(None));
+        // Only its creation needed the account's own key.
+        scene.call.role_mut(account).into_iter().for_each(|role| role.signs = false);
+        Scene { earlier: Some(self.scene.call.clone()), ..scene }
+    }
+}
+
+impl Draft<'_, '_> {
+    /// The same call, on an account that other instructions have worked on.
+    fn make_used(&mut self, account: AccountId, effect: &Effect, liberty: &Liberty) {
+        self.blank = self.blank - account;
+        self.values.retain(|var, _| {
+            !matches!(var, Var::Part(Buffer::Account(own), ..) | Var::Raw(Buffer::Account(own), ..) if *own == account)
+        });
+        self.set(Var::IsNew(account), Value::Int(0), None);
+        self.set(Var::Signs(account), Value::Int(0), None);
+        self.fill(effect, liberty);
+    }
+}

@@ -1,0 +1,106 @@
+//! What the user asked to audit, and how far above it ares may read.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::disk::{read_text, slashed};
+use super::loader::Loader;
+use super::manifest::MANIFEST;
+use super::{Repository, is_url, repository_name};
+use crate::base::source::Sources;
+use crate::base::text::clipped;
+
+const MAX_NAME_CHARS: usize = 300;
+
+/// All paths are absolute, with links resolved.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Target {
+    /// The folder that reported paths start from.
+    pub folder: PathBuf,
+    /// Set if a single file in `folder` was asked for.
+    pub file: Option<PathBuf>,
+    /// `None` outside any checkout or workspace.
+    pub border: Option<PathBuf>,
+    /// The way from the root of the git checkout down to `folder`; empty without a checkout.
+    pub path_in_checkout: String,
+}
+
+impl Target {
+    pub(crate) fn locate(path: &Path, root: Option<&Path>) -> Result<Self> {
+        let advice = "give the path of a repository, a crate, a folder or a Rust file";
+        let real = path
+            .canonicalize()
+            .with_context(|| format!("cannot open `{}`; {advice}", path.display()))?;
+        ensure!(
+            real.is_dir() || real.is_file(),
+            "`{}` is a pipe, socket or device; {advice}",
+            path.display()
+        );
+        let (folder, file) = match real.parent().filter(|_| real.is_file()) {
+            Some(folder) if real.ends_with(MANIFEST) => (folder.to_owned(), None),
+            Some(folder) => (folder.to_owned(), Some(real.clone())),
+            None => (real, None),
+        };
+        let checkout = checkout_of(&folder);
+        let border = match root {
+            Some(root) => Some(chosen_border(root, &folder)?),
+            None => checkout.or_else(|| outermost_workspace(&folder)).map(Path::to_owned),
+        };
+        let below_checkout = checkout.and_then(|checkout| folder.strip_prefix(checkout).ok());
+        let path_in_checkout = below_checkout.map(slashed).unwrap_or_default();
+        Ok(Self { folder, file, border, path_in_checkout })
+    }
+
+    /// Never fails: whatever cannot be read is a named loss.
+    pub(crate) fn load(&self) -> Sources {
+        Loader::new(self).load()
+    }
+
+    pub(super) fn checkout(&self) -> Option<&Path> {
+        checkout_of(&self.folder)
+    }
+
+    /// What it is known by from one audit to the next: its repository's address, or else its folder.
+    pub(crate) fn project(&self) -> String {
+        let remote = self.checkout().and_then(|checkout| Repository(checkout.to_owned()).remote());
+        let remote = remote
+            .filter(|url| is_url(url))
+            .map(|url| clipped(&repository_name(&url), MAX_NAME_CHARS));
+        remote.unwrap_or_else(|| self.checkout().unwrap_or(self.extent()).display().to_string())
+    }
+
+    /// The outermost folder whose contents the target's authors control.
+    pub(crate) fn extent(&self) -> &Path {
+        self.border.as_deref().unwrap_or(&self.folder)
+    }
+}
+
+fn checkout_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+fn chosen_border(root: &Path, folder: &Path) -> Result<PathBuf> {
+    let advice = "give a folder that contains the source";
+    let real = root
+        .canonicalize()
+        .with_context(|| format!("cannot open --root `{}`; {advice}", root.display()))?;
+    ensure!(
+        folder.starts_with(&real),
+        "the source is outside --root `{}`; {advice}",
+        root.display()
+    );
+    Ok(real)
+}
+
+fn outermost_workspace(folder: &Path) -> Option<&Path> {
+    let declares_workspace = |folder: &&Path| {
+        // A linked manifest could lead anywhere, and there is no border yet to hold it to.
+        let manifest = folder.join(MANIFEST);
+        let text = if manifest.is_symlink() { None } else { read_text(&manifest).ok() };
+        let table = text.and_then(|text| text.parse::<toml::Table>().ok());
+        table.is_some_and(|table| table.contains_key("workspace"))
+    };
+    folder.ancestors().filter(declares_workspace).last()
+}

@@ -1,0 +1,159 @@
+//! The built-in runner: a conversation over HTTP, with retries, fallbacks and read-only tools.
+
+use std::sync::Mutex;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::wire::{self, Completion, Fault, FaultKind};
+use super::{Conversation, Opening, Posted, Reply, desk, schema};
+use crate::system::net;
+
+/// After so many calls in a row that failed through all their retries, the service counts as down.
+const MAX_FAILURES_IN_A_ROW: usize = 4;
+const MAX_TOOL_CALLS_IN_A_TURN: usize = 16;
+
+#[derive(Debug, Default)]
+pub(super) struct Service {
+    health: Mutex<Health>,
+}
+
+#[derive(Debug, Default)]
+struct Health {
+    failures_in_a_row: usize,
+    /// Why nothing more is sent.
+    halt: Option<String>,
+}
+
+pub(super) struct Chat<'c> {
+    opening: Opening<'c>,
+    messages: Vec<Value>,
+    /// Those still to be tried. Once one has answered, it alone goes on.
+    candidates: Vec<String>,
+    tool_turns_left: usize,
+}
+
+impl Service {
+    fn health(&self) -> std::sync::MutexGuard<'_, Health> {
+        self.health.lock().expect("no panic holds this lock")
+    }
+
+    fn note(&self, fault: Option<&Fault>) {
+        let mut health = self.health();
+        let is_passing = fault.is_some_and(|fault| fault.kind == FaultKind::Passing);
+        health.failures_in_a_row = if is_passing { health.failures_in_a_row + 1 } else { 0 };
+        if let Some(fault) = fault
+            && (fault.kind == FaultKind::Final || health.failures_in_a_row >= MAX_FAILURES_IN_A_ROW)
+        {
+            health.halt.get_or_insert_with(|| fault.message.clone());
+        }
+    }
+}
+
+impl<'c> Chat<'c> {
+    pub(super) fn new(opening: Opening<'c>) -> Self {
+        let Opening { models, task, system, schema, .. } = &opening;
+        let settings = &models.settings;
+        let tool_turns_left = task.desk.map_or(0, |_| settings.max_turns);
+        let system =
+            if task.desk.is_some() { schema::spelled_out(system, schema) } else { system.clone() };
+        let first = task.worker.model.as_ref().unwrap_or(&settings.models[0]);
+        Self {
+            messages: vec![json!({"role": "system", "content": system})],
+            candidates: [first].into_iter().chain(&settings.models[1..]).cloned().collect(),
+            tool_turns_left,
+            opening,
+        }
+    }
+
+    /// A server cannot enforce a schema and allow tool calls at once.
+    fn fields(&self) -> Value {
+        let mut fields = json!({"messages": self.messages});
+        if self.opening.task.desk.is_some() {
+            fields["tools"] = desk::tools();
+            fields["tool_choice"] = if self.tool_turns_left > 0 { "auto" } else { "none" }.into();
+        }
+        if self.tool_turns_left == 0 {
+            let (name, schema) = (self.opening.task.prompt, &self.opening.schema);
+            fields["response_format"] = json!({"type": "json_schema", "json_schema": {"name": name, "strict": true, "schema": schema}});
+        }
+        fields
+    }
+
+    async fn complete(&mut self) -> Result<(Completion, String), String> {
+        let (models, fields) = (self.opening.models, self.fields());
+        let request = json!([self.opening.task.worker, fields]);
+        if let Some(reply) = models.earlier_reply(&request) {
+            return Ok(reply);
+        }
+        if let Some(halt) = &models.service.health().halt {
+            return Err(halt.clone());
+        }
+        self.opening.ticket.count_call();
+        let outcome = loop {
+            let body = wire::request(&models.settings, &self.candidates[0], &fields);
+            let least_wait = |fault: &Fault| {
+                (fault.kind == FaultKind::Passing).then(|| fault.retry_after.unwrap_or_default())
+            };
+            let outcome = net::retrying(|| self.send(&body), least_wait).await;
+            match &outcome {
+                Err(fault) if fault.kind != FaultKind::Final && self.candidates.len() > 1 => {
+                    let model = self.candidates.remove(0);
+                    tracing::debug!(model, cause = ?fault.message, "trying the next model");
+                }
+                _ => break outcome,
+            }
+        };
+        models.service.note(outcome.as_ref().err());
+        self.candidates.truncate(1);
+        outcome.inspect(|reply| models.keep_reply(&request, reply)).map_err(|fault| fault.message)
+    }
+
+    async fn send(&self, body: &Value) -> Result<(Completion, String), Fault> {
+        let Opening { models, ticket, .. } = &self.opening;
+        let posted = models.courier.post(body).await;
+        let Posted { status, retry_after, reply, model, usage } =
+            posted.map_err(|cause| Fault::new(FaultKind::Passing, cause))?;
+        usage.into_iter().for_each(|usage| ticket.charge(usage));
+        let reply = reply.ok_or_else(|| {
+            Fault::new(FaultKind::Refused, "the reply is far too long".to_owned())
+        })?;
+        let completion = wire::completion(status, &reply);
+        Ok((
+            completion.map_err(|fault| Fault {
+                retry_after: retry_after.or(fault.retry_after),
+                ..fault
+            })?,
+            model,
+        ))
+    }
+}
+
+#[async_trait]
+impl Conversation for Chat<'_> {
+    async fn say(&mut self, text: String) -> Result<Reply, String> {
+        self.messages.push(json!({"role": "user", "content": text}));
+        loop {
+            let (Completion { message, text, tool_calls, is_cut_off }, model) =
+                self.complete().await?;
+            let desk = self.opening.task.desk.filter(|_| self.tool_turns_left > 0);
+            let Some(desk) = desk.filter(|_| !tool_calls.is_empty() && !is_cut_off) else {
+                self.tool_turns_left = 0;
+                self.messages.push(json!({"role": "assistant", "content": text}));
+                return Ok(Reply { text, model, is_cut_off });
+            };
+            self.tool_turns_left -= 1;
+            self.messages.push(message);
+            for (at, call) in tool_calls.iter().enumerate() {
+                let result = match at {
+                    ..MAX_TOOL_CALLS_IN_A_TURN => desk.run(&call["function"]),
+                    _ => "error: too many calls in one turn".to_owned(),
+                };
+                let result = self.opening.models.secrets.scrub(&result);
+                self.messages
+                    .push(json!({"role": "tool", "tool_call_id": call["id"], "content": result}));
+            }
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! From a submission to a queued audit whose source is pinned.
+
+use std::fs::File;
+use std::io::{BufReader, Seek};
+
+use anyhow::{Context, Result, ensure};
+use reqwest::Url;
+use tokio::sync::Semaphore;
+
+use super::archive::{Files, is_needed};
+use super::record::{Pinned, Record, Submission};
+use super::{Service, objects};
+use crate::audit::pipeline;
+use crate::base::source::join_path;
+use crate::base::text::clipped;
+use crate::input::workspace::{Reach, download, repository_name};
+use crate::llm::reasoning::MAX_REQUEST_CHARS;
+use crate::memory::system_clock;
+use crate::system::checkpoint::new_id;
+use crate::system::net;
+use crate::system::store::{Audit, AuditState, Batch};
+
+const MAX_NAME_CHARS: usize = 200;
+
+/// Each may hold a whole project in memory.
+pub(super) static UNPACKING: Semaphore = Semaphore::const_new(2);
+static FETCHING: Semaphore = Semaphore::const_new(2);
+
+/// Why a submission is not taken. Any other error is the service's own.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Refusal {
+    #[error("{0:#}")]
+    Unusable(anyhow::Error),
+    #[error("this account has {0} audits queued or running; try again when one has ended")]
+    Full(usize),
+    #[error("{0}")]
+    Unpaid(String),
+}
+
+impl Service {
+    /// Gives the audit, and what the submitter should know of it.
+    pub(super) async fn submit(
+        &self,
+        account: &str,
+        key: Option<&str>,
+        options: Submission,
+        upload: Option<File>,
+    ) -> Result<(Audit, Vec<String>)> {
+        if let Some(earlier) = self.submitted(account, key).await? {
+            return Ok((earlier, Vec::new()));
+        }
+        self.check(&options, upload.is_some()).map_err(Refusal::Unusable)?;
+        let mut warnings = Vec::from_iter(self.admit(account, options.llm || options.deep).await?);
+        let source = self.pin(&options, upload, &mut warnings).await?;
+        let named = source
+            .git_url
+            .as_deref()
+            .map(repository_name)
+            .or(source.program.map(|it| it.to_string()));
+        let project = options
+            .project
+            .clone()
+            .filter(|name| !name.trim().is_empty())
+            .or(named)
+            .or(source.sha256.as_ref().map(|hash| format!("upload {hash:.12}")));
+        let audit = Audit {
+            id: new_id(),
+            account: account.to_owned(),
+            request_key: key.map(str::to_owned),
+            project: clipped(&project.unwrap_or_default(), MAX_NAME_CHARS),
+            source: serde_json::to_string(&source)?,
+            state: AuditState::Queued,
+            attempt: 1,
+            created_at: system_clock(),
+            ended_at: None,
+            message: None,
+            totals: None,
+        };
+        Record::new(self, source, options)?.write(self, &audit.id).await?;
+        let mut batch = Batch::default();
+        batch.queue_audit(&audit, self.limits.active);
+        self.store.write(batch).await?;
+        let queued = match key {
+            Some(_) => self.submitted(account, key).await?,
+            None => self.store.audit(&audit.id).await?,
+        };
+        if queued.as_ref().is_none_or(|it| it.id != audit.id) {
+            self.objects.delete(&objects::of_audit(&audit.id, "record.json")).await?;
+        }
+        Ok((queued.ok_or(Refusal::Full(self.limits.active))?, warnings))
+    }
+
+    /// Gives a warning, if the account cannot pay. What would spend money on models is refused then.
+    pub(super) async fn admit(&self, account: &str, uses_models: bool) -> Result<Option<String>> {
+        let counts = self.store.audit_counts(Some(account)).await?;
+        let count = |wanted: fn(AuditState) -> bool| {
+            counts
+                .iter()
+                .filter(|(state, _)| wanted(*state))
+                .map(|(_, count)| *count as usize)
+                .sum::<usize>()
+        };
+        ensure!(
+            count(AuditState::is_active) < self.limits.active,
+            Refusal::Full(self.limits.active)
+        );
+        let Some(billing) = &self.billing else { return Ok(None) };
+        let shortage = billing.shortage(account).await?;
+        let debt = (count(|state| state == AuditState::Unpaid) > 0)
+            .then(|| "an earlier audit is unpaid".to_owned());
+        if let Some(cause) = shortage.clone().or(debt).filter(|_| uses_models) {
+            return Err(Refusal::Unpaid(format!("models are not asked while {cause}")).into());
+        }
+        Ok(shortage.map(|cause| format!("The report will be withheld, since {cause}.")))
+    }
+
+    async fn submitted(&self, account: &str, key: Option<&str>) -> Result<Option<Audit>> {
+        let Some(key) = key else { return Ok(None) };
+        self.store.audit_with_key(account, key).await
+    }
+
+    fn check(&self, options: &Submission, has_upload: bool) -> Result<()> {
+        let (has_source, uses_models) =
+            (has_upload || options.git_url.is_some(), options.llm || options.deep);
+        ensure!(
+            has_source || options.program.is_some(),
+            "upload an archive, or give `git_url` or `program`"
+        );
+        ensure!(
+            !has_upload || options.git_url.is_none(),
+            "give an archive or `git_url`, and not both"
+        );
+        ensure!(options.rev.is_none() || options.git_url.is_some(), "`rev` needs `git_url`");
+        ensure!(
+            options.cluster.is_none() || options.program.is_some(),
+            "`cluster` needs `program`"
+        );
+        ensure!(
+            has_source || !(uses_models || options.prove),
+            "`llm`, `deep` and `prove` need source"
+        );
+        ensure!(
+            options.request.as_ref().is_none_or(|it| it.chars().count() <= MAX_REQUEST_CHARS),
+            "`request` is longer than {MAX_REQUEST_CHARS} characters"
+        );
+        ensure!(
+            self.allows_build || !options.allow_build,
+            "this service builds no target; its operator can start it with --allow-build"
+        );
+        let mut names = options.project.iter().chain(&options.subdir);
+        ensure!(!names.any(|name| name.contains('\0')), "a name holds a NUL");
+        if uses_models {
+            self.operator.models().context("this service has no model")?;
+        }
+        if options.prove { pipeline::vm_support() } else { Ok(()) }
+    }
+
+    async fn pin(
+        &self,
+        options: &Submission,
+        upload: Option<File>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Pinned> {
+        let subdir = join_path("", options.subdir.as_deref().unwrap_or_default());
+        let mut pinned =
+            Pinned { subdir: subdir.clone(), program: options.program, ..Pinned::default() };
+        let _room = if upload.is_some() { &UNPACKING } else { &FETCHING }.acquire().await?;
+        let files = match (upload, &options.git_url) {
+            (Some(mut file), _) => {
+                file.rewind()?;
+                let files =
+                    tokio::task::spawn_blocking(|| Files::of_upload(BufReader::new(file))).await?;
+                files.context("the archive cannot be used")
+            }
+            (None, Some(url)) => self
+                .fetch(url, options.rev.clone(), &mut pinned)
+                .await
+                .context("`git_url` cannot be used"),
+            (None, None) => return Ok(pinned),
+        };
+        let files = files.map_err(Refusal::Unusable)?;
+        if !files.has_source_in(&subdir) {
+            let place = if subdir.is_empty() {
+                String::new()
+            } else {
+                format!(" in `{}`", clipped(&subdir, MAX_NAME_CHARS))
+            };
+            return Err(Refusal::Unusable(anyhow::anyhow!(
+                "there is no Rust or Solidity file{place}"
+            ))
+            .into());
+        }
+        warnings.extend(
+            (files.links > 0)
+                .then(|| format!("Links are left out, and the source has {}.", files.links)),
+        );
+        let (hash, packed) = tokio::task::spawn_blocking(|| files.pack()).await??;
+        self.objects.put(&objects::of_source(&hash), packed).await?;
+        Ok(Pinned { sha256: Some(hash), ..pinned })
+    }
+
+    async fn fetch(
+        &self,
+        url: &str,
+        revision: Option<String>,
+        pinned: &mut Pinned,
+    ) -> Result<Files> {
+        let url = Url::parse(url.trim()).ok().context("give a URL that starts with https://")?;
+        let revision = revision.unwrap_or("HEAD".to_owned());
+        ensure!(
+            !revision.contains([':', '*']) && revision.len() <= MAX_NAME_CHARS,
+            "`rev` must be a branch, a tag or a commit"
+        );
+        let addresses = net::addresses(&url, &self.allowed).await?;
+        let listed = addresses
+            .iter()
+            .map(|it| if it.is_ipv6() { format!("[{it}]") } else { it.to_string() });
+        let (host, port) =
+            (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+        let place = format!("{host}:{port}:{}", listed.collect::<Vec<_>>().join(","));
+        pinned.git_url = Some(url.to_string());
+        let fetch = move || download(url.as_str(), &revision, Reach::Only(&place), is_needed);
+        let (commit, contents) = tokio::task::spawn_blocking(fetch).await??;
+        pinned.commit = Some(commit);
+        let mut files = Files::default();
+        files.links = contents.links.len();
+        contents
+            .files
+            .into_iter()
+            .try_for_each(|(path, bytes)| files.add(&path, Some(&bytes[..])))?;
+        Ok(files)
+    }
+}
