@@ -8,13 +8,13 @@ use clap::Args;
 use futures::FutureExt;
 
 use super::Exit;
+use super::billed_account::BilledAccount;
 use super::job::Job;
-use super::keeping::Keeping;
-use super::models::Asked;
+use super::models::ModelUsers;
 use super::output::Output;
+use super::persistence::Persistence;
 use super::progress::Indicator;
 use super::settings::{Settings, run_folders};
-use super::tab::Tab;
 use crate::audit::analyzers::Wanted;
 use crate::audit::pipeline::{self, Audit};
 use crate::audit::report::{DryRun, Format, Report, json_document};
@@ -50,8 +50,8 @@ pub(super) async fn run(
         settings = Settings::load(job.env_file.as_deref())?;
     }
     job.settle(&settings);
-    let tab = Tab::open(&job, resume.is_some(), &settings).await?;
-    let keeping = Keeping::open(&job, resume, &settings)?;
+    let account = BilledAccount::open(&job, resume.is_some(), &settings).await?;
+    let persistence = Persistence::open(&job, resume, &settings)?;
     let Job {
         source,
         format,
@@ -73,11 +73,11 @@ pub(super) async fn run(
         "--binary needs --program or --prove"
     );
     let sandbox = running.allow_build.then(|| settings.sandbox()).transpose()?;
-    let Asked { mut reasoning, investigation } = asking.open(
+    let ModelUsers { mut reasoning, investigation } = asking.open(
         &reading,
         &settings,
         deployed.has_source(&source),
-        keeping.checkpoints(),
+        persistence.checkpoints(),
         sandbox.clone(),
     )?;
     let opened = deployed.open(source, &reading, &settings, "audit").await?;
@@ -106,9 +106,10 @@ pub(super) async fn run(
         .next();
     request.investigation = investigation;
     request.wanted = if format == Format::Html { Wanted::Both } else { Wanted::Findings };
-    let bill = tab.map(|tab| tab.settle(keeping.id.clone(), models).boxed().shared());
+    let bill =
+        account.map(|account| account.settle(persistence.id.clone(), models).boxed().shared());
     let release = bill.clone().map(|bill| bill.map(|it| it.is_ok()).boxed().shared());
-    keeping.attach(&mut request, &job, &opened, &settings, release);
+    persistence.attach(&mut request, &job, &opened, &settings, release);
 
     let indicator = Indicator::start();
     let Audit { mut report, sources } = pipeline::audit(request, indicator.progress()).await?;
@@ -116,7 +117,7 @@ pub(super) async fn run(
     if let Some(bill) = bill {
         report.bill = Some(bill.await.map_err(anyhow::Error::msg)?);
     }
-    keeping.close(&report);
+    persistence.close(&report);
 
     let warnings = report.warnings();
     if let Some(reasoning) = reasoning.filter(|it| it.models.is_dry_run()) {

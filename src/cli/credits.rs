@@ -62,17 +62,17 @@ pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exi
     if let Some(Action::Grant { credits, note }) = arguments.action {
         billing.grant(&account, credits, &clipped(&note, MAX_NOTE_CHARS)).await?;
     }
-    let mut books = Vec::new();
+    let mut ledgers = Vec::new();
     for account in
         if arguments.all { billing.store.ledger_accounts().await? } else { vec![account] }
     {
-        books.push(if is_billed {
-            billing.open_book(&account).await?
+        ledgers.push(if is_billed {
+            billing.open_ledger(&account).await?
         } else {
-            billing.book(&account).await?
+            billing.ledger(&account).await?
         });
     }
     Output::Stdout
-        .write(&Credits { books, is_billed }.render(arguments.format)?)
+        .write(&Credits { ledgers, is_billed }.render(arguments.format)?)
         .map(|()| Exit::Clean)
 }

@@ -7,18 +7,18 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use super::options::{Opened, Reading, Source};
+use super::execution::read_binary;
+use super::options::{Opened, SourceArgs, TargetArgs};
 use super::progress::Indicator;
-use super::running::read_binary;
 use super::settings::Settings;
 use crate::base::policy::Policy;
-use crate::input::chain::{Address, Survey, executable_hash};
+use crate::input::chain::{Address, DeploymentReader, executable_hash};
 use crate::input::workspace::{FROM_HTTPS, Snapshot};
 
 #[derive(Args, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 #[command(next_help_heading = "Deployed program")]
-pub(super) struct Deployed {
+pub(super) struct DeployedArgs {
     /// Read the program at this address from a cluster
     #[arg(long, value_name = "ADDRESS")]
     pub program: Option<Address>,
@@ -40,16 +40,16 @@ pub(super) struct Deployed {
     fetch_source: bool,
 }
 
-impl Deployed {
-    pub(super) fn has_source(&self, source: &Source) -> bool {
+impl DeployedArgs {
+    pub(super) fn has_source(&self, source: &TargetArgs) -> bool {
         self.fetch_source || source.is_given() || self.program.is_none()
     }
 
     /// The source, the address, or both.
     pub(super) async fn open(
         self,
-        source: Source,
-        reading: &Reading,
+        source: TargetArgs,
+        reading: &SourceArgs,
         settings: &Settings,
         command: &str,
     ) -> Result<Opened> {
@@ -60,7 +60,7 @@ impl Deployed {
         );
         let binary = self.binary.as_deref().map(read_binary).transpose()?;
         let local_hash = binary.map(|binary| executable_hash(&binary.code));
-        let survey = Arc::new(Survey::new(
+        let deployment_reader = Arc::new(DeploymentReader::new(
             program,
             self.multisig,
             local_hash,
@@ -69,7 +69,7 @@ impl Deployed {
         let mut opened =
             if source.is_given() { source.open(reading, command)? } else { Opened::default() };
         if self.fetch_source {
-            match recorded_source(&survey, reading).await {
+            match recorded_source(&deployment_reader, reading).await {
                 Ok(fetched) => opened = fetched,
                 Err(error) => {
                     opened.request.unfetched =
@@ -77,31 +77,39 @@ impl Deployed {
                 }
             }
         }
-        opened.request.survey = Some(survey);
+        opened.request.deployment_reader = Some(deployment_reader);
         Ok(opened)
     }
 }
 
-async fn recorded_source(survey: &Survey, reading: &Reading) -> Result<Opened> {
+async fn recorded_source(
+    deployment_reader: &DeploymentReader,
+    reading: &SourceArgs,
+) -> Result<Opened> {
     let indicator = Indicator::start();
     indicator.progress()("reading the chain");
-    let deployment = survey.deployment().await.ok().context("the chain could not be read")?;
-    let recipe =
-        deployment.build.recipe().context("the program has no build record; give --source")?;
-    recipe.check()?;
+    let deployment =
+        deployment_reader.deployment().await.ok().context("the chain could not be read")?;
+    let build_source = deployment
+        .build
+        .build_source()
+        .context("the program has no build record; give --source")?;
+    build_source.check()?;
     indicator.progress()("fetching the source");
-    let folder = recipe.value("--mount-path").unwrap_or_default();
-    let (snapshot, origin) = Snapshot::fetch(recipe.git_url, recipe.commit, folder, FROM_HTTPS)?;
+    let folder = build_source.value("--mount-path").unwrap_or_default();
+    let (snapshot, origin) =
+        Snapshot::fetch(build_source.git_url, build_source.commit, folder, FROM_HTTPS)?;
     // A branch or a tag can be named like a short hash.
     ensure!(
-        origin.commit.starts_with(&recipe.commit.to_lowercase()),
+        origin.commit.starts_with(&build_source.commit.to_lowercase()),
         "the repository gave another commit"
     );
     // The audited party wrote the repository, so nothing in it may hide a finding.
     let mut opened =
         reading.open_with(&snapshot.path(), |_| Ok(Policy::default()))?.fetched(snapshot, origin);
-    let built_with =
-        recipe.value("--features").map(|list| list.split([',', ' ']).map(str::to_owned).collect());
+    let built_with = build_source
+        .value("--features")
+        .map(|list| list.split([',', ' ']).map(str::to_owned).collect());
     opened.request.features = opened.request.features.or(built_with);
     Ok(opened)
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 
 use super::Exit;
-use super::options::{Gate, Reading};
+use super::options::{FailOnArgs, SourceArgs};
 use super::progress::Indicator;
 use super::settings::Settings;
 use crate::audit::pipeline::{self, Old, Request};
@@ -40,14 +40,14 @@ pub(super) struct Arguments {
     output: Option<PathBuf>,
 
     #[command(flatten)]
-    gate: Gate,
+    gate: FailOnArgs,
 
     /// Also exit 1 if a guard is lost
     #[arg(long)]
     fail_on_lost_guard: bool,
 
     #[command(flatten)]
-    reading: Reading,
+    reading: SourceArgs,
 }
 
 pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exit> {

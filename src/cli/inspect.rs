@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::Exit;
-use super::deployed::Deployed;
-use super::options::{Reading, Source};
+use super::deployed::DeployedArgs;
+use super::options::{SourceArgs, TargetArgs};
 use super::progress::Indicator;
 use super::settings::Settings;
 use crate::audit::analyzers::Wanted;
@@ -17,7 +17,7 @@ use crate::audit::report::{Inspection, MapFormat};
 #[derive(Args)]
 pub(super) struct Arguments {
     #[command(flatten)]
-    source: Source,
+    source: TargetArgs,
 
     /// Show only this instruction
     #[arg(long, value_name = "NAME")]
@@ -36,10 +36,10 @@ pub(super) struct Arguments {
     output: Option<PathBuf>,
 
     #[command(flatten)]
-    reading: Reading,
+    reading: SourceArgs,
 
     #[command(flatten)]
-    deployed: Deployed,
+    deployed: DeployedArgs,
 }
 
 pub(super) async fn run(arguments: Arguments, settings: &Settings) -> Result<Exit> {

@@ -7,10 +7,10 @@ use clap::Args;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::deployed::Deployed;
-use super::models::Asking;
-use super::options::{Gate, Reading, Source};
-use super::running::Running;
+use super::deployed::DeployedArgs;
+use super::execution::ExecutionArgs;
+use super::models::ModelArgs;
+use super::options::{FailOnArgs, SourceArgs, TargetArgs};
 use super::settings::Settings;
 use crate::audit::report::Format;
 use crate::input::workspace::{is_url, without_credentials};
@@ -22,7 +22,7 @@ const WITHHELD: &str = "withheld";
 #[serde(default)]
 pub(super) struct Job {
     #[command(flatten)]
-    pub source: Source,
+    pub source: TargetArgs,
 
     /// The form of the report [default: text]
     #[arg(long, value_enum)]
@@ -33,7 +33,7 @@ pub(super) struct Job {
     pub output: Option<PathBuf>,
 
     #[command(flatten)]
-    pub gate: Gate,
+    pub gate: FailOnArgs,
 
     /// Hide the findings that this baseline accepts
     #[arg(long, value_name = "FILE")]
@@ -44,16 +44,16 @@ pub(super) struct Job {
     pub write_baseline: Option<PathBuf>,
 
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: SourceArgs,
 
     #[command(flatten)]
-    pub deployed: Deployed,
+    pub deployed: DeployedArgs,
 
     #[command(flatten)]
-    pub asking: Asking,
+    pub asking: ModelArgs,
 
     #[command(flatten)]
-    pub running: Running,
+    pub running: ExecutionArgs,
 
     /// The one that `--env-file` named.
     #[arg(skip)]

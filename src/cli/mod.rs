@@ -1,27 +1,27 @@
 //! The command line: arguments in, a report and an exit code out.
 
 mod audit;
+mod billed_account;
 mod credits;
 mod debate;
 mod deployed;
 mod diff;
 mod doctor;
 mod eval;
+mod execution;
 mod explain;
 mod inspect;
 mod job;
-mod keeping;
 mod listing;
 mod memory;
 mod models;
 mod options;
 mod output;
+mod persistence;
 mod progress;
 mod prompts;
-mod running;
 mod service;
 mod settings;
-mod tab;
 
 use std::io::Write;
 use std::path::PathBuf;

@@ -8,7 +8,7 @@ use clap::Args;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
-use super::options::Reading;
+use super::options::SourceArgs;
 use super::settings::Settings;
 use crate::audit::analyzers::Investigation;
 use crate::input::workspace::read_text;
@@ -21,7 +21,7 @@ use crate::system::sandbox::Sandbox;
 #[derive(Args, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 #[command(next_help_heading = "Models")]
-pub(super) struct Asking {
+pub(super) struct ModelArgs {
     /// Also ask a model for faults of logic. This sends source to its server
     #[arg(long)]
     pub llm: bool,
@@ -61,20 +61,20 @@ pub(super) struct Asking {
 
 /// Each is `None` unless it was asked for. They share one account of the cost.
 #[derive(Default)]
-pub(super) struct Asked {
+pub(super) struct ModelUsers {
     pub reasoning: Option<Reasoning>,
     pub investigation: Option<Arc<Investigation>>,
 }
 
-impl Asking {
+impl ModelArgs {
     pub(super) fn open(
         &self,
-        reading: &Reading,
+        reading: &SourceArgs,
         settings: &Settings,
         has_source: bool,
         checkpoints: Option<Arc<Checkpoints>>,
         sandbox: Option<Sandbox>,
-    ) -> Result<Asked> {
+    ) -> Result<ModelUsers> {
         let request = self.request.as_deref().map(str::trim).filter(|text| !text.is_empty());
         let (reads, browses) = (self.llm || self.deep || self.dry_run, self.cua);
         ensure!(
@@ -87,7 +87,7 @@ impl Asking {
                     "--request guides only models, which --llm brings in; the engine checks everything"
                 );
             }
-            return Ok(Asked::default());
+            return Ok(ModelUsers::default());
         }
         ensure!(
             has_source || !reads,
@@ -133,7 +133,7 @@ impl Asking {
                 max_usd: budget.usd,
             }))
         };
-        Ok(Asked {
+        Ok(ModelUsers {
             investigation: browses.then(investigation).transpose()?,
             reasoning: reads.then(|| Reasoning { models, budget, request, deep, foundry: None }),
         })

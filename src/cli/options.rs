@@ -19,7 +19,7 @@ use crate::input::workspace::{ANY_PROTOCOL, Origin, Snapshot, Target, is_url, re
 /// What to read.
 #[derive(Args, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Source {
+pub(super) struct TargetArgs {
     /// A repository, a workspace, a crate, a Foundry project, a folder of Rust files, one file, or a git URL
     #[arg(conflicts_with = "source")]
     pub path: Option<PathBuf>,
@@ -40,7 +40,7 @@ pub(super) struct Source {
 /// How to read it.
 #[derive(Args, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Reading {
+pub(super) struct SourceArgs {
     /// Read the programs with these Cargo features instead of those that ares would choose
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
     features: Option<Vec<String>>,
@@ -65,7 +65,7 @@ pub(super) struct Reading {
 /// What to look for, and what fails the run.
 #[derive(Args, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Gate {
+pub(super) struct FailOnArgs {
     /// Exit 1 on a finding of this severity or above [default: high]
     #[arg(long, value_enum, value_name = "SEVERITY")]
     pub fail_on: Option<FailOn>,
@@ -129,12 +129,12 @@ impl Opened {
     }
 }
 
-impl Source {
+impl TargetArgs {
     pub(super) fn is_given(&self) -> bool {
         self.path.is_some() || self.source.is_some()
     }
 
-    pub(super) fn open(self, reading: &Reading, command: &str) -> Result<Opened> {
+    pub(super) fn open(self, reading: &SourceArgs, command: &str) -> Result<Opened> {
         let source = self.path.or(self.source);
         let source =
             source.with_context(|| format!("say what to {command}, as in `ares {command} .` or `ares {command} --program ADDRESS`"))?;
@@ -168,7 +168,7 @@ impl Source {
     }
 }
 
-impl Reading {
+impl SourceArgs {
     pub(super) fn open(&self, source: &Path) -> Result<Opened> {
         self.open_with(source, |target| {
             if self.no_ignores { Ok(Policy::default()) } else { target.policy() }
@@ -195,7 +195,7 @@ impl Reading {
     }
 }
 
-impl Gate {
+impl FailOnArgs {
     pub(super) fn exit<'f>(
         &self,
         findings: impl IntoIterator<Item = &'f Finding>,

@@ -6,7 +6,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::Suite;
-use super::bench::{Attempt, Bench};
+use super::audit_cache::{Attempt, AuditCache};
 use super::checkout::Origin;
 use super::corpus::{Expect, Label, Symbol};
 use super::rows::{Outcome, Row, Rows};
@@ -30,17 +30,17 @@ struct Count {
 pub(super) fn score(
     suite: Suite,
     labels: Vec<&Label>,
-    bench: &Bench,
+    cache: &AuditCache,
     show_set_aside: bool,
 ) -> Option<SuiteScore> {
     let word = if labels.first()?.expect == Expect::Quiet { "quiet" } else { "found" };
-    let rows = labels.par_iter().map(|label| row(label, bench)).collect();
+    let rows = labels.par_iter().map(|label| row(label, cache)).collect();
     Some(Rows::new(rows, show_set_aside)?.score(suite, word))
 }
 
-fn row(label: &Label, bench: &Bench) -> Row {
+fn row(label: &Label, cache: &AuditCache) -> Row {
     let Symbol { file, name, lines } = &label.symbol;
-    let root = bench.checkout(&label.origin).ok();
+    let root = cache.checkout(&label.origin).ok();
     Row {
         id: label.id.clone(),
         groups: [("class", label.class.to_string())].into(),
@@ -48,19 +48,19 @@ fn row(label: &Label, bench: &Bench) -> Row {
         place: format!("{file}:{} {name}", lines.map_or(1, |[first, _]| first)),
         source: root.map(|root| root.join(&label.subtree).display().to_string()),
         notes: label.caveat.iter().map(|caveat| format!("caveat: {caveat}")).collect(),
-        outcome: judge(label, bench).unwrap_or_else(Outcome::unusable),
+        outcome: judge(label, cache).unwrap_or_else(Outcome::unusable),
     }
 }
 
-fn judge(label: &Label, bench: &Bench) -> Attempt<Outcome> {
-    let root = bench.checkout(&label.origin)?;
-    let scan = bench.scan(&label.origin, &label.subtree)?;
+fn judge(label: &Label, cache: &AuditCache) -> Attempt<Outcome> {
+    let root = cache.checkout(&label.origin)?;
+    let scan = cache.scan(&label.origin, &label.subtree)?;
     let symbols = [&label.symbol].into_iter().chain(&label.also);
     let regions: Vec<_> = symbols.flat_map(|symbol| labelled_regions(symbol, &root)).collect();
     let claims = claims_in(&scan, &regions);
     let before = count(label, &claims);
     let after = match &label.fixed_origin() {
-        Some(fix) if before.with_leads > 0 => count_at_fix(label, fix, &root, bench)
+        Some(fix) if before.with_leads > 0 => count_at_fix(label, fix, &root, cache)
             .map_err(|reason| format!("at the fix, {reason}"))?,
         _ => Count::default(),
     };
@@ -90,10 +90,10 @@ fn count_at_fix(
     label: &Label,
     fix: &Origin,
     labelled_root: &Path,
-    bench: &Bench,
+    cache: &AuditCache,
 ) -> Attempt<Count> {
-    let root = bench.checkout(fix)?;
-    let scan = bench.scan(fix, &label.subtree)?;
+    let root = cache.checkout(fix)?;
+    let scan = cache.scan(fix, &label.subtree)?;
     let mut regions = moved_regions(&label.symbol, labelled_root, &root);
     if regions.is_empty() {
         // A renamed symbol may keep its fault, so nothing in its file may be overlooked.

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::Suite;
-use super::bench::{Attempt, Bench};
+use super::audit_cache::{Attempt, AuditCache};
 use super::corpus::{GuardFix, Label};
 use super::rows::{Outcome, Row, Rows};
 use super::scan::run_ares;
@@ -28,18 +28,18 @@ struct Requirement {
 
 pub(super) fn score(
     fixes: Vec<(&Label, &GuardFix)>,
-    bench: &Bench,
+    cache: &AuditCache,
     show_set_aside: bool,
 ) -> Option<SuiteScore> {
-    let rows = fixes.par_iter().map(|(label, fix)| row(label, fix, bench)).collect();
+    let rows = fixes.par_iter().map(|(label, fix)| row(label, fix, cache)).collect();
     let mut score = Rows::new(rows, show_set_aside)?.score(Suite::LostGuards, "named");
     // A diff has no leads.
     score.measures.truncate(1);
     Some(score)
 }
 
-fn row(label: &Label, fix: &GuardFix, bench: &Bench) -> Row {
-    let lost = lost_guards(label, bench);
+fn row(label: &Label, fix: &GuardFix, cache: &AuditCache) -> Row {
+    let lost = lost_guards(label, cache);
     let is_it = |condition: &String| {
         fix.mentions.iter().all(|names| names.iter().any(|name| condition.contains(name)))
     };
@@ -54,7 +54,7 @@ fn row(label: &Label, fix: &GuardFix, bench: &Bench) -> Row {
         groups: [("class", label.class.to_string())].into(),
         set_aside: label.is_set_aside,
         place: format!("{} {}", label.symbol.file, label.symbol.name),
-        source: bench
+        source: cache
             .checkout(&label.origin)
             .ok()
             .map(|root| root.join(&label.subtree).display().to_string()),
@@ -63,10 +63,10 @@ fn row(label: &Label, fix: &GuardFix, bench: &Bench) -> Row {
     }
 }
 
-fn lost_guards(label: &Label, bench: &Bench) -> Attempt<Vec<String>> {
-    let fixed = bench.checkout(&label.fixed_origin().ok_or("the row has no fix")?)?;
-    let (old, faulty) = (fixed.join(&label.subtree), bench.checkout(&label.origin)?);
-    (bench.progress)(&format!("undoing the fix of {}", label.id));
+fn lost_guards(label: &Label, cache: &AuditCache) -> Attempt<Vec<String>> {
+    let fixed = cache.checkout(&label.fixed_origin().ok_or("the row has no fix")?)?;
+    let (old, faulty) = (fixed.join(&label.subtree), cache.checkout(&label.origin)?);
+    (cache.progress)(&format!("undoing the fix of {}", label.id));
     let diff = run_ares(&["diff".as_ref(), old.as_os_str()], &faulty, &label.subtree, None);
     let JsonDiff { guards_lost, guards_changed } = diff.map_err(|error| format!("{error:#}"))?;
     Ok(guards_lost

@@ -2,7 +2,7 @@
 //!
 //! A suite turns labels into a [`SuiteScore`]: named measures, which floors gate, and detail.
 
-mod bench;
+mod audit_cache;
 mod checkout;
 mod corpus;
 mod crates;
@@ -27,7 +27,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use self::bench::Bench;
+use self::audit_cache::AuditCache;
 use self::corpus::Corpus;
 pub(crate) use self::corpus::Selection;
 pub(crate) use self::scan::WithModels;
@@ -94,12 +94,12 @@ pub(crate) struct Plan {
 pub(crate) fn run(plan: &Plan, progress: Progress) -> Result<Scorecard> {
     let chosen = plan.chosen_suites()?;
     let corpus = Corpus::load(plan.labels.as_deref(), &plan.selection)?;
-    let bench = Bench::new(plan, progress)?;
+    let cache = AuditCache::new(plan, progress)?;
     // Disguising and mutating parse source, which recurses as deeply as the engine does.
     let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build()?;
     let mut suites = Vec::new();
     for suite in chosen {
-        let score = pool.install(|| score(suite, &corpus, &bench, plan))?;
+        let score = pool.install(|| score(suite, &corpus, &cache, plan))?;
         // The floors are the engine's.
         let floored =
             |score| if plan.with_models.is_some() { Ok(score) } else { corpus.floors.apply(score) };
@@ -114,30 +114,35 @@ pub(crate) fn run(plan: &Plan, progress: Progress) -> Result<Scorecard> {
 }
 
 /// `None` if the selection leaves the suite no row.
-fn score(suite: Suite, corpus: &Corpus, bench: &Bench, plan: &Plan) -> Result<Option<SuiteScore>> {
-    let labelled = |rows| labelled::score(suite, rows, bench, plan.show_set_aside);
-    let noise = |programs| noise::score(suite, programs, &plan.selection, bench);
+fn score(
+    suite: Suite,
+    corpus: &Corpus,
+    cache: &AuditCache,
+    plan: &Plan,
+) -> Result<Option<SuiteScore>> {
+    let labelled = |rows| labelled::score(suite, rows, cache, plan.show_set_aside);
+    let noise = |programs| noise::score(suite, programs, &plan.selection, cache);
     let crates = &corpus.crates;
     if matches!(suite, Suite::CrateBugs | Suite::CrateNoise | Suite::CrateMutants) {
         // A registry that is out of reach says nothing about the auditor, so it is no score.
         let bugs = crates.bugs.iter().map(|label| &label.origin);
         for origin in bugs.chain(crates.programs.iter().map(|program| &program.origin)) {
-            bench.checkout(origin).map_err(Error::msg)?;
+            cache.checkout(origin).map_err(Error::msg)?;
         }
     }
     Ok(match suite {
-        Suite::Fixtures => fixtures::score(plan, bench)?,
+        Suite::Fixtures => fixtures::score(plan, cache)?,
         Suite::CrateBugs => labelled(crates.bugs.iter().collect()),
         Suite::CrateNoise => noise(&crates.programs),
-        Suite::CrateMutants => mutants::score(suite, &crates.programs, plan, bench)?,
+        Suite::CrateMutants => mutants::score(suite, &crates.programs, plan, cache)?,
         Suite::Real => labelled(corpus.real_bugs()),
         Suite::Logic => labelled(corpus.logic_bugs()),
         Suite::Mined => labelled(corpus.mined_bugs()),
-        Suite::LostGuards => lost_guards::score(corpus.guard_fixes(), bench, plan.show_set_aside),
+        Suite::LostGuards => lost_guards::score(corpus.guard_fixes(), cache, plan.show_set_aside),
         Suite::Teaching => labelled(corpus.teaching_bugs()),
         Suite::Twins => labelled(corpus.twins()),
         Suite::Noise => noise(&corpus.audited),
-        Suite::Mutants => mutants::score(suite, &corpus.audited, plan, bench)?,
+        Suite::Mutants => mutants::score(suite, &corpus.audited, plan, cache)?,
     })
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::Suite;
-use super::bench::Bench;
+use super::audit_cache::AuditCache;
 use super::corpus::{Audited, Selection};
 use super::scan::Claim;
 use super::scorecard::{Detail, Measure, SuiteScore};
@@ -32,11 +32,11 @@ pub(super) fn score(
     suite: Suite,
     audited: &[Audited],
     selection: &Selection,
-    bench: &Bench,
+    cache: &AuditCache,
 ) -> Option<SuiteScore> {
     let chosen = audited.iter().filter(|program| selection.allows_id(&program.name));
     // One at a time, so that each program's time is its own.
-    let programs: Vec<_> = chosen.map(|program| measure(program, selection, bench)).collect();
+    let programs: Vec<_> = chosen.map(|program| measure(program, selection, cache)).collect();
     programs.first()?;
     let sum = |count: fn(&ProgramNoise) -> usize| programs.iter().map(count).sum::<usize>() as f64;
     let lines = sum(|program| if program.unusable.is_empty() { program.lines } else { 0 });
@@ -56,9 +56,9 @@ pub(super) fn score(
     Some(SuiteScore { suite, measures, detail: Detail::Noise { programs } })
 }
 
-fn measure(program: &Audited, selection: &Selection, bench: &Bench) -> ProgramNoise {
+fn measure(program: &Audited, selection: &Selection, cache: &AuditCache) -> ProgramNoise {
     let Audited { name, origin, subtrees, lines } = program;
-    let source = bench.checkout(origin).ok().map(|root| root.display().to_string());
+    let source = cache.checkout(origin).ok().map(|root| root.display().to_string());
     let mut noise = ProgramNoise {
         name: name.clone(),
         source,
@@ -67,7 +67,7 @@ fn measure(program: &Audited, selection: &Selection, bench: &Bench) -> ProgramNo
         ..Default::default()
     };
     for subtree in subtrees {
-        let scan = match bench.scan(origin, subtree) {
+        let scan = match cache.scan(origin, subtree) {
             Ok(scan) => scan,
             Err(reason) => {
                 noise.unusable.push(format!("{subtree}: {reason}"));

@@ -77,8 +77,8 @@ impl Embedder {
                 .fold(client.post(&url).json(&body), |it, key| it.bearer_auth(key.expose_secret()))
         };
         let reply =
-            net::retrying(|| net::json(request(), MAX_REPLY_BYTES), |setback| setback.retry_after);
-        let Reply { mut data } = reply.await.map_err(|setback| anyhow!(setback.cause))?;
+            net::retrying(|| net::json(request(), MAX_REPLY_BYTES), |error| error.retry_after);
+        let Reply { mut data } = reply.await.map_err(|error| anyhow!(error.cause))?;
         ensure!(data.len() == texts.len(), "it gave {} for {} texts", data.len(), texts.len());
         data.sort_by_key(|entry| entry.index);
         let wanted = size.unwrap_or(data[0].embedding.len()).clamp(1, MAX_SIZE);

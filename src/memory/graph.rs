@@ -11,7 +11,7 @@ use strum::IntoEnumIterator;
 
 use super::likeness::{Stems, stems};
 use super::recall::Retriever;
-use crate::analysis::access::Sketch;
+use crate::analysis::access::InstructionSummary;
 use crate::base::finding::{Class, Finding};
 use crate::base::text::digest;
 use crate::system::store::{
@@ -133,12 +133,12 @@ impl Subgraph {
         }
     }
 
-    pub(super) fn add_instruction(&mut self, project: &str, sketch: &Sketch) {
-        let program = self.add_program(project, &sketch.program);
-        let instruction = part_id(&program, NodeKind::Instruction, &sketch.instruction);
-        self.add_node(&instruction, &program, NodeKind::Instruction, &sketch.instruction);
+    pub(super) fn add_instruction(&mut self, project: &str, summary: &InstructionSummary) {
+        let program = self.add_program(project, &summary.program);
+        let instruction = part_id(&program, NodeKind::Instruction, &summary.instruction);
+        self.add_node(&instruction, &program, NodeKind::Instruction, &summary.instruction);
         self.add_edge(&program, (&program, EdgeKind::Exposes, &instruction), None, 1);
-        for name in &sketch.types {
+        for name in &summary.types {
             let id = part_id(&program, NodeKind::AccountType, name);
             self.add_node(&id, &program, NodeKind::AccountType, name);
             self.add_edge(&program, (&instruction, EdgeKind::Takes, &id), None, 1);

@@ -8,7 +8,7 @@ use super::{Memory, usable};
 use crate::base::finding::Class;
 use crate::base::status::Progress;
 use crate::base::text::digest;
-use crate::system::store::{Batch, Chunk, Document, Held, Kind, Subgraph};
+use crate::system::store::{Batch, Chunk, Document, Kind, StoredDocument, Subgraph};
 
 /// Small, so that no audit waits long for its turn to write.
 const CHUNKS_IN_A_BATCH: usize = 1_000;
@@ -98,7 +98,7 @@ impl Memory {
     pub(crate) async fn keep_only(
         &self,
         collection: &str,
-        is_kept: impl Fn(&Held) -> bool,
+        is_kept: impl Fn(&StoredDocument) -> bool,
         changes: &mut Changes,
     ) -> Result<()> {
         let store = self.store()?;

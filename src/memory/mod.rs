@@ -2,11 +2,11 @@
 //!
 //! Memory only adds notes to a report. It never hides, regrades or reorders a finding.
 
+mod audit_memory;
 mod built_in;
 mod chunks;
 mod crystalline;
 mod embedder;
-mod episode;
 mod graph;
 pub(crate) mod ingest;
 mod library;
@@ -22,10 +22,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use futures::future::OptionFuture;
 
+pub(crate) use self::audit_memory::{AuditMemory, Background, Release};
 pub(crate) use self::chunks::links_in;
 use self::crystalline::Crystalline;
 pub(crate) use self::embedder::{Embedder, EmbedderSettings};
-pub(crate) use self::episode::{Background, Episode, Release};
 pub(crate) use self::library::{Changes, Text};
 pub(crate) use self::notes::{Decided, Notes, Recollection};
 pub(crate) use self::recall::{Hit, Recalled, SourceStatus};

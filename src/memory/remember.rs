@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::audit_memory::{Guards, source_of};
 use super::crystalline::{consolidate, reinforce};
-use super::episode::{Guards, source_of};
-use super::{Episode, Hit, Memory, Recollection, SourceStatus};
-use crate::analysis::access::Sketch;
+use super::{AuditMemory, Hit, Memory, Recollection, SourceStatus};
+use crate::analysis::access::InstructionSummary;
 use crate::base::finding::{Finding, Verdict};
 use crate::base::text::{counted, digest};
 use crate::system::store::{
@@ -19,12 +19,12 @@ pub(crate) struct Lessons<'l> {
     pub is_complete: bool,
     /// Hidden ones too.
     pub findings: &'l [&'l Finding],
-    pub sketches: &'l [&'l Sketch],
+    pub summaries: &'l [&'l InstructionSummary],
     /// What a model chose to keep.
     pub of_model: &'l [String],
 }
 
-impl Episode {
+impl AuditMemory {
     /// One transaction holds the run, so a kill leaves it whole or unfinished.
     pub(crate) async fn remember(&self, lessons: &Lessons<'_>, recollection: &mut Recollection) {
         if let Some(release) = self.release.clone()
@@ -53,14 +53,14 @@ impl Episode {
         subgraph: &mut Subgraph,
     ) -> Result<()> {
         let (store, now, project) = (memory.store()?, (memory.clock)(), &self.run.project);
-        let (guards, quotes) = (Guards::new(lessons.sketches), memory.may_keep_source());
+        let (guards, quotes) = (Guards::new(lessons.summaries), memory.may_keep_source());
         let stored: Vec<_> =
             lessons.findings.iter().map(|it| self.stored(it, &guards, quotes)).collect();
 
         // By id, since two findings may share a fingerprint.
         let mut crystals = BTreeMap::new();
         let mut keep = |crystal: Crystal| _ = crystals.entry(crystal.id.clone()).or_insert(crystal);
-        lessons.sketches.iter().for_each(|sketch| subgraph.add_instruction(project, sketch));
+        lessons.summaries.iter().for_each(|summary| subgraph.add_instruction(project, summary));
         for (finding, StoredFinding { title, .. }) in lessons.findings.iter().zip(&stored) {
             let kind = match finding.verdict {
                 Verdict::Supported => Kind::Finding,
@@ -97,8 +97,11 @@ impl Episode {
             ));
         }
         let title = format!("The last audit of {}", self.run.target);
-        let text =
-            format!("Run {} read {}.", self.run.id, counted(lessons.sketches.len(), "instruction"));
+        let text = format!(
+            "Run {} read {}.",
+            self.run.id,
+            counted(lessons.summaries.len(), "instruction")
+        );
         keep(Crystal::new(
             &source_of(Kind::Audit, project, ""),
             Kind::Audit,

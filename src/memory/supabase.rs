@@ -66,9 +66,9 @@ impl Retriever for Supabase {
                 .header("apikey", key)
         };
         let rows =
-            net::retrying(|| net::json(request(), MAX_REPLY_BYTES), |setback| setback.retry_after);
-        let rows = rows.await.map_err(|setback| {
-            let advice = match setback.status {
+            net::retrying(|| net::json(request(), MAX_REPLY_BYTES), |error| error.retry_after);
+        let rows = rows.await.map_err(|error| {
+            let advice = match error.status {
                 Some(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
                     "check SUPABASE_SERVICE_ROLE_KEY"
                 }
@@ -77,7 +77,7 @@ impl Retriever for Supabase {
                 }
                 _ => "check SUPABASE_URL",
             };
-            anyhow!("{url}: {}; {advice}", setback.cause)
+            anyhow!("{url}: {}; {advice}", error.cause)
         })?;
         let rows = serde_json::from_value(Secrets::from_iter([key.clone()]).scrubbed(rows));
         let rows: Vec<Row> = rows

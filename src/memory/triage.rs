@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 
 use super::Memory;
-use super::episode::source_of;
+use super::audit_memory::source_of;
 use crate::system::store::{Batch, Crystal, Decision, Kind, Ruling, Run, Store, StoredFinding};
 
 pub(crate) struct Triage {

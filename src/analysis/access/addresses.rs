@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::engine::derive::{Effect, Reading};
+use crate::analysis::engine::derive::{Effect, InstructionFacts};
 use crate::analysis::engine::facts::{Kind, Name, Term};
 
 /// All the addresses whose constant seeds are the same.
@@ -23,25 +23,27 @@ pub(crate) struct DerivedAddress {
     pub signs_in: BTreeSet<String>,
 }
 
-pub(super) fn derived(readings: &[Reading]) -> Vec<DerivedAddress> {
+pub(super) fn derived(all_facts: &[InstructionFacts]) -> Vec<DerivedAddress> {
     let mut all = Addresses::default();
-    for reading in readings {
-        let (world, name) = (reading.possible(), &reading.instruction.name);
-        let on_demand = reading.noted("created if needed");
-        for account in reading.instruction.account_ids() {
-            for address in world.key_equals(reading.terms, account) {
-                let Some(known) = all.entry(reading, address) else { continue };
-                known.accounts.insert(reading.name(account).clone());
-                known.types.extend(reading.types(account).iter().cloned());
-                let is_created = on_demand.has(account) || reading.is_new(world, account);
+    for instruction_facts in all_facts {
+        let (assumed, name) =
+            (instruction_facts.on_some_path(), &instruction_facts.instruction.name);
+        let on_demand = instruction_facts.noted("created if needed");
+        for account in instruction_facts.instruction.account_ids() {
+            for address in assumed.key_equals(instruction_facts.terms, account) {
+                let Some(known) = all.entry(instruction_facts, address) else { continue };
+                known.accounts.insert(instruction_facts.name(account).clone());
+                known.types.extend(instruction_facts.types(account).iter().cloned());
+                let is_created =
+                    on_demand.has(account) || instruction_facts.is_new(assumed, account);
                 if is_created { &mut known.created_by } else { &mut known.checked_in }
                     .insert(name.clone());
             }
         }
         for address in
-            reading.effects.iter().filter_map(Effect::call).flat_map(|call| &call.signers)
+            instruction_facts.effects.iter().filter_map(Effect::call).flat_map(|call| &call.signers)
         {
-            if let Some(known) = all.entry(reading, *address) {
+            if let Some(known) = all.entry(instruction_facts, *address) {
                 known.signs_in.insert(name.clone());
             }
         }
@@ -53,11 +55,17 @@ pub(super) fn derived(readings: &[Reading]) -> Vec<DerivedAddress> {
 struct Addresses(BTreeMap<(Option<String>, String), DerivedAddress>);
 
 impl Addresses {
-    fn entry(&mut self, reading: &Reading, address: Term) -> Option<&mut DerivedAddress> {
-        let (Kind::Pda, &[seeds, _, program]) = reading.terms.parts(address) else { return None };
-        let text = |term| reading.instruction.describe(term, 2);
+    fn entry(
+        &mut self,
+        instruction_facts: &InstructionFacts,
+        address: Term,
+    ) -> Option<&mut DerivedAddress> {
+        let (Kind::Pda, &[seeds, _, program]) = instruction_facts.terms.parts(address) else {
+            return None;
+        };
+        let text = |term| instruction_facts.instruction.describe(term, 2);
         let program = (program != Term::PROGRAM_ID).then(|| text(program));
-        let known = self.0.entry((program.clone(), reading.seed_pattern(address)));
+        let known = self.0.entry((program.clone(), instruction_facts.seed_pattern(address)));
         Some(known.or_insert_with(|| DerivedAddress {
             seeds: text(seeds),
             program,

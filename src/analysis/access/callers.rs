@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::InstructionMap;
 use super::guards::Proved;
-use crate::analysis::engine::derive::{FieldId, Proof, Reading, Tables, World};
+use crate::analysis::engine::derive::{
+    Assumptions, FieldId, InstructionFacts, ProgramFacts, Proof,
+};
 use crate::analysis::engine::facts::{AccountId, Kind, Name, Term};
 
 const NO_SIGNER: &str = "anyone";
@@ -61,26 +63,41 @@ pub(crate) struct Key {
     pub instructions: Vec<String>,
 }
 
-pub(super) fn of(reading: &Reading, tables: &Tables, proved: &[Proved]) -> Vec<Caller> {
+pub(super) fn of(
+    instruction_facts: &InstructionFacts,
+    program_facts: &ProgramFacts,
+    proved: &[Proved],
+) -> Vec<Caller> {
     let mut callers: Vec<Caller> = Vec::new();
     for literal in proved.iter().filter(|literal| literal.holds) {
-        let Kind::Signer(signer) = reading.terms[literal.condition].kind else { continue };
-        let account = reading.name(signer).clone();
+        let Kind::Signer(signer) = instruction_facts.terms[literal.condition].kind else {
+            continue;
+        };
+        let account = instruction_facts.name(signer).clone();
         if callers.iter().all(|caller| caller.account != account) {
-            let ties = ties(reading, tables, signer);
-            let is_tied = |world: &World| !ties_in(world, reading, tables, signer).is_empty();
+            let ties = ties(instruction_facts, program_facts, signer);
+            let is_tied = |assumed: &Assumptions| {
+                !ties_in(assumed, instruction_facts, program_facts, signer).is_empty()
+            };
             let is_closed = ties.iter().any(|tie| tie.always)
-                || !ties.is_empty() && reading.prover.prove(Term::TRUE, is_tied) == Proof::Holds;
+                || !ties.is_empty()
+                    && instruction_facts.prover.prove(Term::TRUE, is_tied) == Proof::Holds;
             callers.push(Caller { account, always: literal.always, ties, any_key: !is_closed });
         }
     }
     callers
 }
 
-fn ties(reading: &Reading, tables: &Tables, signer: AccountId) -> Vec<Tie> {
+fn ties(
+    instruction_facts: &InstructionFacts,
+    program_facts: &ProgramFacts,
+    signer: AccountId,
+) -> Vec<Tie> {
     let mut ties = BTreeMap::new();
-    for (world, always) in [(reading.certain(), true), (reading.possible(), false)] {
-        for (kind, key, through) in ties_in(world, reading, tables, signer) {
+    for (assumed, always) in
+        [(instruction_facts.on_every_path(), true), (instruction_facts.on_some_path(), false)]
+    {
+        for (kind, key, through) in ties_in(assumed, instruction_facts, program_facts, signer) {
             ties.entry((kind, key.clone())).or_insert(Tie { kind, key, through, always });
         }
     }
@@ -89,49 +106,57 @@ fn ties(reading: &Reading, tables: &Tables, signer: AccountId) -> Vec<Tie> {
 
 /// Each with its key, and the name that it is reached through.
 fn ties_in(
-    world: &World,
-    reading: &Reading,
-    tables: &Tables,
+    assumed: &Assumptions,
+    instruction_facts: &InstructionFacts,
+    program_facts: &ProgramFacts,
     signer: AccountId,
 ) -> Vec<(KeyKind, String, String)> {
-    let (terms, mut ties) = (reading.terms, Vec::new());
-    let is_new = |account| reading.is_new(world, account);
-    for other in world.key_equals(terms, signer) {
+    let (terms, mut ties) = (instruction_facts.terms, Vec::new());
+    let is_new = |account| instruction_facts.is_new(assumed, account);
+    for other in assumed.key_equals(terms, signer) {
         let (kind, key) = match terms.stored_field(other) {
             // What this call has just stored is the caller's own choice.
-            Some(field) if is_new(field.account) || is_chosen_payee(reading, field.account) => {
+            Some(field)
+                if is_new(field.account) || is_chosen_payee(instruction_facts, field.account) =>
+            {
                 continue;
             }
-            Some(field) => (KeyKind::Stored, field_name(&field.id, reading.name(field.account))),
+            Some(field) => {
+                (KeyKind::Stored, field_name(&field.id, instruction_facts.name(field.account)))
+            }
             None if terms.key_owner(other).is_some() || terms.is_argument(other) => continue,
             None if terms.is_constant(other) => {
-                (KeyKind::Fixed, reading.instruction.describe(other, 2))
+                (KeyKind::Fixed, instruction_facts.instruction.describe(other, 2))
             }
-            None => (KeyKind::Derived, reading.instruction.describe(other, 1)),
+            None => (KeyKind::Derived, instruction_facts.instruction.describe(other, 1)),
         };
-        ties.push((kind, key, reading.instruction.describe(other, 1)));
+        ties.push((kind, key, instruction_facts.instruction.describe(other, 1)));
     }
-    for account in reading.instruction.account_ids().filter(|account| !is_new(*account)) {
+    for account in instruction_facts.instruction.account_ids().filter(|account| !is_new(*account)) {
         let is_seeded = |address: Term| match terms.parts(address) {
             (Kind::Pda, [seeds, ..]) => {
                 terms[*seeds].values().any(|seed| terms.key_owner(seed) == Some(signer))
             }
             _ => false,
         };
-        let ty = reading.types(account).iter().find(|ty| tables.is_own(ty));
-        if let Some(ty) = ty.filter(|_| world.key_equals(terms, account).any(is_seeded)) {
-            ties.push((KeyKind::Seed, ty.to_string(), reading.name(account).to_string()));
+        let ty = instruction_facts.types(account).iter().find(|ty| program_facts.is_own(ty));
+        if let Some(ty) = ty.filter(|_| assumed.key_equals(terms, account).any(is_seeded)) {
+            ties.push((KeyKind::Seed, ty.to_string(), instruction_facts.name(account).to_string()));
         }
     }
     ties
 }
 
 /// Anyone can open a token account to be paid into, so owning it sets no caller apart.
-fn is_chosen_payee(reading: &Reading, account: AccountId) -> bool {
-    reading.is_a(account, "TokenAccount")
-        && reading.payments().any(|(_, payment)| payment.to.has(account))
-        && reading.payments().all(|(_, payment)| !payment.from.has(account))
-        && reading.certain().key_equals(reading.terms, account).next().is_none()
+fn is_chosen_payee(instruction_facts: &InstructionFacts, account: AccountId) -> bool {
+    instruction_facts.is_a(account, "TokenAccount")
+        && instruction_facts.payments().any(|(_, payment)| payment.to.has(account))
+        && instruction_facts.payments().all(|(_, payment)| !payment.from.has(account))
+        && instruction_facts
+            .on_every_path()
+            .key_equals(instruction_facts.terms, account)
+            .next()
+            .is_none()
 }
 
 /// Raw bytes have no type, so they go by their account.
@@ -143,7 +168,7 @@ fn field_name((ty, field): &FieldId, account: &str) -> String {
     }
 }
 
-pub(super) fn keys(instructions: &[InstructionMap], tables: &Tables) -> Vec<Key> {
+pub(super) fn keys(instructions: &[InstructionMap], program_facts: &ProgramFacts) -> Vec<Key> {
     let mut signed: BTreeMap<(KeyKind, &str), BTreeSet<&str>> = BTreeMap::new();
     for instruction in instructions.iter().filter(|instruction| instruction.can_succeed) {
         for key in instruction.keys() {
@@ -153,13 +178,13 @@ pub(super) fn keys(instructions: &[InstructionMap], tables: &Tables) -> Vec<Key>
     let key = |((kind, name), signed): ((KeyKind, &str), BTreeSet<&str>)| {
         let stored = name.split_once('.').filter(|_| kind == KeyKind::Stored);
         let id: FieldId = stored.map(|(ty, field)| (ty.into(), field.into())).unwrap_or_default();
-        let writers = tables.field(&id).writers.iter().filter(|_| stored.is_some());
+        let writers = program_facts.field(&id).writers.iter().filter(|_| stored.is_some());
         let set_by: BTreeSet<_> = writers.map(|(at, _)| instructions[*at].name.clone()).collect();
         let holder = if kind == KeyKind::Seed { name.into() } else { id.0 };
         Key {
             kind,
             name: name.to_owned(),
-            open_to_strangers: tables.is_open(&holder)
+            open_to_strangers: program_facts.is_open(&holder)
                 || ["TokenAccount", "Mint"].contains(&holder.as_str()),
             set_by: set_by.into_iter().collect(),
             instructions: signed.into_iter().map(str::to_owned).collect(),

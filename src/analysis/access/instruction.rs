@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Guard, Power, callers, guards, powers};
-use crate::analysis::engine::derive::{Reading, Tables};
+use crate::analysis::engine::derive::{InstructionFacts, ProgramFacts};
 use crate::analysis::engine::facts::{AccountId, Name, Term};
 use crate::base::finding::Location;
 use crate::base::source::Sources;
@@ -40,20 +40,28 @@ pub(crate) struct AccountMap {
 }
 
 impl InstructionMap {
-    pub(super) fn new(reading: &Reading, tables: &Tables, sources: &Sources) -> Self {
-        let instruction = reading.instruction;
+    pub(super) fn new(
+        instruction_facts: &InstructionFacts,
+        program_facts: &ProgramFacts,
+        sources: &Sources,
+    ) -> Self {
+        let instruction = instruction_facts.instruction;
         let can_succeed = instruction.success != Term::FALSE;
-        let traps_overflow = sources.packages[tables.program.package].overflow_checks;
-        let proved = if can_succeed { guards::proved(reading, traps_overflow) } else { Vec::new() };
+        let traps_overflow = sources.packages[program_facts.program.package].overflow_checks;
+        let proved = if can_succeed {
+            guards::proved(instruction_facts, traps_overflow)
+        } else {
+            Vec::new()
+        };
         Self {
             name: instruction.name.clone(),
             location: Location::of(sources, instruction.span),
             discriminator: instruction.discriminator.as_ref().map(hex::encode),
             can_succeed,
-            signers: callers::of(reading, tables, &proved),
-            accounts: accounts(reading, sources),
-            guards: guards::worded(reading, &proved, sources),
-            powers: powers::of(reading, sources),
+            signers: callers::of(instruction_facts, program_facts, &proved),
+            accounts: accounts(instruction_facts, sources),
+            guards: guards::worded(instruction_facts, &proved, sources),
+            powers: powers::of(instruction_facts, sources),
             gaps: instruction.gap_names(),
         }
     }
@@ -64,14 +72,14 @@ impl InstructionMap {
 }
 
 /// The accounts that branches take under one name are one account to a reader.
-fn accounts(reading: &Reading, sources: &Sources) -> Vec<AccountMap> {
+fn accounts(instruction_facts: &InstructionFacts, sources: &Sources) -> Vec<AccountMap> {
     let mut named: IndexMap<&Name, Vec<AccountId>> = IndexMap::new();
-    for id in reading.instruction.account_ids() {
-        named.entry(reading.name(id)).or_default().push(id);
+    for id in instruction_facts.instruction.account_ids() {
+        named.entry(instruction_facts.name(id)).or_default().push(id);
     }
     let map = |ids: Vec<AccountId>| {
-        let account = reading.instruction.account(ids[0]);
-        let types = ids.iter().flat_map(|id| reading.types(*id)).cloned();
+        let account = instruction_facts.instruction.account(ids[0]);
+        let types = ids.iter().flat_map(|id| instruction_facts.types(*id)).cloned();
         AccountMap {
             name: account.name.clone(),
             location: Location::of(sources, account.span),
@@ -79,7 +87,9 @@ fn accounts(reading: &Reading, sources: &Sources) -> Vec<AccountMap> {
             remaining: account.is_remaining,
             wrapper: account.wrapper.clone(),
             types: types.collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
-            changed: ids.iter().any(|id| (reading.written | reading.moved).has(*id)),
+            changed: ids
+                .iter()
+                .any(|id| (instruction_facts.written | instruction_facts.moved).has(*id)),
         }
     };
     let mut accounts: Vec<_> = named.into_values().map(map).collect();

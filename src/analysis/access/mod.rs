@@ -9,8 +9,8 @@ mod guards;
 mod instruction;
 mod powers;
 mod renames;
-mod sketch;
 mod state;
+mod summary;
 mod wording;
 
 use rayon::prelude::*;
@@ -24,9 +24,9 @@ pub(crate) use self::compare::{
 pub(crate) use self::guards::{Guard, GuardKind};
 pub(crate) use self::instruction::InstructionMap;
 pub(crate) use self::powers::{Power, PowerKind};
-pub(crate) use self::sketch::Sketch;
 pub(crate) use self::state::StoredType;
-use crate::analysis::engine::derive::{Reading, Tables};
+pub(crate) use self::summary::InstructionSummary;
+use crate::analysis::engine::derive::{InstructionFacts, ProgramFacts};
 use crate::base::source::Sources;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -41,19 +41,23 @@ pub(crate) struct ProgramMap {
 }
 
 impl ProgramMap {
-    pub(crate) fn new(tables: &Tables, readings: &[Reading], sources: &Sources) -> Self {
-        let instructions: Vec<_> = readings
+    pub(crate) fn new(
+        program_facts: &ProgramFacts,
+        all_facts: &[InstructionFacts],
+        sources: &Sources,
+    ) -> Self {
+        let instructions: Vec<_> = all_facts
             .par_iter()
-            .map(|reading| InstructionMap::new(reading, tables, sources))
+            .map(|instruction_facts| InstructionMap::new(instruction_facts, program_facts, sources))
             .collect();
-        let program = tables.program;
+        let program = program_facts.program;
         Self {
             name: program.name.clone(),
             path: program.path.clone(),
             framework: program.framework.to_string(),
-            keys: callers::keys(&instructions, tables),
-            addresses: addresses::derived(readings),
-            types: state::stored_types(tables, sources),
+            keys: callers::keys(&instructions, program_facts),
+            addresses: addresses::derived(all_facts),
+            types: state::stored_types(program_facts, sources),
             instructions,
         }
     }

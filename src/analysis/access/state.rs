@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::engine::derive::Tables;
+use crate::analysis::engine::derive::ProgramFacts;
 use crate::analysis::engine::facts::{Layout, Name};
 use crate::base::finding::Location;
 use crate::base::source::Sources;
@@ -30,13 +30,14 @@ pub(crate) struct StoredField {
     pub written_by: BTreeSet<String>,
 }
 
-pub(super) fn stored_types(tables: &Tables, sources: &Sources) -> Vec<StoredType> {
-    let layouts = tables.program.layouts.iter().filter(|(name, _)| tables.is_own(name));
+pub(super) fn stored_types(program_facts: &ProgramFacts, sources: &Sources) -> Vec<StoredType> {
+    let layouts =
+        program_facts.program.layouts.iter().filter(|(name, _)| program_facts.is_own(name));
     let stored = |(name, layout): (&Name, &Layout)| {
         let writers = |is_wanted: &dyn Fn(&str) -> bool| {
-            let written = tables.fields_of(name).filter(|((_, field), _)| is_wanted(field));
+            let written = program_facts.fields_of(name).filter(|((_, field), _)| is_wanted(field));
             let writers = written.flat_map(|(_, facts)| &facts.writers);
-            writers.map(|(at, _)| tables.program.instructions[*at].name.clone()).collect()
+            writers.map(|(at, _)| program_facts.program.instructions[*at].name.clone()).collect()
         };
         let fields = layout.fields.iter().map(|field| StoredField {
             name: field.name.clone(),
@@ -46,8 +47,8 @@ pub(super) fn stored_types(tables: &Tables, sources: &Sources) -> Vec<StoredType
         StoredType {
             name: name.clone(),
             location: layout.span.map(|span| Location::of(sources, span)),
-            singleton: tables.is_singleton(name),
-            open_to_strangers: tables.is_open(name),
+            singleton: program_facts.is_singleton(name),
+            open_to_strangers: program_facts.is_open(name),
             written_whole_by: writers(&str::is_empty),
             fields: fields.collect(),
         }

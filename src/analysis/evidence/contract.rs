@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Dossier;
+use super::InstructionEvidence;
 use super::record::{Record, Relation};
 use crate::base::debate::Holds;
 use crate::base::finding::Location;
@@ -30,7 +30,7 @@ impl ContractFunction {
         function: &str,
         location: Location,
         code: Vec<Span>,
-    ) -> Dossier {
+    ) -> InstructionEvidence {
         let mut record = Record::default();
         record
             .names
@@ -51,7 +51,7 @@ impl ContractFunction {
         let (mut facts, names) = record.finish();
         facts.iter_mut().for_each(|fact| fact.source = "slither".to_owned());
         let is_open = self.guards.is_empty() && self.modifiers.is_empty();
-        Dossier {
+        InstructionEvidence {
             program: contract.to_owned(),
             instruction: function.to_owned(),
             location,

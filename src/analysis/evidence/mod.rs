@@ -21,13 +21,13 @@ pub(crate) use self::excerpts::{Excerpt, locate};
 use self::record::Record;
 pub(crate) use self::record::Relation;
 use crate::analysis::access::{InstructionMap, PowerKind, ProgramMap};
-use crate::analysis::engine::derive::{Reading, Tables};
+use crate::analysis::engine::derive::{InstructionFacts, ProgramFacts};
 use crate::base::debate::{Fact, Holds, Packet};
 use crate::base::finding::{Finding, Location, Reproduced, Stance, Verdict};
 use crate::base::source::{Sources, Span};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Dossier {
+pub(crate) struct InstructionEvidence {
     pub program: String,
     pub instruction: String,
     pub location: Location,
@@ -44,33 +44,37 @@ pub(crate) struct Dossier {
 }
 
 /// One for each instruction that can succeed.
-pub(crate) fn dossiers(
+pub(crate) fn all_evidence(
     map: &ProgramMap,
-    tables: &Tables,
-    readings: &[Reading],
+    program_facts: &ProgramFacts,
+    all_facts: &[InstructionFacts],
     sources: &Sources,
-) -> Vec<Dossier> {
-    let pairs = || map.instructions.par_iter().zip(readings).filter(|(it, _)| it.can_succeed);
-    let records: Vec<_> =
-        pairs().map(|(own, reading)| relations::record(own, reading, tables, sources)).collect();
+) -> Vec<InstructionEvidence> {
+    let pairs = || map.instructions.par_iter().zip(all_facts).filter(|(it, _)| it.can_succeed);
+    let records: Vec<_> = pairs()
+        .map(|(own, instruction_facts)| {
+            relations::record(own, instruction_facts, program_facts, sources)
+        })
+        .collect();
     let elsewhere = siblings::Elsewhere::among(&records);
-    let dossier = |((own, reading), mut record): ((&InstructionMap, &Reading), Record)| {
-        elsewhere.add_to(&mut record);
-        let (facts, names) = record.finish();
-        let accounts = own.accounts.iter().map(|it| (it.name.to_string(), it.location.clone()));
-        Dossier {
-            program: map.name.clone(),
-            instruction: own.name.clone(),
-            location: own.location.clone(),
-            risk: risk(own, tables.has_privileged_signer(reading)),
-            accounts: accounts.collect(),
-            contract: None,
-            facts,
-            names,
-            code: reading.instruction.code.clone(),
-        }
-    };
-    pairs().collect::<Vec<_>>().into_iter().zip(records).map(dossier).collect()
+    let evidence =
+        |((own, instruction_facts), mut record): ((&InstructionMap, &InstructionFacts), Record)| {
+            elsewhere.add_to(&mut record);
+            let (facts, names) = record.finish();
+            let accounts = own.accounts.iter().map(|it| (it.name.to_string(), it.location.clone()));
+            InstructionEvidence {
+                program: map.name.clone(),
+                instruction: own.name.clone(),
+                location: own.location.clone(),
+                risk: risk(own, program_facts.has_privileged_signer(instruction_facts)),
+                accounts: accounts.collect(),
+                contract: None,
+                facts,
+                names,
+                code: instruction_facts.instruction.code.clone(),
+            }
+        };
+    pairs().collect::<Vec<_>>().into_iter().zip(records).map(evidence).collect()
 }
 
 /// What the program's own authority does weighs most, and more so if a stranger can ask for it.
@@ -85,7 +89,7 @@ fn risk(instruction: &InstructionMap, is_privileged: bool) -> usize {
     if is_privileged { weight } else { 4 * weight }
 }
 
-impl Dossier {
+impl InstructionEvidence {
     /// Adds what the rules made of the instruction, which no model can add to or take from.
     pub(crate) fn freeze(&self, results: &[&Finding]) -> Result<Packet, String> {
         let mut record = Record::default();

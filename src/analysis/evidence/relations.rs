@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::record::{Record, Relation};
 use super::values::{Mentions, field_name, mentions, name_of, owner_of_data};
 use crate::analysis::access::InstructionMap;
-use crate::analysis::engine::derive::{Change, Effect, FieldRef, Proof, Reading, Tables, World};
+use crate::analysis::engine::derive::{
+    Assumptions, Change, Effect, FieldRef, InstructionFacts, ProgramFacts, Proof,
+};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Action, Event, Kind, Operator, Term};
 use crate::base::debate::Holds;
 use crate::base::finding::Location;
@@ -30,29 +32,29 @@ const COMPLETE: [Relation; 10] = [
 ];
 
 struct Writer<'w, 'f> {
-    reading: &'w Reading<'f>,
+    instruction_facts: &'w InstructionFacts<'f>,
     sources: &'w Sources,
     record: Record,
 }
 
 pub(super) fn record(
     map: &InstructionMap,
-    reading: &Reading,
-    tables: &Tables,
+    instruction_facts: &InstructionFacts,
+    program_facts: &ProgramFacts,
     sources: &Sources,
 ) -> Record {
-    let mut writer = Writer { reading, sources, record: Record::default() };
+    let mut writer = Writer { instruction_facts, sources, record: Record::default() };
     writer.record.instruction.clone_from(&map.name);
-    writer.declarations(map, tables);
+    writer.declarations(map, program_facts);
     writer.identities(map);
     writer.conditions();
-    reading.effects.iter().for_each(|effect| writer.effect(effect));
+    instruction_facts.effects.iter().for_each(|effect| writer.effect(effect));
     writer.absences();
     writer.record
 }
 
 impl Writer<'_, '_> {
-    fn declarations(&mut self, map: &InstructionMap, tables: &Tables) {
+    fn declarations(&mut self, map: &InstructionMap, program_facts: &ProgramFacts) {
         let record = &mut self.record;
         let own = |relation, object: String| (map.name.clone(), relation, Some(object));
         for account in &map.accounts {
@@ -69,7 +71,8 @@ impl Writer<'_, '_> {
             for ty in &account.types {
                 let said = (name.clone(), Relation::HasType, Some(ty.to_string()));
                 record.add(said, Holds::Always, String::new(), Some(&account.location));
-                let fields = tables.program.layouts.get(ty).into_iter().flat_map(|it| &it.fields);
+                let fields =
+                    program_facts.program.layouts.get(ty).into_iter().flat_map(|it| &it.fields);
                 for field in fields.take(MAX_FIELDS_OF_TYPE) {
                     let id = (ty.clone(), field.name.clone());
                     record.fields.insert(format!("{name}.{}", field.name), id);
@@ -77,8 +80,10 @@ impl Writer<'_, '_> {
             }
         }
         record.names.extend(record.fields.keys().cloned());
-        let arguments = self.reading.instruction.arguments.iter();
-        record.names.extend(arguments.filter_map(|argument| name_of(self.reading, *argument)));
+        let arguments = self.instruction_facts.instruction.arguments.iter();
+        record
+            .names
+            .extend(arguments.filter_map(|argument| name_of(self.instruction_facts, *argument)));
         for guard in &map.guards {
             let said = own(Relation::Requires, guard.condition.to_string());
             record.add(said, how_often(guard.always), String::new(), Some(&guard.location));
@@ -95,29 +100,36 @@ impl Writer<'_, '_> {
     }
 
     fn identities(&mut self, map: &InstructionMap) {
-        let (reading, terms) = (self.reading, self.reading.terms);
-        let proved = |world: &World, account: AccountId| {
+        let (instruction_facts, terms) = (self.instruction_facts, self.instruction_facts.terms);
+        let proved = |assumed: &Assumptions, account: AccountId| {
             [
-                (Relation::Signs, world.signers.has(account)),
-                (Relation::OwnerChecked, world.owned.has(account)),
-                (Relation::TypeChecked, world.typed.has(account)),
-                (Relation::AddressChecked, world.key_equals(terms, account).next().is_some()),
-                (Relation::IsNew, reading.is_new(world, account)),
+                (Relation::Signs, assumed.signers.has(account)),
+                (Relation::OwnerChecked, assumed.owned.has(account)),
+                (Relation::TypeChecked, assumed.typed.has(account)),
+                (Relation::AddressChecked, assumed.key_equals(terms, account).next().is_some()),
+                (Relation::IsNew, instruction_facts.is_new(assumed, account)),
             ]
         };
-        for account in reading.instruction.account_ids() {
-            let name = reading.name(account);
+        for account in instruction_facts.instruction.account_ids() {
+            let name = instruction_facts.name(account);
             let at = map.account(name).map(|it| &it.location);
-            for (world, holds) in
-                [(reading.certain(), Holds::Always), (reading.possible(), Holds::Sometimes)]
-            {
-                for (relation, _) in proved(world, account).into_iter().filter(|(_, is)| *is) {
+            for (assumed, holds) in [
+                (instruction_facts.on_every_path(), Holds::Always),
+                (instruction_facts.on_some_path(), Holds::Sometimes),
+            ] {
+                for (relation, _) in proved(assumed, account).into_iter().filter(|(_, is)| *is) {
                     self.record.add((name.to_string(), relation, None), holds, String::new(), at);
                 }
             }
         }
-        for class in reading.certain().classes.iter().filter(|class| class.len() <= MAX_OPERANDS) {
-            let names: Vec<_> = class.iter().filter_map(|term| name_of(reading, *term)).collect();
+        for class in instruction_facts
+            .on_every_path()
+            .classes
+            .iter()
+            .filter(|class| class.len() <= MAX_OPERANDS)
+        {
+            let names: Vec<_> =
+                class.iter().filter_map(|term| name_of(instruction_facts, *term)).collect();
             self.compared([&names, &names], Holds::Always, None);
         }
     }
@@ -125,8 +137,8 @@ impl Writer<'_, '_> {
     /// Every condition counts as a check, also one that only picks a branch: a claim that a check
     /// is missing must not pass on a detail.
     fn conditions(&mut self) {
-        let (reading, terms) = (self.reading, self.reading.terms);
-        let tested: Vec<_> = reading
+        let (instruction_facts, terms) = (self.instruction_facts, self.instruction_facts.terms);
+        let tested: Vec<_> = instruction_facts
             .events(|action| match action {
                 Action::Test { condition }
                 | Action::Consult { condition }
@@ -137,8 +149,8 @@ impl Writer<'_, '_> {
         let events: BTreeMap<Term, &Event> =
             tested.iter().rev().map(|(event, it)| (*it, *event)).collect();
         let certain: BTreeSet<_> =
-            reading.certain().literals.iter().map(|(term, _)| *term).collect();
-        let roots = tested.iter().map(|(_, it)| *it).chain([reading.instruction.success]);
+            instruction_facts.on_every_path().literals.iter().map(|(term, _)| *term).collect();
+        let roots = tested.iter().map(|(_, it)| *it).chain([instruction_facts.instruction.success]);
         let mut atoms = BTreeSet::new();
         terms.walk(roots, |term| {
             let is_compound =
@@ -151,12 +163,12 @@ impl Writer<'_, '_> {
             self.condition(atom, holds, events.get(&atom).map(|event| self.place(event)));
         }
         // Checked arithmetic refuses some values, too.
-        for (_, result) in reading.events(|action| match action {
+        for (_, result) in instruction_facts.events(|action| match action {
             Action::Compute { result, .. } => Some(*result),
             _ => None,
         }) {
             if let (Kind::Op(Operator::Sub), sides) = terms.parts(result) {
-                for name in sides.iter().filter_map(|side| name_of(reading, *side)) {
+                for name in sides.iter().filter_map(|side| name_of(instruction_facts, *side)) {
                     let text = "it takes part in a subtraction, which may fail below zero";
                     self.open(name.clone(), Relation::Checked, text);
                     self.open(name, Relation::ComparedWith, text);
@@ -166,7 +178,7 @@ impl Writer<'_, '_> {
     }
 
     fn condition(&mut self, atom: Term, holds: Holds, at: Option<Location>) {
-        let (reading, terms) = (self.reading, self.reading.terms);
+        let (instruction_facts, terms) = (self.instruction_facts, self.instruction_facts.terms);
         let (kind, sides) = terms.parts(atom);
         let identity = |term: &Term| match terms[*term].kind {
             Kind::Signer(account) => Some((account, Relation::Signs)),
@@ -176,7 +188,7 @@ impl Writer<'_, '_> {
             _ => None,
         };
         for (account, relation) in [atom].iter().chain(sides).filter_map(identity) {
-            let said = (reading.name(account).to_string(), relation, None);
+            let said = (instruction_facts.name(account).to_string(), relation, None);
             self.record.add(
                 said,
                 Holds::Unknown,
@@ -184,8 +196,8 @@ impl Writer<'_, '_> {
                 at.as_ref(),
             );
         }
-        let Mentions { names, hidden } = mentions(reading, [atom]);
-        let text = format!("in `{}`", reading.instruction.describe(atom, 1));
+        let Mentions { names, hidden } = mentions(instruction_facts, [atom]);
+        let text = format!("in `{}`", instruction_facts.instruction.describe(atom, 1));
         for name in names {
             self.touch(&name, Relation::Checked, holds, &text, at.as_ref());
         }
@@ -195,8 +207,8 @@ impl Writer<'_, '_> {
             self.open(format!("{name}.*"), Relation::ComparedWith, text);
         }
         if let (Kind::Eq | Kind::Lt, [left, right]) = (kind, sides) {
-            let [left, right] =
-                [left, right].map(|side| Vec::from_iter(mentions(reading, [*side]).names));
+            let [left, right] = [left, right]
+                .map(|side| Vec::from_iter(mentions(instruction_facts, [*side]).names));
             self.compared([&left, &right], holds, at.as_ref());
         }
     }
@@ -210,17 +222,18 @@ impl Writer<'_, '_> {
     }
 
     fn effect(&mut self, effect: &Effect) {
-        let (reading, at) = (self.reading, self.place(effect.event));
-        let holds =
-            how_often(reading.prover.implies(Term::TRUE, effect.event.path) == Proof::Holds);
-        let value = reading.instruction.describe(effect.value(), 2);
+        let (instruction_facts, at) = (self.instruction_facts, self.place(effect.event));
+        let holds = how_often(
+            instruction_facts.prover.implies(Term::TRUE, effect.event.path) == Proof::Holds,
+        );
+        let value = instruction_facts.instruction.describe(effect.value(), 2);
         let names = |accounts: AccountSet| -> Vec<_> {
-            accounts.iter().map(|it| reading.name(it).to_string()).collect()
+            accounts.iter().map(|it| instruction_facts.name(it).to_string()).collect()
         };
         let targets = match &effect.change {
             Change::Write { account, ty, field, .. } => {
                 let name = field_name(
-                    reading,
+                    instruction_facts,
                     &FieldRef { account: *account, id: ((*ty).clone(), (*field).clone()) },
                 );
                 self.touch(&name, Relation::Written, holds, &format!("to `{value}`"), Some(&at));
@@ -267,14 +280,14 @@ impl Writer<'_, '_> {
             }
             Change::Call(call) => {
                 let text = "another program is given it";
-                for name in names(reading.terms[call.inputs].accounts) {
+                for name in names(instruction_facts.terms[call.inputs].accounts) {
                     self.open(name.clone(), Relation::Debited, text);
                     self.open(name, Relation::Credited, text);
                 }
                 return;
             }
         };
-        let Mentions { names: inputs, hidden } = mentions(reading, [effect.value()]);
+        let Mentions { names: inputs, hidden } = mentions(instruction_facts, [effect.value()]);
         for input in &inputs {
             self.relate(
                 input,
@@ -291,23 +304,23 @@ impl Writer<'_, '_> {
     }
 
     fn absences(&mut self) {
-        let reading = self.reading;
-        if reading.instruction.is_partial {
+        let instruction_facts = self.instruction_facts;
+        if instruction_facts.instruction.is_partial {
             return;
         }
         let mut is_any_hidden = false;
-        for (event, (gap, inputs)) in reading.events(|action| match action {
+        for (event, (gap, inputs)) in instruction_facts.events(|action| match action {
             Action::Gap { name, inputs } => Some((name, inputs)),
             _ => None,
         }) {
             let (text, at) = (format!("`{gap}` gets it, and was not followed"), self.place(event));
             let accounts: AccountSet =
-                inputs.iter().map(|input| reading.terms[*input].accounts).collect();
+                inputs.iter().map(|input| instruction_facts.terms[*input].accounts).collect();
             is_any_hidden |= inputs
                 .iter()
-                .any(|input| matches!(reading.terms[*input].kind, Kind::Accounts { .. }));
+                .any(|input| matches!(instruction_facts.terms[*input].kind, Kind::Accounts { .. }));
             for account in accounts.iter() {
-                let said = (format!("{}.*", reading.name(account)), Relation::Any, None);
+                let said = (format!("{}.*", instruction_facts.name(account)), Relation::Any, None);
                 self.record.add(said, Holds::Unknown, text.clone(), Some(&at));
             }
         }
@@ -384,7 +397,7 @@ impl Writer<'_, '_> {
     }
 
     fn place(&self, event: &Event) -> Location {
-        Location::of(self.sources, self.reading.instruction.home_of(event).1)
+        Location::of(self.sources, self.instruction_facts.instruction.home_of(event).1)
     }
 }
 

@@ -39,10 +39,10 @@ pub struct Fees { pub rate: u64, pub owed: u64 }
 pub struct Terms { pub least: u64 }
 "#;
 
-fn dossier(body: &str) -> (Dossier, Sources) {
+fn evidence(body: &str) -> (InstructionEvidence, Sources) {
     let sources = from_texts(&[("lib.rs", PROGRAM.replace("BODY", body))]);
-    let analyzer = EngineAnalyzer { with_dossiers: true, ..EngineAnalyzer::default() };
-    (analyzer.run(&sources, &|_| {}).dossiers.remove(0), sources)
+    let analyzer = EngineAnalyzer { with_evidence: true, ..EngineAnalyzer::default() };
+    (analyzer.run(&sources, &|_| {}).all_evidence.remove(0), sources)
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn absence_is_stated_only_where_the_code_was_seen() {
             words[2],
             words.get(3).copied(),
         );
-        let answer = premise.explain(&dossier(body).0.freeze(&[]).unwrap());
+        let answer = premise.explain(&evidence(body).0.freeze(&[]).unwrap());
         (!answer.lines().next()?.ends_with(truth)).then(|| format!("after `{body}`, {answer}"))
     });
     assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
@@ -119,8 +119,8 @@ fn absence_is_stated_only_where_the_code_was_seen() {
 
 #[test]
 fn excerpts_are_the_items_that_are_reached_and_a_quotation_is_placed_in_them() {
-    let (dossier, sources) = dossier("vet(pool)?;");
-    let excerpts = dossier.excerpts(&sources);
+    let (evidence, sources) = evidence("vet(pool)?;");
+    let excerpts = evidence.excerpts(&sources);
     let starts: Vec<_> =
         excerpts.iter().map(|it| it.text.trim().split(['(', ':', '\n']).next().unwrap()).collect();
     assert_eq!(starts, ["#[derive", "pub fn act", "fn vet", "#[account]", "const CAP"]);

@@ -1,5 +1,5 @@
-use super::{Claim, Context, Liberty, Rule};
-use crate::analysis::engine::derive::{Effect, Proof, World};
+use super::{Claim, Context, Rule, Tampering};
+use crate::analysis::engine::derive::{Assumptions, Effect, Proof};
 use crate::analysis::engine::facts::{Cpi, Kind, Term, Traits};
 use crate::base::finding::{Class, Level};
 
@@ -29,7 +29,7 @@ fn judge(context: &Context, effect: &Effect, call: &Cpi, program: Term) -> Optio
     if account.is_none() && !terms.is_argument(program) {
         return None;
     }
-    let is_fixed = |world: &World| {
+    let is_fixed = |world: &Assumptions| {
         world
             .equals(|term| term == program)
             .any(|other| terms.key_owner(other).is_none() && !terms.is_argument(other))
@@ -43,7 +43,7 @@ fn judge(context: &Context, effect: &Effect, call: &Cpi, program: Term) -> Optio
     let title = format!("`{name}` can be any program");
     let claim = account.map_or_else(
         || Claim::at(effect.event.span, &name, title.clone()),
-        |account| Claim::on(context, account, title.clone()).shown_by(Liberty::Program(account)),
+        |account| Claim::on(context, account, title.clone()).shown_by(Tampering::Program(account)),
     );
     let (rights, impact) = if call.signers.is_empty() {
         ("the signatures of this transaction", Level::Medium)
@@ -51,7 +51,7 @@ fn judge(context: &Context, effect: &Effect, call: &Cpi, program: Term) -> Optio
         ("this program's own signature", Level::High)
     };
     let is_from_list = account.is_some_and(|account| {
-        let is_checked = |other| context.is_named(context.possible(), other);
+        let is_checked = |other| context.is_named(context.on_some_path(), other);
         context.instruction.account(account).is_repeated
             || context.instruction.account(account).is_remaining
                 && context.accounts().any(|other| {
@@ -89,21 +89,21 @@ fn builders_program(context: &Context, program: Term) -> Option<Term> {
     let (Kind::Call(_), [first, ..]) = terms.parts(built) else { return None };
     let account = terms.key_owner(*first)?;
     let is_bare = context.types(account).is_empty()
-        && !(context.read | context.moved | context.possible().signers).has(account);
+        && !(context.read | context.moved | context.on_some_path().signers).has(account);
     (is_bare && !context.instruction.account(account).is_saved).then_some(*first)
 }
 
 /// The owner of an account that the state names is as fixed as that account.
-fn is_owner_of_pinned(context: &Context, world: &World, program: Term) -> bool {
+fn is_owner_of_pinned(context: &Context, world: &Assumptions, program: Term) -> bool {
     world.literals.iter().filter(|(_, holds)| *holds).any(|(term, _)| {
         let sides = &context.terms[*term].args;
-        let is_pinned_owner = |side: &Term| matches!(context.terms[*side].kind, Kind::Owner(account) if context.is_pinned(world, account) && !context.possible().typed.has(account));
+        let is_pinned_owner = |side: &Term| matches!(context.terms[*side].kind, Kind::Owner(account) if context.is_pinned(world, account) && !context.on_some_path().typed.has(account));
         context.terms[*term].kind == Kind::Eq && sides.contains(&program) && sides.iter().any(is_pinned_owner) && context.effects.iter().filter_map(Effect::call).all(|call| call.operation.is_empty())
     })
 }
 
 /// It equals the owner of an account, and that owner is compared with known programs.
-fn is_owner_of_checked(context: &Context, world: &World, program: Term) -> bool {
+fn is_owner_of_checked(context: &Context, world: &Assumptions, program: Term) -> bool {
     let terms = context.terms;
     let others = |of: Term| {
         let equalities = world.literals.iter().filter(|(_, holds)| *holds);
@@ -118,14 +118,14 @@ fn is_owner_of_checked(context: &Context, world: &World, program: Term) -> bool 
 
 /// Whether the caller writes the whole call, and it bears only a signature that is theirs to give.
 fn is_own_wallet(context: &Context, call: &Cpi) -> bool {
-    let (terms, world) = (context.terms, context.possible());
+    let (terms, world) = (context.terms, context.on_some_path());
     let is_signers = |address: &Term| {
         let wallets = terms[*address].accounts;
         let mut holders = context.strict_trust(world, wallets).anchored.iter();
         wallets
             .iter()
             .any(|wallet| context.own_type(wallet).is_some() && !context.is_singleton(wallet))
-            && holders.any(|holder| context.certain().signers.has(holder))
+            && holders.any(|holder| context.on_every_path().signers.has(holder))
     };
     let inputs = &terms[call.inputs];
     call.operation.is_empty()

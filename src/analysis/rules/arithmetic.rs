@@ -58,7 +58,8 @@ fn limited_values(context: &Context) -> rustc_hash::FxHashSet<Term> {
     let terms = context.terms;
     let is_limit =
         |limit: Term| !terms.is_argument(limit) && !matches!(terms.int(limit), Some(0 | 1));
-    let settled: rustc_hash::FxHashMap<_, _> = context.certain().literals.iter().copied().collect();
+    let settled: rustc_hash::FxHashMap<_, _> =
+        context.on_every_path().literals.iter().copied().collect();
     let mut pairs = Vec::new();
     for (_, test) in context.tests() {
         match (terms.parts(test), settled.get(&test)) {

@@ -10,7 +10,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(context: &Context) -> Vec<Claim> {
-    let (terms, world) = (context.terms, context.certain());
+    let (terms, world) = (context.terms, context.on_every_path());
     let claims = context.effects.iter().filter_map(|effect| {
         let Change::Write { account, ty, field, value } = effect.change else { return None };
         let is_holder_signing = world.signers.iter().any(|signer| {

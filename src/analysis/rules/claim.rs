@@ -1,7 +1,7 @@
 //! What a rule has to say, and how that becomes a finding.
 
 use super::context::Context;
-use super::probe::{Liberty, Probe};
+use super::proof_plan::{ProofPlan, Tampering};
 use crate::analysis::engine::derive::{Effect, Proof};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Event};
 use crate::base::finding::{
@@ -28,7 +28,7 @@ pub(super) struct Claim {
     likelihood: Level,
     path: Vec<(Span, String)>,
     doubts: Vec<String>,
-    liberty: Option<Liberty>,
+    tampering: Option<Tampering>,
     /// The last effect on its path, by its place among the instruction's.
     effect: Option<usize>,
 }
@@ -49,7 +49,7 @@ impl Claim {
             likelihood: Level::High,
             path: Vec::new(),
             doubts: Vec::new(),
-            liberty: None,
+            tampering: None,
             effect: None,
         }
     }
@@ -108,12 +108,12 @@ impl Claim {
     }
 
     /// Lets `--prove` try it.
-    pub(super) fn shown_by(self, liberty: Liberty) -> Self {
-        Self { liberty: Some(liberty), ..self }
+    pub(super) fn shown_by(self, tampering: Tampering) -> Self {
+        Self { tampering: Some(tampering), ..self }
     }
 
-    pub(super) fn probe(&self, instruction: usize) -> Option<Probe> {
-        Some(Probe { instruction, effect: self.effect?, liberty: self.liberty.clone()? })
+    pub(super) fn probe(&self, instruction: usize) -> Option<ProofPlan> {
+        Some(ProofPlan { instruction, effect: self.effect?, tampering: self.tampering.clone()? })
     }
 
     /// Adds the calls that lead to an event, and the event.

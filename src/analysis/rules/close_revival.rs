@@ -1,5 +1,5 @@
 use super::{Claim, Context, Rule};
-use crate::analysis::engine::derive::{Proof, Reading};
+use crate::analysis::engine::derive::{InstructionFacts, Proof};
 use crate::analysis::engine::facts::{AccountId, Action, Event, Framework, Kind, Term};
 use crate::base::finding::{Class, Level};
 
@@ -52,7 +52,7 @@ fn judge(context: &Context, drain: &Event, account: AccountId) -> Option<Claim> 
     let holds_nothing = context.types(account).is_empty()
         && !context.read.has(account)
         && !context.written.has(account)
-        && !case.possible().owned.has(account);
+        && !case.on_some_path().owned.has(account);
     if proof == Proof::Holds
         || holds_nothing
             && context.instruction.account(account).wrapper.as_deref() == Some("SystemAccount")
@@ -62,7 +62,7 @@ fn judge(context: &Context, drain: &Event, account: AccountId) -> Option<Claim> 
     }
     let name = context.name(account);
     let title = format!("`{name}` is drained but stays usable");
-    let is_shared = |other: &Reading| {
+    let is_shared = |other: &InstructionFacts| {
         let mut drains =
             other.events(|action| matches!(action, Action::SetLamports { .. }).then_some(()));
         other.instruction.name != context.instruction.name

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use super::authority::{self, Exposure};
 use crate::analysis::engine::derive::{
-    Change, Effect, FieldId, Proof, Reading, Tables, Trust, World,
+    Assumptions, Change, Effect, FieldId, InstructionFacts, ProgramFacts, Proof, Trust,
 };
 use crate::analysis::engine::facts::{
     AccountId, AccountSet, Action, Event, Framework, Kind, Name, Term, Traits,
@@ -23,8 +23,8 @@ pub(super) struct Shared<'f> {
 pub(super) struct Context<'c, 'f> {
     /// This instruction's index among `all`.
     pub position: usize,
-    pub all: &'c [Reading<'f>],
-    pub tables: &'c Tables<'f>,
+    pub all: &'c [InstructionFacts<'f>],
+    pub tables: &'c ProgramFacts<'f>,
     pub shared: &'c Shared<'f>,
     pub sources: &'c Sources,
     /// The values that the code compares with a limit.
@@ -33,8 +33,8 @@ pub(super) struct Context<'c, 'f> {
 }
 
 impl<'f> Deref for Context<'_, 'f> {
-    type Target = Reading<'f>;
-    fn deref(&self) -> &Reading<'f> {
+    type Target = InstructionFacts<'f>;
+    fn deref(&self) -> &InstructionFacts<'f> {
         &self.all[self.position]
     }
 }
@@ -42,8 +42,8 @@ impl<'f> Deref for Context<'_, 'f> {
 impl<'c, 'f> Context<'c, 'f> {
     pub(super) fn new(
         position: usize,
-        all: &'c [Reading<'f>],
-        tables: &'c Tables<'f>,
+        all: &'c [InstructionFacts<'f>],
+        tables: &'c ProgramFacts<'f>,
         shared: &'c Shared<'f>,
         sources: &'c Sources,
     ) -> Self {
@@ -58,7 +58,7 @@ impl<'c, 'f> Context<'c, 'f> {
         }
     }
 
-    pub(super) fn reading(&self) -> &'c Reading<'f> {
+    pub(super) fn reading(&self) -> &'c InstructionFacts<'f> {
         &self.all[self.position]
     }
 
@@ -70,12 +70,12 @@ impl<'c, 'f> Context<'c, 'f> {
         self.instruction.account_ids()
     }
 
-    pub(super) fn trust(&self, world: &World, roots: AccountSet) -> Trust<'c, 'f> {
+    pub(super) fn trust(&self, world: &Assumptions, roots: AccountSet) -> Trust<'c, 'f> {
         Trust::new(self.reading(), self.tables, world, roots, false)
     }
 
     /// Trust that a shared authority or a shared mint does not pass on.
-    pub(super) fn strict_trust(&self, world: &World, roots: AccountSet) -> Trust<'c, 'f> {
+    pub(super) fn strict_trust(&self, world: &Assumptions, roots: AccountSet) -> Trust<'c, 'f> {
         Trust::new(self.reading(), self.tables, world, roots, true)
     }
 
@@ -90,7 +90,7 @@ impl<'c, 'f> Context<'c, 'f> {
     }
 
     /// Whether the caller cannot choose the account's address.
-    pub(super) fn is_pinned(&self, world: &World, account: AccountId) -> bool {
+    pub(super) fn is_pinned(&self, world: &Assumptions, account: AccountId) -> bool {
         world.key_equals(self.terms, account).any(|other| match self.terms.stored_field(other) {
             Some(field) => {
                 field.account != account && (world.owned | self.written).has(field.account)
@@ -108,20 +108,20 @@ impl<'c, 'f> Context<'c, 'f> {
     }
 
     /// Whether its address must equal anything at all but another account's or an argument.
-    pub(super) fn is_named(&self, world: &World, account: AccountId) -> bool {
+    pub(super) fn is_named(&self, world: &Assumptions, account: AccountId) -> bool {
         world
             .key_equals(self.terms, account)
             .any(|other| self.terms.key_owner(other).is_none() && !self.terms.is_argument(other))
     }
 
-    pub(super) fn has_derived_address(&self, world: &World, account: AccountId) -> bool {
+    pub(super) fn has_derived_address(&self, world: &Assumptions, account: AccountId) -> bool {
         world
             .key_equals(self.terms, account)
             .any(|other| self.terms[other].kind == Kind::Pda || self.terms.is_constant(other))
     }
 
     /// The accounts that some checked address is derived from.
-    pub(super) fn seeds(&self, world: &World) -> AccountSet {
+    pub(super) fn seeds(&self, world: &Assumptions) -> AccountSet {
         let addresses = world.classes.iter().flatten().map(|term| &self.terms[*term]);
         addresses.filter(|node| node.kind == Kind::Pda).map(|node| node.accounts).collect()
     }
@@ -129,7 +129,7 @@ impl<'c, 'f> Context<'c, 'f> {
     /// The stored fields that the account's address must equal.
     pub(super) fn fields_naming(
         &self,
-        world: &World,
+        world: &Assumptions,
         account: AccountId,
     ) -> Vec<(AccountId, FieldId)> {
         world
@@ -207,7 +207,7 @@ impl<'c, 'f> Context<'c, 'f> {
     pub(super) fn prove_where_decoded(
         &self,
         account: AccountId,
-        holds: impl Fn(&World) -> bool,
+        holds: impl Fn(&Assumptions) -> bool,
     ) -> Option<Proof> {
         self.decodings(account)
             .take(MAX_PATHS)
@@ -219,7 +219,7 @@ impl<'c, 'f> Context<'c, 'f> {
     pub(super) fn weakest(
         &self,
         effects: Vec<&'c Effect<'f>>,
-        holds: impl Fn(&World) -> bool,
+        holds: impl Fn(&Assumptions) -> bool,
     ) -> Option<(&'c Effect<'f>, Proof)> {
         let mut partly = Vec::new();
         for effect in effects {

@@ -29,10 +29,10 @@ fn looks_at_lamports(context: &Context, account: AccountId) -> bool {
 
 /// The new accounts whose address nobody knows before the transaction.
 fn unforeseeable(context: &Context) -> AccountSet {
-    let world = context.possible();
+    let world = context.on_some_path();
     // Anchor's `init` demands the signature of an account that has no seeds.
     let is_keypair = |account: &AccountId| {
-        context.certain().signers.has(*account)
+        context.on_every_path().signers.has(*account)
             || context.instruction.account(*account).wrapper.is_some()
                 && !context.is_named(world, *account)
     };
@@ -49,7 +49,7 @@ fn bare_creations(context: &Context) -> Vec<Claim> {
 }
 
 fn bare_creation(context: &Context, effect: &Effect) -> Option<Claim> {
-    let (terms, world) = (context.terms, context.possible());
+    let (terms, world) = (context.terms, context.on_some_path());
     let call = effect
         .call()
         .filter(|call| call.operation == "system.create" && !call.signers.is_empty())?;
@@ -75,7 +75,7 @@ fn bare_creation(context: &Context, effect: &Effect) -> Option<Claim> {
 }
 
 fn associated_creations(context: &Context) -> Vec<Claim> {
-    let (terms, world) = (context.terms, context.certain());
+    let (terms, world) = (context.terms, context.on_every_path());
     let by_constraint = world.fresh.iter().filter_map(|account| {
         context.instruction.account(account).wrapper.as_ref()?;
         let mut addresses = world.key_equals(terms, account);
@@ -86,7 +86,7 @@ fn associated_creations(context: &Context) -> Vec<Claim> {
         let call = effect.call().filter(|call| call.role("only_once").is_some())?;
         let address = call.role("account")?;
         let mut keys =
-            [address].into_iter().chain(context.possible().equals(|term| term == address));
+            [address].into_iter().chain(context.on_some_path().equals(|term| term == address));
         let account = keys.find_map(|key| terms.key_owner(key))?;
         let is_conditional = context.prover.implies(Term::TRUE, effect.event.path) != Proof::Holds;
         (!is_conditional).then_some((
@@ -98,7 +98,7 @@ fn associated_creations(context: &Context) -> Vec<Claim> {
     });
     let claims = by_constraint.chain(by_call).filter_map(|(account, owner, mint, event)| {
         // Nobody can open an account for a mint that does not exist yet.
-        let is_out_of_reach = terms[mint].accounts.meets(context.possible().fresh)
+        let is_out_of_reach = terms[mint].accounts.meets(context.on_some_path().fresh)
             || terms[owner].accounts.meets(unforeseeable(context));
         (!is_out_of_reach).then(|| taken_first(context, account, event))
     });
@@ -165,7 +165,7 @@ fn closings(context: &Context) -> Vec<Claim> {
             payment.from.has(account) && !context.terms.is_constant(payment.amount)
         })?;
         let is_measured = context.terms[payment.amount].accounts.has(account);
-        (!is_measured && !context.possible().fresh.has(account))
+        (!is_measured && !context.on_some_path().fresh.has(account))
             .then(|| never_empty(context, effect.event, account))
     });
     claims.collect()
@@ -200,7 +200,7 @@ fn holder(terms: &Terms, balance: Term) -> Option<(AccountId, bool)> {
 }
 
 fn balance_test(context: &Context, event: &Event, test: Term) -> Option<Claim> {
-    let (terms, world) = (context.terms, context.certain());
+    let (terms, world) = (context.terms, context.on_every_path());
     let (kind, &[left, right]) = terms.parts(test) else { return None };
     let mut sides = [(left, right), (right, left)].into_iter();
     let ((account, is_lamports), other) =
@@ -209,7 +209,7 @@ fn balance_test(context: &Context, event: &Event, test: Term) -> Option<Claim> {
     let is_at_most = *kind == Kind::Lt && left == other && world.literals.contains(&(test, false));
     let is_zero = terms.int(other) == Some(0) && (is_exact || is_at_most);
     let blocks = match is_zero {
-        true => is_lamports && (context.possible().fresh - unforeseeable(context)).has(account),
+        true => is_lamports && (context.on_some_path().fresh - unforeseeable(context)).has(account),
         false => {
             is_exact
                 && !terms[other].accounts.has(account)

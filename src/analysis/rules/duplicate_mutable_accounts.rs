@@ -1,5 +1,5 @@
-use super::{Claim, Context, Liberty, Rule};
-use crate::analysis::engine::derive::World;
+use super::{Claim, Context, Rule, Tampering};
+use crate::analysis::engine::derive::Assumptions;
 use crate::analysis::engine::facts::{AccountId, AccountSet, Action, Kind, Term, Traits};
 use crate::base::finding::{Class, Level};
 
@@ -27,7 +27,7 @@ fn check(context: &Context) -> Vec<Claim> {
 }
 
 fn overwritten(context: &Context, first: AccountId, second: AccountId) -> Option<Claim> {
-    let world = context.possible();
+    let world = context.on_some_path();
     let [is_first_new, is_second_new] =
         [first, second].map(|account| context.is_new(world, account));
     let is_blank = |account| {
@@ -62,7 +62,7 @@ fn overwritten(context: &Context, first: AccountId, second: AccountId) -> Option
     context.prover.at(effect.event.path)?;
     let claim = Claim::on(context, second, format!("`{first_name}` and `{name}` can be one account"))
         .field(first_name)
-        .shown_by(Liberty::Twice(first, second))
+        .shown_by(Tampering::Twice(first, second))
         .explain(
             format!("Both are read before either is stored, and nothing says that they differ. Given one account twice, the change to one of `{first_name}` and `{name}` overwrites the change to the other."),
             context.advice(format!("Add `constraint = {name}.key() != {first_name}.key()` to `{name}`."), format!("Return an error if the addresses of `{first_name}` and `{name}` are equal.")),
@@ -105,7 +105,12 @@ fn is_update_lost(context: &Context, first: AccountId, second: AccountId) -> boo
     !is_in_place && overlaps
 }
 
-fn are_distinct(context: &Context, world: &World, first: AccountId, second: AccountId) -> bool {
+fn are_distinct(
+    context: &Context,
+    world: &Assumptions,
+    first: AccountId,
+    second: AccountId,
+) -> bool {
     let terms = context.terms;
     // Either outcome of a comparison will do: code may also handle the case of one account.
     let is_compared = context.tests().any(|(_, test)| {
@@ -124,7 +129,7 @@ fn are_distinct(context: &Context, world: &World, first: AccountId, second: Acco
         };
         let is_denied = world.literals.contains(&(test, false))
             || terms.key_owner(left).is_some()
-                && !context.certain().literals.contains(&(test, true));
+                && !context.on_every_path().literals.contains(&(test, true));
         is_denied
             && (stands_for(left, first) && stands_for(right, second)
                 || stands_for(left, second) && stands_for(right, first))
@@ -149,7 +154,7 @@ fn are_distinct(context: &Context, world: &World, first: AccountId, second: Acco
 
 /// The program pulls tokens into its vault from an account that may be that vault.
 fn self_transfers(context: &Context) -> Vec<Claim> {
-    let world = context.possible();
+    let world = context.on_some_path();
     let pulls = context
         .payments()
         .filter(|(_, payment)| payment.is_by_program && payment.is("token.transfer"));

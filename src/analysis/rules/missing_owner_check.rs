@@ -1,5 +1,5 @@
-use super::{Claim, Context, Liberty, Rule};
-use crate::analysis::engine::derive::{Change, Effect, Proof, World};
+use super::{Claim, Context, Rule, Tampering};
+use crate::analysis::engine::derive::{Assumptions, Change, Effect, Proof};
 use crate::analysis::engine::facts::{AccountId, Framework, Kind, Operator, Term};
 use crate::base::finding::{Class, Level};
 
@@ -21,13 +21,16 @@ fn judge(context: &Context, account: AccountId) -> Option<Claim> {
     let (effect, proof) = unauthenticated(context, account)?;
     // What is forged at set-up misleads only those who then choose to use the new state.
     let is_set_up = context.recorded.has(account)
-        || context.written.iter().all(|state| context.is_new(context.possible(), state))
+        || context.written.iter().all(|state| context.is_new(context.on_some_path(), state))
             && context
                 .payments()
                 .all(|(_, payment)| !payment.is_by_program || payment.is("token.mint"))
             && !context.written.is_empty();
-    let has_named_signer =
-        context.certain().signers.iter().any(|signer| context.is_named(context.possible(), signer));
+    let has_named_signer = context
+        .on_every_path()
+        .signers
+        .iter()
+        .any(|signer| context.is_named(context.on_some_path(), signer));
     let is_appointed =
         context.recorded.has(account) && has_named_signer && !context.is_a(account, "TokenAccount");
     let name = context.name(account);
@@ -49,11 +52,11 @@ fn judge(context: &Context, account: AccountId) -> Option<Claim> {
     let claim =
         Claim::on(context, account, format!("`{name}` is read without a check of its owner"))
             .explain(description, fix)
-            .shown_by(Liberty::Forged(account));
+            .shown_by(Tampering::Forged(account));
     Some(
         with_path(
             context,
-            claim.doubt_if(is_self_contained(context, account), "the program signs only with seeds that hold its address, so a forgery commands only its own funds").doubt_if(!context.fields_naming(context.possible(), account).is_empty(), "other state names it, so it is as good as that state").doubt_if(is_appointed,
+            claim.doubt_if(is_self_contained(context, account), "the program signs only with seeds that hold its address, so a forgery commands only its own funds").doubt_if(!context.fields_naming(context.on_some_path(), account).is_empty(), "other state names it, so it is as good as that state").doubt_if(is_appointed,
                 "an authority appoints it, and may be trusted to choose well",
             ),
             account,
@@ -76,7 +79,7 @@ pub(super) fn with_path(
         None => claim,
     };
     let is_checked_list =
-        context.may_be_checked_in_list(account, |other| context.possible().owned.has(other));
+        context.may_be_checked_in_list(account, |other| context.on_some_path().owned.has(other));
     claim
         .named_for(context, account)
         .exposing(context, effect)
@@ -96,10 +99,10 @@ pub(super) fn unauthenticated<'c, 'f>(
     account: AccountId,
 ) -> Option<(&'c Effect<'f>, Proof)> {
     let is_adopted = context.recorded.has(account) && !context.types(account).is_empty();
-    let is_authentic = |world: &World| {
+    let is_authentic = |world: &Assumptions| {
         (world.owned | world.fresh).has(account) || context.is_pinned(world, account)
     };
-    if !context.read.has(account) && !is_adopted || is_authentic(context.certain()) {
+    if !context.read.has(account) && !is_adopted || is_authentic(context.on_every_path()) {
         return None;
     }
     let is_changed = is_changed(context, account);
@@ -139,10 +142,9 @@ fn reads_data(context: &Context, account: AccountId, effect: &Effect) -> bool {
         effect.call().is_some_and(|call| call.signers.iter().any(|address| mentions(*address)));
     mentions(effect.value())
         || signs_with
-        || context
-            .prover
-            .at(effect.event.path)
-            .is_some_and(|case| case.possible().literals.iter().any(|(term, _)| mentions(*term)))
+        || context.prover.at(effect.event.path).is_some_and(|case| {
+            case.on_some_path().literals.iter().any(|(term, _)| mentions(*term))
+        })
 }
 
 /// Only its owner can change an account. A write that leaves the bytes as they were proves nothing.
@@ -166,12 +168,12 @@ fn is_changed(context: &Context, account: AccountId) -> bool {
                     && terms[paid].args.iter().any(|part| terms.int(*part).is_some())
         };
         let may_be_zero = terms.is_argument(amount)
-            && !context.certain().literals.iter().any(|(test, _)| {
+            && !context.on_every_path().literals.iter().any(|(test, _)| {
                 terms[*test].args.contains(&amount)
                     && terms[*test].args.iter().any(|side| terms.is_constant(*side))
             });
         may_be_zero
-            && !context.possible().owned.has(account)
+            && !context.on_some_path().owned.has(account)
             && context
                 .payments()
                 .any(|(_, payment)| payment.is_by_program && is_flat(payment.amount))

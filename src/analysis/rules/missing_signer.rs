@@ -1,5 +1,5 @@
 use super::authority::{Cause, Exposure};
-use super::{Claim, Context, Liberty, Rule};
+use super::{Claim, Context, Rule, Tampering};
 use crate::analysis::engine::facts::{AccountId, Framework, Kind};
 use crate::base::finding::{Class, Level};
 
@@ -29,7 +29,7 @@ fn check(context: &Context) -> Vec<Claim> {
 
 /// Nobody signs, so even the first set-up of an account is anyone's to make.
 fn is_anonymous(context: &Context) -> bool {
-    context.possible().signers.is_empty() && context.noted("created if needed").is_empty()
+    context.on_some_path().signers.is_empty() && context.noted("created if needed").is_empty()
 }
 
 fn unsigned(context: &Context, exposure: &Exposure, authority: AccountId) -> Claim {
@@ -41,7 +41,7 @@ fn unsigned(context: &Context, exposure: &Exposure, authority: AccountId) -> Cla
     let claim =
         Claim::on(context, authority, format!("`{name}` can call `{instruction}` without signing"))
             .explain(description, require_signature(context, name))
-            .shown_by(Liberty::Unsigned(authority.into()));
+            .shown_by(Tampering::Unsigned(authority.into()));
     let is_comparison = |test| {
         context.terms[test].kind == Kind::Eq
             && context.terms[test]
@@ -78,7 +78,7 @@ fn open_to_all(context: &Context, exposure: &Exposure) -> Claim {
             "another instruction of the transaction is inspected, and may carry the consent",
         )
         .explain(description, fix)
-        .shown_by(Liberty::Unsigned(context.accounts().collect()))
+        .shown_by(Tampering::Unsigned(context.accounts().collect()))
 }
 
 fn require_signature(context: &Context, name: &str) -> String {

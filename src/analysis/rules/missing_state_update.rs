@@ -89,7 +89,7 @@ fn stays_blank(context: &Context, field: &FieldRef) -> bool {
 fn never_set(context: &Context) -> Option<Claim> {
     let terms = context.terms;
     let flags =
-        context.certain().literals.iter().filter(|(_, holds)| !holds).map(|(flag, _)| *flag);
+        context.on_every_path().literals.iter().filter(|(_, holds)| !holds).map(|(flag, _)| *flag);
     let field = flags.filter_map(|term| terms.stored_field(term)).find(|field| {
         context.instruction.account(field.account).is_saved && stays_blank(context, field)
     })?;
@@ -109,7 +109,7 @@ fn never_set(context: &Context) -> Option<Claim> {
 
 /// A signer is paid the amount that their own record shows, and the record stays as it was.
 fn never_settled(context: &Context, effect: &Effect, payment: &Payment) -> Option<Claim> {
-    let world = context.possible();
+    let world = context.on_some_path();
     let field = context.terms.stored_field(payment.amount).filter(|_| payment.is_by_program)?;
     let record = field.account;
     let is_signers = context.tables.is_open(&field.id.0)

@@ -22,7 +22,7 @@ mod oracle_staleness;
 mod oracle_validation;
 mod pda_seed_collision;
 mod precision_loss;
-mod probe;
+mod proof_plan;
 mod reinitialization;
 mod rounding_direction;
 mod solidity;
@@ -44,8 +44,8 @@ use rayon::prelude::*;
 
 use self::claim::Claim;
 use self::context::Context;
-pub(crate) use self::probe::{Liberty, Probe};
-use crate::analysis::engine::derive::{Reading, Tables};
+pub(crate) use self::proof_plan::{ProofPlan, Tampering};
+use crate::analysis::engine::derive::{InstructionFacts, ProgramFacts};
 use crate::analysis::engine::facts::Instruction;
 use crate::base::finding::{Class, Finding};
 use crate::base::source::{Loss, Sources};
@@ -93,12 +93,12 @@ pub(crate) const RULES: &[Rule] = &[
 ];
 
 /// A finding, and how to try it.
-pub(crate) type Found = (Finding, Option<Probe>);
+pub(crate) type Found = (Finding, Option<ProofPlan>);
 
 /// The claims, and the instructions on which a rule failed.
 pub(crate) fn check<'f>(
-    tables: &Tables<'f>,
-    readings: &[Reading<'f>],
+    tables: &ProgramFacts<'f>,
+    readings: &[InstructionFacts<'f>],
     sources: &Sources,
 ) -> (Vec<Found>, Vec<Loss>) {
     let shared = context::Shared::default();

@@ -1,5 +1,5 @@
 use super::{Claim, Context, Rule};
-use crate::analysis::engine::derive::{Proof, World};
+use crate::analysis::engine::derive::{Assumptions, Proof};
 use crate::analysis::engine::facts::{Action, Event, Kind, Term};
 use crate::base::finding::{Class, Level};
 
@@ -27,8 +27,10 @@ fn judge(context: &Context, event: &Event, address: Term) -> Option<Claim> {
     let terms = context.terms;
     let (Kind::Pda, &[seeds, bump, _]) = terms.parts(address) else { return None };
     let case = context.prover.at(event.path)?;
-    let account =
-        case.possible().equals(|term| term == address).find_map(|other| terms.key_owner(other))?;
+    let account = case
+        .on_some_path()
+        .equals(|term| term == address)
+        .find_map(|other| terms.key_owner(other))?;
     let chosen = terms.plain_inputs(bump).into_iter().find(|input| terms.is_argument(*input));
     let stored = terms
         .stored_field(bump)
@@ -37,17 +39,17 @@ fn judge(context: &Context, event: &Event, address: Term) -> Option<Claim> {
         return None;
     }
     // An account that must exist can only be one that the program created.
-    let must_exist = (case.certain().typed | case.certain().owned).has(account)
-        && !(case.possible().fresh | context.noted("created if needed")).has(account);
+    let must_exist = (case.on_every_path().typed | case.on_every_path().owned).has(account)
+        && !(case.on_some_path().fresh | context.noted("created if needed")).has(account);
     // Only the program that an address belongs to can sign with it, whatever its bump.
     let is_voice =
-        case.certain().signers.has(account) && terms[address].args[2] != Term::PROGRAM_ID;
+        case.on_every_path().signers.has(account) && terms[address].args[2] != Term::PROGRAM_ID;
     if is_voice
         || must_exist && context.tables.is_created_canonically(&context.seed_pattern(address))
     {
         return None;
     }
-    let is_only_one = |world: &World| {
+    let is_only_one = |world: &Assumptions| {
         let is_canonical = |other: Term| {
             other != address && !terms.is_argument(other) && terms.key_owner(other).is_none()
         };
@@ -66,7 +68,7 @@ fn judge(context: &Context, event: &Event, address: Term) -> Option<Claim> {
     if is_recorded
         && (is_per_instance || is_set_once)
         && context.own_type(account).is_none()
-        && !case.possible().fresh.has(account)
+        && !case.on_some_path().fresh.has(account)
     {
         return None;
     }
@@ -106,6 +108,6 @@ fn is_unchecked_argument(
             .filter(|(_, name, _)| **name == field.1);
         values
             .map(|(.., value)| value)
-            .any(|value| writer.possible().equals(|term| term == value).next().is_none())
+            .any(|value| writer.on_some_path().equals(|term| term == value).next().is_none())
     })
 }

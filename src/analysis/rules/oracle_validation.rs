@@ -28,7 +28,7 @@ fn check(context: &Context) -> Vec<Claim> {
 }
 
 fn judge(context: &Context, feed: &Feed) -> Option<Claim> {
-    let (terms, world, name) = (context.terms, context.possible(), context.name(feed.account));
+    let (terms, world, name) = (context.terms, context.on_some_path(), context.name(feed.account));
     let is_pinned = context.is_pinned(world, feed.account) || context.recorded.has(feed.account);
     let is_named = |id| !terms.is_argument(id) || world.equals(|term| term == id).next().is_some();
     let has_known_id = context.notes("feed id").any(|(_, id)| is_named(id))

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Claim, Context, Rule};
-use crate::analysis::engine::derive::Reading;
+use crate::analysis::engine::derive::InstructionFacts;
 use crate::analysis::engine::facts::{AccountId, Kind, Name, Shape, Term};
 use crate::base::finding::{Class, Level};
 
@@ -29,7 +29,7 @@ fn prefix<'f>(seeds: &[Seed<'f>]) -> &'f str {
     if let [Seed::Text(text), ..] = seeds { text } else { "" }
 }
 
-fn all_creations<'f>(readings: &[Reading<'f>]) -> Creations<'f> {
+fn all_creations<'f>(readings: &[InstructionFacts<'f>]) -> Creations<'f> {
     let mut all = Creations::new();
     for (at, reading) in readings.iter().enumerate() {
         for (account, seeds) in creations(reading) {
@@ -47,8 +47,8 @@ fn check(context: &Context) -> Vec<Claim> {
     claims
 }
 
-fn creations<'f>(reading: &Reading<'f>) -> Vec<(AccountId, Vec<Seed<'f>>)> {
-    let (terms, world) = (reading.terms, reading.possible());
+fn creations<'f>(reading: &InstructionFacts<'f>) -> Vec<(AccountId, Vec<Seed<'f>>)> {
+    let (terms, world) = (reading.terms, reading.on_some_path());
     let seed = |term: Term| match (&terms[term].kind, terms[term].shape) {
         (Kind::Text(text), _) => Seed::Text(text),
         _ if terms.is_constant(term) => Seed::Constant(reading.instruction.describe(term, 2)),
@@ -71,9 +71,9 @@ fn creations<'f>(reading: &Reading<'f>) -> Vec<(AccountId, Vec<Seed<'f>>)> {
 }
 
 /// Whether an argument is one of the account's seeds.
-fn is_aimed(reading: &Reading, account: AccountId) -> bool {
+fn is_aimed(reading: &InstructionFacts, account: AccountId) -> bool {
     let terms = reading.terms;
-    let addresses = reading.possible().key_equals(terms, account);
+    let addresses = reading.on_some_path().key_equals(terms, account);
     addresses
         .filter(|address| terms[*address].kind == Kind::Pda)
         .any(|address| terms[terms[address].args[0]].values().any(|seed| terms.is_argument(seed)))
@@ -130,9 +130,9 @@ fn collision<'f>(
 }
 
 /// Seeds that hold the address of a typed account cannot be made to match those for another type.
-fn is_keyed_by_state(context: &Context, reading: &Reading, account: AccountId) -> bool {
+fn is_keyed_by_state(context: &Context, reading: &InstructionFacts, account: AccountId) -> bool {
     let is_state = |seed| reading.types(seed).iter().any(|ty| context.tables.is_own(ty));
-    let mut addresses = reading.possible().key_equals(reading.terms, account);
+    let mut addresses = reading.on_some_path().key_equals(reading.terms, account);
     addresses.any(|address| reading.terms[address].accounts.iter().any(is_state))
 }
 
@@ -146,7 +146,7 @@ fn shared_authorities(context: &Context) -> Vec<Claim> {
         let field = terms.stored_field(variable.next().filter(|_| variable.next().is_none())?)?;
         let facts = context.tables.field(&field.id);
         // A state at the address of those very seeds exists once for them.
-        let is_unique = context.possible().key_equals(terms, field.account).next().is_some() || context.all.iter().any(|other| creations(other).iter().any(|(created, _)| other.is_a(*created, &field.id.0)));
+        let is_unique = context.on_some_path().key_equals(terms, field.account).next().is_some() || context.all.iter().any(|other| creations(other).iter().any(|(created, _)| other.is_a(*created, &field.id.0)));
         let is_copyable = context.tables.is_open(&field.id.0) && context.tables.is_key(&field.id) && !facts.is_authority() && !facts.points_to.contains(&field.id.0) && !is_unique && authority != field.account;
         let (name, holder) = (context.name(authority), context.name(field.account));
         let claim = Claim::on(context, authority, format!("`{name}` is shared by every `{holder}` with the same `{}`", field.id.1)).explain(

@@ -1,6 +1,6 @@
 use super::authority::Cause;
-use super::{Claim, Context, Liberty, Rule};
-use crate::analysis::engine::derive::{Change, Effect, Origin, Proof, World};
+use super::{Claim, Context, Rule, Tampering};
+use crate::analysis::engine::derive::{Assumptions, Change, Effect, Origin, Proof};
 use crate::analysis::engine::facts::{AccountId, Kind, Term};
 use crate::base::finding::{Class, Level};
 
@@ -16,15 +16,15 @@ fn check(context: &Context) -> Vec<Claim> {
         context.exposures().iter().filter(|exposure| exposure.cause == Cause::Overwritten);
     let taken_over = taken_over.map(|exposure| {
         claim(context, exposure.subject, exposure.effect)
-            .shown_by(Liberty::TakenOver(exposure.subject))
+            .shown_by(Tampering::TakenOver(exposure.subject))
             .proof(exposure.proof)
     });
-    let may_exist =
-        context.noted("created if needed") | (context.possible().fresh - context.certain().fresh);
+    let may_exist = context.noted("created if needed")
+        | (context.on_some_path().fresh - context.on_every_path().fresh);
     let resets = may_exist.iter().filter_map(|account| {
         Some(
             claim(context, account, reset(context, account)?)
-                .shown_by(Liberty::Reset(account))
+                .shown_by(Tampering::Reset(account))
                 .graded(Level::Medium, Level::High),
         )
     });
@@ -40,7 +40,7 @@ fn reset<'c, 'f>(context: &'c Context<'_, 'f>, account: AccountId) -> Option<&'c
         let Change::Write { ty, field, .. } = effect.change else { return false };
         let is_total =
             context.tables.field(&(ty.clone(), field.clone())).comes_from(Origin::Running);
-        let looks_first = |world: &World| {
+        let looks_first = |world: &Assumptions| {
             world.fresh.has(account)
                 || world.literals.iter().any(|(term, _)| {
                     context.terms.fields_in(*term).iter().any(|(_, read)| {

@@ -78,7 +78,8 @@ fn rounds_up(terms: &Terms, term: Term) -> bool {
 /// A payment by the program to an account of the caller's choice.
 fn is_payout(context: &Context, effect: &Effect) -> bool {
     let is_free = |account| {
-        !context.is_pinned(context.possible(), account) || context.possible().signers.has(account)
+        !context.is_pinned(context.on_some_path(), account)
+            || context.on_some_path().signers.has(account)
     };
     match &effect.change {
         Change::Pay(payment) => {

@@ -1,6 +1,6 @@
 use super::authority::is_inbound;
 use super::{Claim, Context, Rule};
-use crate::analysis::engine::derive::{Change, Effect, Payment, Reading};
+use crate::analysis::engine::derive::{Change, Effect, InstructionFacts, Payment};
 use crate::analysis::engine::facts::{Kind, Operator, Term};
 use crate::base::finding::{Class, Level};
 
@@ -22,14 +22,14 @@ const PROGRAMS: [&str; 5] = [
 
 fn check(context: &Context) -> Vec<Claim> {
     let is_program = |term: &Term| matches!(&context.terms[*term].kind, Kind::Constant(name) if PROGRAMS.contains(&name.as_str()));
-    let is_accepted = context.possible().classes.iter().flatten().any(is_program)
+    let is_accepted = context.on_some_path().classes.iter().flatten().any(is_program)
         || context.effects.iter().filter_map(Effect::call).any(|call| is_program(&call.program));
     if !is_accepted || reads_transfer_fee(context) {
         return Vec::new();
     }
     // A program that allows for the fee in one payment admits such mints, however it screens them.
     let allows_for_fee =
-        |other: &&Reading| reads_transfer_fee(other) && other.payments().next().is_some();
+        |other: &&InstructionFacts| reads_transfer_fee(other) && other.payments().next().is_some();
     if let Some(sibling) = context.all.iter().find(allows_for_fee) {
         return context
             .payments()
@@ -37,7 +37,7 @@ fn check(context: &Context) -> Vec<Claim> {
             .into_iter()
             .collect();
     }
-    let screens_mints = |other: &Reading| {
+    let screens_mints = |other: &InstructionFacts| {
         other.notes("extension").any(|(_, kind)| kind == Term::UNIT || is_transfer_fee(other, kind))
     };
     if context.all.iter().any(screens_mints) {
@@ -66,7 +66,7 @@ fn plain_transfer(context: &Context, effect: &Effect, payment: &Payment) -> Opti
 fn credited_in_full(context: &Context, effect: &Effect, payment: &Payment) -> Option<Claim> {
     let terms = context.terms;
     let mint = payment.call?.role("mint").filter(|_| {
-        is_inbound(context, context.possible(), payment) && !terms.is_constant(payment.amount)
+        is_inbound(context, context.on_some_path(), payment) && !terms.is_constant(payment.amount)
     })?;
     let paid = terms.alternatives(payment.amount);
     let credit = context.effects.iter().find(|other| match &other.change {
@@ -83,7 +83,7 @@ fn credited_in_full(context: &Context, effect: &Effect, payment: &Payment) -> Op
         }
         Change::Call(_) => false,
     })?;
-    let origins: Vec<_> = context.possible().equals(|term| term == mint).collect();
+    let origins: Vec<_> = context.on_some_path().equals(|term| term == mint).collect();
     let is_vetted = origins.iter().any(|origin| {
         terms.stored_field(*origin).is_some_and(|field| context.tables.is_vetted(&field.id.0))
     });
@@ -102,11 +102,11 @@ fn credited_in_full(context: &Context, effect: &Effect, payment: &Payment) -> Op
     .then_some(claim)
 }
 
-fn is_transfer_fee(reading: &Reading, kind: Term) -> bool {
+fn is_transfer_fee(reading: &InstructionFacts, kind: Term) -> bool {
     matches!(&reading.terms[kind].kind, Kind::Constant(name) if name.starts_with("TransferFee"))
 }
 
-fn reads_transfer_fee(reading: &Reading) -> bool {
+fn reads_transfer_fee(reading: &InstructionFacts) -> bool {
     reading.notes("extension").any(|(_, kind)| is_transfer_fee(reading, kind))
 }
 
@@ -120,13 +120,13 @@ fn forgotten_fee(
     context: &Context,
     effect: &Effect,
     payment: &Payment,
-    sibling: &Reading,
+    sibling: &InstructionFacts,
 ) -> Option<Claim> {
     let is_deposit = payment.is("token.transfer_checked")
         && !payment.is_by_program
         && !context.terms.is_constant(payment.amount)
         && !payment.to.iter().any(|vault| context.is_forwarded(vault))
-        && payment.to.iter().any(|vault| context.is_named(context.possible(), vault));
+        && payment.to.iter().any(|vault| context.is_named(context.on_some_path(), vault));
     let credit = context.effects.iter().find(|other| other.call().is_none())?;
     let title = "This deposit ignores the transfer fee, which others allow for".to_owned();
     let description = format!(

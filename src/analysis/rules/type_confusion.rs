@@ -1,5 +1,5 @@
-use super::{Claim, Context, Liberty, Rule};
-use crate::analysis::engine::derive::{Proof, World};
+use super::{Claim, Context, Rule, Tampering};
+use crate::analysis::engine::derive::{Assumptions, Proof};
 use crate::analysis::engine::facts::{AccountId, Kind, Name, Term};
 use crate::base::finding::{Class, Level};
 
@@ -17,8 +17,8 @@ fn check(context: &Context) -> Vec<Claim> {
 fn judge(context: &Context, account: AccountId) -> Option<Claim> {
     let ty = context.own_type(account);
     let by_length = context.noted("typed by length");
-    let is_ours = (context.possible().owned | context.written | context.moved).has(account);
-    let is_identified = |world: &World| {
+    let is_ours = (context.on_some_path().owned | context.written | context.moved).has(account);
+    let is_identified = |world: &Assumptions| {
         ((world.typed - by_length) | world.fresh).has(account)
             || context.is_pinned(world, account)
             || world
@@ -26,7 +26,10 @@ fn judge(context: &Context, account: AccountId) -> Option<Claim> {
                 .iter()
                 .any(|(term, holds)| is_tag_test(context, account, *term, *holds))
     };
-    if !is_ours || is_identified(context.certain()) || context.is_new(context.possible(), account) {
+    if !is_ours
+        || is_identified(context.on_every_path())
+        || context.is_new(context.on_some_path(), account)
+    {
         return None;
     }
     let (ty, other) = match ty {
@@ -55,7 +58,7 @@ fn judge(context: &Context, account: AccountId) -> Option<Claim> {
         format!("Start each account type with a tag of its own, and compare the tag of `{name}` before its data is used."),
     );
     let claim = super::missing_owner_check::with_path(context, claim, account, effect)
-        .shown_by(Liberty::Retyped(account))
+        .shown_by(Tampering::Retyped(account))
         .proof(proof)
         .graded(Level::High, Level::Medium);
     Some(claim.doubt_if(

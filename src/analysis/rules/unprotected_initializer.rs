@@ -14,7 +14,7 @@ fn check(context: &Context) -> Vec<Claim> {
     let mut created = context
         .written
         .iter()
-        .filter(|account| context.is_new(context.possible(), *account))
+        .filter(|account| context.is_new(context.on_some_path(), *account))
         .peekable();
     if created.peek().is_none() || is_gated(context) {
         return Vec::new();
@@ -34,7 +34,7 @@ fn check(context: &Context) -> Vec<Claim> {
 
 /// Whether its seeds name something that exists already, such as a mint, whose holder has no say.
 fn can_be_squatted(context: &Context, account: AccountId) -> bool {
-    let (terms, world) = (context.terms, context.possible());
+    let (terms, world) = (context.terms, context.on_some_path());
     let mut addresses =
         world.key_equals(terms, account).filter(|address| terms[*address].kind == Kind::Pda);
     let Some(seeds) = addresses.next().map(|address| &terms[terms[address].args[0]]) else {
@@ -53,7 +53,7 @@ fn can_be_squatted(context: &Context, account: AccountId) -> bool {
 
 /// An upgrade authority counts only if the program data is known to be this program's.
 fn is_gated(context: &Context) -> bool {
-    let world = context.possible();
+    let world = context.on_some_path();
     let is_loose = |account: &AccountId| {
         context.is_a(*account, "ProgramData") && !context.is_pinned(world, *account)
     };
@@ -77,7 +77,8 @@ fn appointment<'c, 'f>(
         let id = (ty.clone(), field.clone());
         let is_chosen = |input: Term| {
             context.terms.key_owner(input).is_none_or(|key| {
-                context.possible().signers.has(key) || !context.is_pinned(context.possible(), key)
+                context.on_some_path().signers.has(key)
+                    || !context.is_pinned(context.on_some_path(), key)
             })
         };
         let facts = context.tables.field(&id);
@@ -98,13 +99,13 @@ fn claim(context: &Context, account: AccountId, effect: &Effect, is_single: bool
     claim
         .graded(Level::High, Level::Low)
         .exposing(context, effect)
-        .unless_checked_in_gaps(context, context.possible().signers)
+        .unless_checked_in_gaps(context, context.on_some_path().signers)
 }
 
 fn has_fixed_address(context: &Context, account: AccountId) -> bool {
     context.types(account).is_empty()
         && context
-            .possible()
+            .on_some_path()
             .key_equals(context.terms, account)
             .any(|address| context.terms.is_constant(address))
 }

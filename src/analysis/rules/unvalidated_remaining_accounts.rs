@@ -15,7 +15,7 @@ fn check(context: &Context) -> Vec<Claim> {
         .accounts()
         .filter(|account| {
             context.instruction.account(*account).is_repeated
-                && context.possible().signers.has(*account)
+                && context.on_some_path().signers.has(*account)
         })
         .filter_map(|account| counted_twice(context, account))
         .collect()

@@ -26,7 +26,7 @@ fn check(context: &Context) -> Vec<Claim> {
     let hashes: AccountSet = context
         .read
         .iter()
-        .filter(|account| context.possible().key_equals(terms, *account).any(is_hash_sysvar))
+        .filter(|account| context.on_some_path().key_equals(terms, *account).any(is_hash_sysvar))
         .collect();
     computations(context)
         .filter(|(_, (result, ..))| context.matters(*result))

@@ -10,12 +10,12 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Analysis, Analyzer, Handler, ProgramCoverage};
-use crate::analysis::access::{ProgramMap, Sketch};
+use crate::analysis::access::{InstructionSummary, ProgramMap};
 use crate::analysis::engine;
-use crate::analysis::engine::derive::{Reading, Tables};
+use crate::analysis::engine::derive::{InstructionFacts, ProgramFacts};
 use crate::analysis::engine::facts::Program;
 use crate::analysis::evidence;
-use crate::analysis::evidence::Dossier;
+use crate::analysis::evidence::InstructionEvidence;
 use crate::analysis::rules;
 use crate::base::finding::Finding;
 use crate::base::source::{Loss, Sources, Span};
@@ -30,9 +30,9 @@ pub(crate) struct EngineAnalyzer {
     pub features: Option<Vec<String>>,
     pub wanted: Wanted,
     /// Whether models are to be given the facts.
-    pub with_dossiers: bool,
+    pub with_evidence: bool,
     /// Whether the audit is to be remembered.
-    pub with_sketches: bool,
+    pub with_summaries: bool,
 }
 
 /// Stands in for the engine where only an address was given. It holds the cause, if the source
@@ -53,8 +53,8 @@ struct Examined {
     findings: Vec<Finding>,
     unchecked: Vec<Loss>,
     map: Option<ProgramMap>,
-    dossiers: Vec<Dossier>,
-    sketches: Vec<Sketch>,
+    all_evidence: Vec<InstructionEvidence>,
+    summaries: Vec<InstructionSummary>,
 }
 
 #[async_trait]
@@ -95,31 +95,44 @@ impl EngineAnalyzer {
             sources,
             &engine::Options {
                 features: self.features.clone(),
-                with_code: self.with_dossiers,
+                with_code: self.with_evidence,
                 with_wire: false,
             },
             progress,
         );
         progress("reading the facts");
         let examine = |program: &Program| {
-            let readings: Vec<_> = program.instructions.par_iter().map(Reading::new).collect();
-            let tables = Tables::new(program, &readings);
-            let checked =
-                (self.wanted != Wanted::Map).then(|| rules::check(&tables, &readings, sources));
+            let all_facts: Vec<_> =
+                program.instructions.par_iter().map(InstructionFacts::new).collect();
+            let program_facts = ProgramFacts::new(program, &all_facts);
+            let checked = (self.wanted != Wanted::Map)
+                .then(|| rules::check(&program_facts, &all_facts, sources));
             let has_idl = sources.idls.iter().any(|idl| idl.package == program.path);
-            let map = (self.wanted != Wanted::Findings || self.with_dossiers || has_idl)
-                .then(|| ProgramMap::new(&tables, &readings, sources));
-            let dossiers = (map.as_ref().filter(|_| self.with_dossiers))
-                .map(|map| evidence::dossiers(map, &tables, &readings, sources));
+            let map = (self.wanted != Wanted::Findings || self.with_evidence || has_idl)
+                .then(|| ProgramMap::new(&program_facts, &all_facts, sources));
+            let all_evidence = (map.as_ref().filter(|_| self.with_evidence))
+                .map(|map| evidence::all_evidence(map, &program_facts, &all_facts, sources));
             let (found, unchecked) = checked.unwrap_or_default();
             let findings: Vec<_> = found.into_iter().map(|(finding, _)| finding).collect();
-            let sketch = |reading: &Reading| {
-                let name = Some(&reading.instruction.name);
+            let summary = |instruction_facts: &InstructionFacts| {
+                let name = Some(&instruction_facts.instruction.name);
                 let has_finding = findings.iter().any(|it| it.instruction.as_ref() == name);
-                Sketch::new(reading, &tables, sources, has_finding || self.with_dossiers)
+                InstructionSummary::new(
+                    instruction_facts,
+                    &program_facts,
+                    sources,
+                    has_finding || self.with_evidence,
+                )
             };
-            let sketches = readings.par_iter().filter(|_| self.with_sketches).map(sketch).collect();
-            Examined { findings, unchecked, map, dossiers: dossiers.unwrap_or_default(), sketches }
+            let summaries =
+                all_facts.par_iter().filter(|_| self.with_summaries).map(summary).collect();
+            Examined {
+                findings,
+                unchecked,
+                map,
+                all_evidence: all_evidence.unwrap_or_default(),
+                summaries,
+            }
         };
         let mut examined: Vec<_> =
             engine::on_all_cores(|| facts.programs.par_iter().map(examine).collect());
@@ -143,8 +156,8 @@ impl EngineAnalyzer {
             status: status(&programs, losses.into_iter().collect()),
             programs,
             maps: examined.iter_mut().flat_map(|it| it.map.take()).collect(),
-            dossiers: examined.iter_mut().flat_map(|it| take(&mut it.dossiers)).collect(),
-            sketches: examined.iter_mut().flat_map(|it| take(&mut it.sketches)).collect(),
+            all_evidence: examined.iter_mut().flat_map(|it| take(&mut it.all_evidence)).collect(),
+            summaries: examined.iter_mut().flat_map(|it| take(&mut it.summaries)).collect(),
             deployment: None,
             browsing: None,
             findings: examined.into_iter().flat_map(|it| it.findings).collect(),

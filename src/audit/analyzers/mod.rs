@@ -16,8 +16,8 @@ pub(crate) use self::engine::{EngineAnalyzer, Wanted, WithoutSource};
 pub(crate) use self::onchain::Onchain;
 pub(crate) use self::semgrep::Semgrep;
 pub(crate) use self::solidity::Solidity;
-use crate::analysis::access::{ProgramMap, Sketch};
-use crate::analysis::evidence::Dossier;
+use crate::analysis::access::{InstructionSummary, ProgramMap};
+use crate::analysis::evidence::InstructionEvidence;
 use crate::base::finding::Finding;
 use crate::base::source::Sources;
 use crate::base::status::{Outcome, Progress, Status};
@@ -38,9 +38,9 @@ pub(crate) struct Analysis {
     /// Empty unless they were asked for.
     pub maps: Vec<ProgramMap>,
     /// Empty unless they were asked for.
-    pub dossiers: Vec<Dossier>,
+    pub all_evidence: Vec<InstructionEvidence>,
     /// Empty unless they were asked for.
-    pub sketches: Vec<Sketch>,
+    pub summaries: Vec<InstructionSummary>,
     pub deployment: Option<Deployment>,
     pub browsing: Option<Browsing>,
     pub findings: Vec<Finding>,
@@ -86,8 +86,8 @@ impl From<Status> for Analysis {
             status,
             programs: Vec::new(),
             maps: Vec::new(),
-            dossiers: Vec::new(),
-            sketches: Vec::new(),
+            all_evidence: Vec::new(),
+            summaries: Vec::new(),
             deployment: None,
             browsing: None,
             findings: Vec::new(),

@@ -9,7 +9,7 @@ use super::{Analysis, Analyzer};
 use crate::base::finding::{Class, Evidence, Finding, Level, Stance};
 use crate::base::source::Sources;
 use crate::base::status::{Outcome, Progress};
-use crate::input::chain::{Authority, BuildStatus, Controller, Deployment, Survey};
+use crate::input::chain::{Authority, BuildStatus, Controller, Deployment, DeploymentReader};
 
 const NAME: &str = "onchain";
 
@@ -20,7 +20,7 @@ const TO_A_MULTISIG: &str =
     "Hand the authority to a multisig with a time lock, or make the program immutable.";
 
 /// `None` without an address.
-pub(crate) struct Onchain(pub Option<Arc<Survey>>);
+pub(crate) struct Onchain(pub Option<Arc<DeploymentReader>>);
 
 struct Risk {
     title: String,
@@ -37,11 +37,11 @@ impl Analyzer for Onchain {
     }
 
     async fn analyze(&self, _: Arc<Sources>, progress: Progress) -> Result<Analysis> {
-        let Some(survey) = &self.0 else {
+        let Some(deployment_reader) = &self.0 else {
             return Ok(Analysis::bare(NAME, Outcome::Skipped, "no address was given".to_owned()));
         };
         progress("reading the chain");
-        let deployment = survey.deployment().await?;
+        let deployment = deployment_reader.deployment().await?;
         let Deployment { address, state, node, gaps, .. } = deployment;
         let (outcome, detail) = match gaps.is_empty() {
             true => (Outcome::Ok, format!("`{address}` is {state}, says {node}")),

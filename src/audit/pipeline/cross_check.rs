@@ -47,7 +47,10 @@ fn deployed_one<'m>(
             .flat_map(|it| &it.files)
             .any(|file| sources.file(*file).text.contains(&declaration))
     };
-    let library = deployment.build.recipe().and_then(|recipe| recipe.value("--library-name"));
+    let library = deployment
+        .build
+        .build_source()
+        .and_then(|build_source| build_source.value("--library-name"));
     maps.iter()
         .find(declares_it)
         .or_else(|| maps.iter().find(|map| library.is_some_and(|name| bears_name(map, name))))

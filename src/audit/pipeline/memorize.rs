@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::artifact::{Artifact, Artifacts};
 use crate::audit::report::Report;
-use crate::memory::{Episode, Lessons};
+use crate::memory::{AuditMemory, Lessons};
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
@@ -18,20 +18,24 @@ pub(super) enum Step {
     Remember,
 }
 
-pub(super) async fn run(step: Step, episode: &Episode, inputs: &Artifacts) -> Result<Artifact> {
-    let sketches: Vec<_> = inputs.analyses().flat_map(|analysis| &analysis.sketches).collect();
+pub(super) async fn run(
+    step: Step,
+    audit_memory: &AuditMemory,
+    inputs: &Artifacts,
+) -> Result<Artifact> {
+    let summaries: Vec<_> = inputs.analyses().flat_map(|analysis| &analysis.summaries).collect();
     Ok(match step {
         Step::Begin => {
-            episode.begin().await;
+            audit_memory.begin().await;
             Artifact::Done
         }
         Step::Background => {
             let findings: Vec<_> = inputs.findings().collect();
-            Artifact::Background(episode.background(&findings, &sketches).await)
+            Artifact::Background(audit_memory.background(&findings, &summaries).await)
         }
         Step::Recall => {
             let report = inputs.report()?;
-            let memory = episode.recall(&report.all_findings(), &sketches).await;
+            let memory = audit_memory.recall(&report.all_findings(), &summaries).await;
             Artifact::Report(Report { memory: Some(memory), ..report.clone() })
         }
         Step::Remember => {
@@ -40,10 +44,10 @@ pub(super) async fn run(step: Step, episode: &Episode, inputs: &Artifacts) -> Re
             let lessons = Lessons {
                 is_complete: report.is_complete(),
                 findings: &report.all_findings(),
-                sketches: &sketches,
+                summaries: &summaries,
                 of_model: report.summary().map_or(&[], |summary| &summary.lessons),
             };
-            episode.remember(&lessons, &mut memory).await;
+            audit_memory.remember(&lessons, &mut memory).await;
             Artifact::Report(Report { memory: Some(memory), ..report.clone() })
         }
     })

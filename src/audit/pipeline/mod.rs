@@ -41,10 +41,10 @@ use crate::base::policy::Policy;
 use crate::base::source::Sources;
 use crate::base::status::Progress;
 use crate::execute::foundry::Foundry;
-use crate::input::chain::Survey;
+use crate::input::chain::DeploymentReader;
 use crate::input::workspace::Origin;
 use crate::llm::reasoning::Reasoning;
-use crate::memory::Episode;
+use crate::memory::AuditMemory;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Request {
@@ -69,12 +69,12 @@ pub(crate) struct Request {
     #[serde(skip)]
     pub reasoning: Option<Arc<Reasoning>>,
     #[serde(skip)]
-    pub survey: Option<Arc<Survey>>,
+    pub deployment_reader: Option<Arc<DeploymentReader>>,
     #[serde(skip)]
     pub investigation: Option<Arc<Investigation>>,
     /// Set if the audit is to recall and be remembered.
     #[serde(skip)]
-    pub episode: Option<Arc<Episode>>,
+    pub audit_memory: Option<Arc<AuditMemory>>,
     #[serde(skip)]
     pub journal: Option<Arc<Journal>>,
 }
@@ -101,11 +101,11 @@ fn analyzers(request: &Request) -> Vec<Arc<dyn Analyzer>> {
         features: request.chosen_features(),
         // An IDL on chain is compared with the map.
         wanted: match request.wanted {
-            Wanted::Findings if request.survey.is_some() => Wanted::Both,
+            Wanted::Findings if request.deployment_reader.is_some() => Wanted::Both,
             wanted => wanted,
         },
-        with_dossiers: request.reasoning.is_some(),
-        with_sketches: request.episode.is_some(),
+        with_evidence: request.reasoning.is_some(),
+        with_summaries: request.audit_memory.is_some(),
     };
     vec![
         match request.source {
@@ -113,14 +113,14 @@ fn analyzers(request: &Request) -> Vec<Arc<dyn Analyzer>> {
             None => Arc::new(WithoutSource(request.unfetched.clone())),
         },
         Arc::new(request.semgrep.clone()),
-        Arc::new(Onchain(request.survey.clone())),
+        Arc::new(Onchain(request.deployment_reader.clone())),
         Arc::new(Cua {
             investigation: request.investigation.clone(),
-            survey: request.survey.clone(),
+            deployment_reader: request.deployment_reader.clone(),
         }),
         Arc::new(Solidity {
             foundry: request.foundry.clone(),
-            with_dossiers: request.reasoning.is_some(),
+            with_evidence: request.reasoning.is_some(),
         }),
     ]
 }
@@ -148,13 +148,13 @@ async fn audit_with(
 }
 
 fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, ()> {
-    let (policy, origin, episode) =
-        (request.policy.clone(), request.origin.clone(), request.episode.clone());
+    let (policy, origin, audit_memory) =
+        (request.policy.clone(), request.origin.clone(), request.audit_memory.clone());
     let reasoning = request.reasoning.clone().filter(|_| request.source.is_some());
     let prover = request.proving.clone().map(|proving| Prover {
         proving,
         features: request.chosen_features(),
-        survey: request.survey.clone(),
+        deployment_reader: request.deployment_reader.clone(),
     });
     let report = || Phase::Report { origin: origin.clone(), is_proved: prover.is_some() };
     let mut graph = DiGraph::new();
@@ -175,7 +175,7 @@ fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, (
     let prove = |prover| add(Phase::Prove(prover), &[&for_report[..], &[verify]].concat());
     let verify = prover.clone().map_or(verify, prove);
     let screen = add(Phase::Screen(policy.clone()), &[load, verify]);
-    let memorize = |step| Some(Phase::Memorize(step, episode.clone()?));
+    let memorize = |step| Some(Phase::Memorize(step, audit_memory.clone()?));
     let begin = Vec::from_iter(memorize(memorize::Step::Begin).map(|phase| add(phase, &[load])));
     let report = match reasoning {
         None => add(report(), &[&for_report[..], &[screen]].concat()),
@@ -196,7 +196,7 @@ fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, (
     if let Some(recall) = memorize(memorize::Step::Recall) {
         let recall = add(recall, &[&analyses[..], &begin, &[report]].concat());
         let remember = memorize(memorize::Step::Remember)
-            .filter(|_| episode.as_ref().is_some_and(|it| it.is_stored));
+            .filter(|_| audit_memory.as_ref().is_some_and(|it| it.is_stored));
         if let Some(remember) = remember {
             add(remember, &[&analyses[..], &[recall]].concat());
         }

@@ -14,7 +14,7 @@ use crate::base::source::Sources;
 use crate::base::status::{Outcome, Progress};
 use crate::input::workspace::{Origin, Target};
 use crate::llm::reasoning::{self, Reasoning};
-use crate::memory::Episode;
+use crate::memory::AuditMemory;
 
 #[derive(Clone)]
 pub(super) enum Phase {
@@ -25,7 +25,7 @@ pub(super) enum Phase {
     Verify,
     Prove(prove::Prover),
     Reason(reason::Step, Arc<Reasoning>),
-    Memorize(memorize::Step, Arc<Episode>),
+    Memorize(memorize::Step, Arc<AuditMemory>),
     Screen(Policy),
     Report { origin: Option<Origin>, is_proved: bool },
 }
@@ -76,9 +76,9 @@ impl Phase {
             Self::Reason(step, reasoning) => {
                 reason::run(*step, reasoning, &inputs, &progress).await?
             }
-            Self::Memorize(step, episode) => {
+            Self::Memorize(step, audit_memory) => {
                 progress("using the store");
-                memorize::run(*step, episode, &inputs).await?
+                memorize::run(*step, audit_memory, &inputs).await?
             }
             Self::Screen(policy) => Artifact::Screened(
                 policy.screen(inputs.findings().cloned().collect(), inputs.sources()?),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::artifact::Artifacts;
 use crate::base::finding::{Finding, Reproduced, Reproduction};
-use crate::input::chain::Survey;
+use crate::input::chain::DeploymentReader;
 use crate::input::workspace::Binary;
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub(crate) struct Proving {
 pub(super) struct Prover {
     pub proving: Proving,
     pub features: Option<Vec<String>>,
-    pub survey: Option<Arc<Survey>>,
+    pub deployment_reader: Option<Arc<DeploymentReader>>,
 }
 
 /// An error in a build without the VM.
@@ -67,8 +67,8 @@ impl Prover {
                 stray.origin
             );
         }
-        let deployed = match &self.survey {
-            Some(survey) => survey.binary().await,
+        let deployed = match &self.deployment_reader {
+            Some(deployment_reader) => deployment_reader.binary().await,
             None => None,
         };
         let work = move || {

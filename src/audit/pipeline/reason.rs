@@ -8,7 +8,7 @@ use futures::FutureExt;
 use super::artifact::{Artifact, Artifacts};
 use crate::audit::report::Report;
 use crate::base::status::{Outcome, Progress};
-use crate::llm::reasoning::{Docket, ModelWork, Reasoning, Research, Reviewed};
+use crate::llm::reasoning::{ModelWork, Reasoning, Research, ReviewQueue, Reviewed};
 use crate::memory::Background;
 
 const PANICKED: &str = "it panicked; please report this";
@@ -29,25 +29,26 @@ pub(super) async fn run(
     progress: &Progress,
 ) -> Result<Artifact> {
     let results: Vec<_> = inputs.findings().cloned().collect();
-    let dossiers = || inputs.analyses().flat_map(|analysis| &analysis.dossiers);
+    let all_evidence = || inputs.analyses().flat_map(|analysis| &analysis.all_evidence);
     let nothing = Background::default();
     let background = inputs.background().unwrap_or(&nothing);
-    let docket =
-        || anyhow::Ok(Docket::new(inputs.sources()?, dossiers(), &results).with(background));
+    let queue = || {
+        anyhow::Ok(ReviewQueue::new(inputs.sources()?, all_evidence(), &results).with(background))
+    };
     Ok(match step {
         Step::Brief => {
-            Artifact::Brief(guarded(reasoning.intake(&docket()?)).await.unwrap_or_default())
+            Artifact::Brief(guarded(reasoning.intake(&queue()?)).await.unwrap_or_default())
         }
         Step::Research => {
             progress("asking models");
-            let research = guarded(reasoning.research(&docket()?, inputs.brief()?, progress)).await;
+            let research = guarded(reasoning.research(&queue()?, inputs.brief()?, progress)).await;
             Artifact::Research(research.unwrap_or_else(|| Research::failed(PANICKED)))
         }
         Step::Debate => {
             let (brief, research, shown) =
                 (inputs.brief()?, inputs.research()?, &inputs.screened()?.shown);
             let reviewed =
-                guarded(reasoning.review(&docket()?, brief, research, &results, shown, progress))
+                guarded(reasoning.review(&queue()?, brief, research, &results, shown, progress))
                     .await;
             Artifact::Reviewed(reviewed.unwrap_or_else(|| Reviewed::failed(&results, PANICKED)))
         }

@@ -92,7 +92,8 @@ fn facts(deployment: &Deployment) -> Vec<String> {
 }
 
 fn build(build: &Build) -> Vec<String> {
-    let of_source = build.recipe().map(|it| format!(" of `{}` at `{}`", it.git_url, it.commit));
+    let of_source =
+        build.build_source().map(|it| format!(" of `{}` at `{}`", it.git_url, it.commit));
     let mut facts = vec![match (build.status, &build.verifier) {
         (BuildStatus::Verified, _) => {
             format!(

@@ -8,14 +8,14 @@ use tabwriter::TabWriter;
 use super::Listing;
 use crate::audit::report::printable;
 use crate::memory::timestamp;
-use crate::service::billing::Book;
+use crate::service::billing::AccountLedger;
 use crate::system::store::Entry;
 
 /// JSON has them all.
 const LISTED_AS_TEXT: usize = 20;
 
 pub(crate) struct Credits {
-    pub books: Vec<Book>,
+    pub ledgers: Vec<AccountLedger>,
     pub is_billed: bool,
 }
 
@@ -24,18 +24,18 @@ impl Listing for Credits {
         let off = (!self.is_billed).then(|| {
             "Billing is off: no audit is charged until BILLING_ENABLED is true.\n".to_owned()
         });
-        let none = self.books.is_empty().then(|| "The ledger is empty.\n".to_owned());
-        self.books.iter().map(account).chain(none).chain(off).collect::<Vec<_>>().join("\n")
+        let none = self.ledgers.is_empty().then(|| "The ledger is empty.\n".to_owned());
+        self.ledgers.iter().map(account).chain(none).chain(off).collect::<Vec<_>>().join("\n")
     }
 
     fn json(&self) -> Value {
-        let account = |book: &Book| json!({"account": book.account, "balance": book.balance(), "charged": book.bill(None), "entries": book.entries});
-        json!({"enabled": self.is_billed, "accounts": Vec::from_iter(self.books.iter().map(account))})
+        let account = |ledger: &AccountLedger| json!({"account": ledger.account, "balance": ledger.balance(), "charged": ledger.bill(None), "entries": ledger.entries});
+        json!({"enabled": self.is_billed, "accounts": Vec::from_iter(self.ledgers.iter().map(account))})
     }
 }
 
-fn account(book: &Book) -> String {
-    let (bill, mut table) = (book.bill(None), TabWriter::new(Vec::new()));
+fn account(ledger: &AccountLedger) -> String {
+    let (bill, mut table) = (ledger.bill(None), TabWriter::new(Vec::new()));
     let owed =
         (bill.unsettled > 0).then(|| format!("; {} on demand are not settled", bill.unsettled));
     let row = |it @ Entry {
@@ -54,10 +54,10 @@ fn account(book: &Book) -> String {
             "{number}\t{time}\t{kind}\t{run}\t{prepaid:+}\t{on_demand}\t{balance}\t${cost_usd}\t${revenue_usd}\t{note}\n"
         )
     };
-    let rows: String = book
+    let rows: String = ledger
         .entries
         .iter()
-        .skip(book.entries.len().saturating_sub(LISTED_AS_TEXT))
+        .skip(ledger.entries.len().saturating_sub(LISTED_AS_TEXT))
         .map(row)
         .collect();
     if !rows.is_empty() {
@@ -67,5 +67,5 @@ fn account(book: &Book) -> String {
         );
     }
     let table = String::from_utf8_lossy(&table.into_inner().unwrap_or_default()).into_owned();
-    format!("{}: {bill}{}\n{table}", book.account, owed.unwrap_or_default())
+    format!("{}: {bill}{}\n{table}", ledger.account, owed.unwrap_or_default())
 }

@@ -8,7 +8,7 @@ use crate::audit::report::{Document, Line, printable};
 use crate::base::text::counted;
 use crate::memory::ingest::Ingested;
 use crate::memory::{Decided, Hit, SourceStatus, timestamp};
-use crate::system::checkpoint::Traces;
+use crate::system::checkpoint::RunProgress;
 use crate::system::store::{Decision, Passage, Run, RunOutcome, StoredFinding};
 
 pub(crate) struct Passages {
@@ -22,7 +22,7 @@ pub(crate) struct Runs(pub Vec<RunEntry>);
 pub(crate) struct RunEntry {
     pub run: Run,
     /// `None` if it has no checkpoints on this machine.
-    pub traces: Option<Traces>,
+    pub progress: Option<RunProgress>,
     /// Set where one run is shown.
     pub results: Option<Vec<StoredFinding>>,
 }
@@ -74,8 +74,8 @@ impl Listing for Passages {
 
 impl RunEntry {
     fn status(&self) -> Status {
-        match &self.traces {
-            Some(Traces { is_running: true, .. }) => Status::Running,
+        match &self.progress {
+            Some(RunProgress { is_running: true, .. }) => Status::Running,
             _ if self.run.finished_at.is_some() => Status::Finished,
             Some(_) => Status::Stopped,
             None => Status::Unfinished,
@@ -106,7 +106,7 @@ impl Listing for RunEntry {
                 .finished_at
                 .map(|time| format!("finished: {}, with {}", timestamp(time), self.outcome())),
         );
-        if let Some(Traces { phases, calls, .. }) = &self.traces {
+        if let Some(RunProgress { phases, calls, .. }) = &self.progress {
             lines.push(format!("checkpoints: {}; {}", phases.join(", "), counted(*calls, "call")));
             let is_open = self.run.outcome != Some(RunOutcome::Complete);
             lines.extend(is_open.then(|| format!("to go on: ares audit --resume {id}")));
@@ -143,7 +143,7 @@ impl Listing for RunEntry {
             "started_at": timestamp(*started_at),
             "finished_at": finished_at.map(timestamp),
             "counts": {"findings": findings, "leads": leads},
-            "checkpoints": self.traces,
+            "checkpoints": self.progress,
         });
         if let Some(results) = &self.results {
             entry["findings"] = json!(results);

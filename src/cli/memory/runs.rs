@@ -27,7 +27,7 @@ impl RunList {
         let (memory, folders) = (self.common.memory(settings).await?, run_folders().ok());
         let store = memory.store()?;
         let entry = |run: crate::system::store::Run, results| RunEntry {
-            traces: folders.as_ref().and_then(|folders| folders.traces_of(&run.id)),
+            progress: folders.as_ref().and_then(|folders| folders.progress_of(&run.id)),
             run,
             results,
         };

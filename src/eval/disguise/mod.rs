@@ -40,7 +40,7 @@ pub(super) fn disguise(files: &mut [(String, Vec<u8>)]) {
     let mut surveyed = Vec::new();
     for (_, file) in files.iter_mut().filter(|(path, _)| path.ends_with(".rs")) {
         let Some(text) = str::from_utf8(file).ok().and_then(comments::strip) else { continue };
-        let sites = Sites::survey(&text, &mut fields);
+        let sites = Sites::guard_scan(&text, &mut fields);
         proc_macro2::extra::invalidate_current_thread_spans();
         surveyed.push((file, text, sites));
     }

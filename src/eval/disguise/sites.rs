@@ -46,7 +46,7 @@ struct Scope {
 }
 
 impl<'a> Sites<'a> {
-    pub(super) fn survey(text: &str, fields: &'a mut Fields) -> Vec<Site> {
+    pub(super) fn guard_scan(text: &str, fields: &'a mut Fields) -> Vec<Site> {
         let mut sites = Self { fields, found: Vec::new(), scope: None, self_type: String::new() };
         if let Ok(file) = syn::parse_str(text) {
             sites.visit_file(&file);

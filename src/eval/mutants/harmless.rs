@@ -10,7 +10,7 @@ const PINNED_PROGRAMS: [&str; 3] = ["token", "system", "ata_"];
 const SYSVARS: [&str; 4] = ["sysvar", "instructions", "rent", "clock"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
-pub(super) enum Excuse {
+pub(super) enum Exclusion {
     #[strum(to_string = "the runtime demands the signature")]
     SignatureDemanded,
     #[strum(to_string = "the signer's key is never tested")]
@@ -33,7 +33,7 @@ pub(super) enum Excuse {
 struct Rest<'a>(Vec<&'a Fact>);
 
 /// The class of the fault that taking the guard out leaves, or why it leaves none.
-pub(super) fn harm(guard: &Guard, trace: &Trace) -> Result<Class, Excuse> {
+pub(super) fn harm(guard: &Guard, trace: &Trace) -> Result<Class, Exclusion> {
     let others = trace.guards.iter().filter(|other| other.edit != guard.edit);
     let rest = Rest(trace.facts.iter().chain(others.map(|other| &other.ensures)).collect());
     match &guard.ensures {
@@ -42,41 +42,44 @@ pub(super) fn harm(guard: &Guard, trace: &Trace) -> Result<Class, Excuse> {
         Fact::Equal(account, other) if account.is_account() => rest.without_key(account, other),
         Fact::Equal(other, account) => rest.without_key(account, other),
         Fact::Derived(account, _) => rest.without_key(account, &Place::value("derived address")),
-        _ => Err(Excuse::Unused),
+        _ => Err(Exclusion::Unused),
     }
 }
 
-fn unless(applies: bool, excuse: Excuse) -> Result<(), Excuse> {
-    if applies { Err(excuse) } else { Ok(()) }
+fn unless(applies: bool, exclusion: Exclusion) -> Result<(), Exclusion> {
+    if applies { Err(exclusion) } else { Ok(()) }
 }
 
 impl Rest<'_> {
-    fn without_signature(&self, account: &Place) -> Result<Class, Excuse> {
-        unless(self.holds_for_equal(account, Fact::SignatureDemanded), Excuse::SignatureDemanded)?;
-        unless(self.holds_for_equal(account, Fact::Signs), Excuse::Repeated)?;
+    fn without_signature(&self, account: &Place) -> Result<Class, Exclusion> {
+        unless(
+            self.holds_for_equal(account, Fact::SignatureDemanded),
+            Exclusion::SignatureDemanded,
+        )?;
+        unless(self.holds_for_equal(account, Fact::Signs), Exclusion::Repeated)?;
         let is_tested = self.0.iter().any(|fact| match fact {
             Fact::Equal(left, right) => left == account || right == account,
             Fact::Derived(_, seeds) => seeds.contains(account),
             Fact::Tested(place) => place == account,
             _ => false,
         });
-        unless(!is_tested, Excuse::NoAuthority)?;
+        unless(!is_tested, Exclusion::NoAuthority)?;
         Ok(Class::MissingSigner)
     }
 
-    fn without_owner(&self, account: &Place) -> Result<Class, Excuse> {
-        unless(self.holds_for_equal(account, Fact::Written), Excuse::Written)?;
-        unless(self.holds_for_equal(account, Fact::Owned), Excuse::Repeated)?;
-        unless(self.holds_for_equal(account, Fact::GivenToTokenProgram), Excuse::Repeated)?;
+    fn without_owner(&self, account: &Place) -> Result<Class, Exclusion> {
+        unless(self.holds_for_equal(account, Fact::Written), Exclusion::Written)?;
+        unless(self.holds_for_equal(account, Fact::Owned), Exclusion::Repeated)?;
+        unless(self.holds_for_equal(account, Fact::GivenToTokenProgram), Exclusion::Repeated)?;
         let is_pinned = self.equals(account).iter().any(|other| !other.is_account());
-        unless(is_pinned || self.seeds_of(account).is_some(), Excuse::Pinned)?;
-        unless(!self.reads(account), Excuse::Unused)?;
+        unless(is_pinned || self.seeds_of(account).is_some(), Exclusion::Pinned)?;
+        unless(!self.reads(account), Exclusion::Unused)?;
         Ok(Class::MissingOwnerCheck)
     }
 
-    fn without_key(&self, account: &Place, other: &Place) -> Result<Class, Excuse> {
+    fn without_key(&self, account: &Place, other: &Place) -> Result<Class, Exclusion> {
         let holder = &other.root();
-        unless(self.equals(account).contains(other), Excuse::Repeated)?;
+        unless(self.equals(account).contains(other), Exclusion::Repeated)?;
         let derives = |address, from: &Place| {
             self.seeds_of(address)
                 .is_some_and(|seeds| seeds.iter().any(|seed| seed.root() == *from))
@@ -85,24 +88,27 @@ impl Rest<'_> {
             || self
                 .seeds_of(account)
                 .is_some_and(|seeds| seeds.is_empty() || !other.lies_in_account());
-        unless(is_fixed || derives(account, holder) || derives(holder, account), Excuse::Pinned)?;
+        unless(
+            is_fixed || derives(account, holder) || derives(holder, account),
+            Exclusion::Pinned,
+        )?;
 
         let signs = self.0.contains(&&Fact::Signs(account.clone()));
         let is_signed_for = !signs && self.0.contains(&&Fact::SignatureDemanded(account.clone()));
-        unless(is_signed_for, Excuse::SignatureDemanded)?;
+        unless(is_signed_for, Exclusion::SignatureDemanded)?;
         // A signer's role is to be compared, so one comparison is use enough for both sides.
         let is_idle_holder = holder.lies_in_account() && !self.uses(holder);
         let is_sole_tie = signs && self.equals(account).len() == 1;
-        unless(!signs && !self.uses(account) || is_idle_holder && !is_sole_tie, Excuse::Unused)?;
+        unless(!signs && !self.uses(account) || is_idle_holder && !is_sole_tie, Exclusion::Unused)?;
 
         let is_named = |parts| account.is_named(parts) || other.is_named(parts);
         if other.is_constant() && other.is_named(&SYSVARS) {
             let is_read_raw = self.places().any(|own| own.root() == *account && own.is_raw_data());
-            unless(!is_read_raw, Excuse::TestedByLibrary)?;
+            unless(!is_read_raw, Exclusion::TestedByLibrary)?;
             Ok(Class::SysvarSpoofing)
         } else if is_named(&["program"]) {
-            unless(is_named(&PINNED_PROGRAMS), Excuse::TestedByLibrary)?;
-            unless(!self.holds_for_equal(account, Fact::Called), Excuse::NeverCalled)?;
+            unless(is_named(&PINNED_PROGRAMS), Exclusion::TestedByLibrary)?;
+            unless(!self.holds_for_equal(account, Fact::Called), Exclusion::NeverCalled)?;
             Ok(Class::ArbitraryCpi)
         } else {
             Ok(Class::AccountDataMismatch)

@@ -6,9 +6,9 @@ mod code;
 mod conditions;
 mod constraints;
 mod facts;
+mod guard_scan;
 mod harmless;
 mod places;
-mod survey;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -20,8 +20,8 @@ use anyhow::{Error, Result};
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
-use self::survey::Mutation;
-use super::bench::Bench;
+use self::guard_scan::Mutation;
+use super::audit_cache::AuditCache;
 use super::corpus::{Audited, are_kindred};
 use super::rows::{Outcome, Row, Rows};
 use super::scan::{Claim, Scan};
@@ -45,11 +45,11 @@ pub(super) fn score(
     suite: Suite,
     programs: &[Audited],
     plan: &Plan,
-    bench: &Bench,
+    cache: &AuditCache,
 ) -> Result<Option<SuiteScore>> {
     let (mut mutants, mut left_out) = (Vec::new(), BTreeMap::new());
     for program in programs {
-        mutants.extend(mutants_of(program, bench, &mut left_out)?);
+        mutants.extend(mutants_of(program, cache, &mut left_out)?);
     }
     if !plan.all_mutants && mutants.len() > SAMPLE_SIZE {
         left_out.insert("not in the sample".to_owned(), mutants.len() - SAMPLE_SIZE);
@@ -59,7 +59,7 @@ pub(super) fn score(
     mutants.retain(|mutant| {
         plan.selection.allows_id(&mutant.id) && plan.selection.allows_class(mutant.mutation.class)
     });
-    let rows = mutants.par_iter().map(|mutant| row(mutant, bench)).collect::<Result<_>>()?;
+    let rows = mutants.par_iter().map(|mutant| row(mutant, cache)).collect::<Result<_>>()?;
     Ok(Rows::new(rows, false).map(|rows| {
         let mut score = Rows { left_out, ..rows }.score(suite, "caught");
         score.measures.push(sample_size);
@@ -69,19 +69,20 @@ pub(super) fn score(
 
 fn mutants_of<'a>(
     program: &'a Audited,
-    bench: &Bench,
+    cache: &AuditCache,
     left_out: &mut BTreeMap<String, usize>,
 ) -> Result<Vec<Mutant<'a>>> {
-    (bench.progress)(&format!("finding the guards of {}", program.name));
+    (cache.progress)(&format!("finding the guards of {}", program.name));
     // Without one program, the sample would be another.
-    let root = bench.checkout(&program.origin).map_err(Error::msg)?;
+    let root = cache.checkout(&program.origin).map_err(Error::msg)?;
     let (mut mutants, mut namesakes) = (Vec::new(), HashMap::<_, usize>::new());
     for subtree in &program.subtrees {
-        let survey = survey::survey(&Target::locate(&root.join(subtree), Some(&root))?.load());
-        for excuse in survey.harmless {
-            *left_out.entry(excuse.to_string()).or_default() += 1;
+        let guard_scan =
+            guard_scan::guard_scan(&Target::locate(&root.join(subtree), Some(&root))?.load());
+        for exclusion in guard_scan.harmless {
+            *left_out.entry(exclusion.to_string()).or_default() += 1;
         }
-        for mutation in survey.mutations {
+        for mutation in guard_scan.mutations {
             let stem = Path::new(&mutation.file).file_stem().unwrap_or_default().display();
             let mut id = format!("{}-{}-{stem}-{}", program.name, mutation.kind, mutation.line);
             let count = namesakes.entry(id.clone()).or_default();
@@ -112,23 +113,23 @@ fn sample(mut mutants: Vec<Mutant>) -> Vec<Mutant> {
     chosen
 }
 
-fn row(mutant: &Mutant, bench: &Bench) -> Result<Row> {
+fn row(mutant: &Mutant, cache: &AuditCache) -> Result<Row> {
     let Mutant { id, program, subtree, mutation } = mutant;
     let file = join_path(subtree, &mutation.file);
-    let scratch = bench.scratch()?;
-    tree::copy(&bench.checkout(&program.origin).map_err(Error::msg)?, scratch.path())?;
+    let scratch = cache.scratch()?;
+    tree::copy(&cache.checkout(&program.origin).map_err(Error::msg)?, scratch.path())?;
     tree::write(scratch.path(), &[(&file, mutation.mutated_text())])?;
-    let outcome = match bench.scan(&program.origin, subtree) {
+    let outcome = match cache.scan(&program.origin, subtree) {
         Ok(before) => {
-            (bench.progress)(&format!("auditing {id}"));
-            match bench.scan_folder(scratch.path(), subtree) {
+            (cache.progress)(&format!("auditing {id}"));
+            match cache.scan_folder(scratch.path(), subtree) {
                 Ok(after) => judge(mutation.class, &before, &after),
                 Err(error) => Outcome::unusable(format!("{error:#}")),
             }
         }
         Err(reason) => Outcome::unusable(format!("before the change, {reason}")),
     };
-    let kept = if outcome.passed { None } else { bench.keep(id, scratch)? };
+    let kept = if outcome.passed { None } else { cache.keep(id, scratch)? };
     Ok(Row {
         id: id.clone(),
         groups: [

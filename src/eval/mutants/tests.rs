@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use super::harmless::Excuse::{self, *};
-use super::survey::survey;
+use super::guard_scan::guard_scan;
+use super::harmless::Exclusion::{self, *};
 use super::*;
 use crate::base::finding::{Level, Severity, Verdict};
 use crate::base::source::Loss;
@@ -9,17 +9,18 @@ use crate::input::workspace::from_texts;
 
 /// Lines that end in `// KIND` must be those that are mutated, and `excuses` explain the others.
 #[track_caller]
-fn check(library: &str, excuses: &[Excuse]) {
+fn check(library: &str, excuses: &[Exclusion]) {
     let manifest = "[package]\nname = \"p\"\nversion = \"1.0.0\"";
-    let survey = survey(&from_texts(&[("Cargo.toml", manifest), ("src/lib.rs", library)]));
+    let guard_scan = guard_scan(&from_texts(&[("Cargo.toml", manifest), ("src/lib.rs", library)]));
     let marks = library
         .lines()
         .zip(1..)
         .filter_map(|(line, number)| Some((number, line.split_once("// ")?.1.to_owned())));
-    let found = survey.mutations.iter().map(|mutation| (mutation.line, mutation.kind.to_string()));
+    let found =
+        guard_scan.mutations.iter().map(|mutation| (mutation.line, mutation.kind.to_string()));
     assert_eq!(found.collect::<Vec<_>>(), marks.collect::<Vec<_>>());
-    assert_eq!(survey.harmless, excuses);
-    for mutation in survey.mutations {
+    assert_eq!(guard_scan.harmless, excuses);
+    for mutation in guard_scan.mutations {
         let mutated = mutation.mutated_text();
         assert!(mutated != library && syn::parse_file(&mutated).is_ok(), "{mutated}");
         assert_eq!(mutated.lines().count(), library.lines().count());

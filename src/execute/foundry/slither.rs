@@ -73,7 +73,7 @@ pub(crate) struct Function {
     pub guards: Vec<String>,
 }
 
-pub(crate) struct Slithered {
+pub(crate) struct SlitherOutput {
     pub detections: Vec<Detection>,
     pub contracts: Vec<Contract>,
     /// The name of each contract that was compiled, abstract ones too.
@@ -90,7 +90,7 @@ impl Element {
 }
 
 impl Project<'_> {
-    pub(crate) async fn slither(&self) -> Result<Slithered> {
+    pub(crate) async fn slither(&self) -> Result<SlitherOutput> {
         let ran = self.run(SCRIPT, &[], &[]).await.context("Slither did not end")?;
         let Ok([detected, printed]) = <[Value; 2]>::try_from(json_lines(&ran)) else {
             bail!("Slither failed: {}", ran.last_words());
@@ -109,7 +109,7 @@ impl Project<'_> {
             entry_points(printer("entry-points")?["description"].as_str().unwrap_or_default());
         add_writes(&mut contracts, printer("vars-and-auth")?);
         let tables = printer("vars-and-auth")?["elements"].as_array().into_iter().flatten();
-        Ok(Slithered {
+        Ok(SlitherOutput {
             detections: detections.context("Slither's results cannot be read")?.unwrap_or_default(),
             contracts,
             compiled: tables

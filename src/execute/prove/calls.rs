@@ -1,36 +1,43 @@
 //! The calls that an instruction makes, with roles even for those that it builds by hand.
 
-use super::known::{self, MINT, TOKEN, TOKEN_ACCOUNT};
-use super::style::{Guess, Style};
-use crate::analysis::engine::derive::Reading;
+use super::guesses::{Guess, Guesses};
+use super::well_known::{self, MINT, TOKEN, TOKEN_ACCOUNT};
+use crate::analysis::engine::derive::InstructionFacts;
 use crate::analysis::engine::facts::{Cpi, Kind, Term, Terms};
 
-pub(super) fn calls(reading: &Reading, style: Style) -> Vec<Cpi> {
-    let calls = reading.effects.iter().filter_map(|effect| effect.call());
+pub(super) fn calls(instruction_facts: &InstructionFacts, guesses: Guesses) -> Vec<Cpi> {
+    let calls = instruction_facts.effects.iter().filter_map(|effect| effect.call());
     calls
         .map(|call| {
-            if call.operation.is_empty() { with_roles(call, reading, style) } else { call.clone() }
+            if call.operation.is_empty() {
+                with_roles(call, instruction_facts, guesses)
+            } else {
+                call.clone()
+            }
         })
         .collect()
 }
 
 /// The token program's usual instructions can be told by their accounts.
-fn with_roles(call: &Cpi, reading: &Reading, style: Style) -> Cpi {
-    let (terms, mut call) = (reading.terms, call.clone());
+fn with_roles(call: &Cpi, instruction_facts: &InstructionFacts, guesses: Guesses) -> Cpi {
+    let (terms, mut call) = (instruction_facts.terms, call.clone());
     let metas = metas(terms, &call);
     let name = match terms.parts(call.program) {
-        (Kind::Key(account), _) => Some(reading.name(*account)),
+        (Kind::Key(account), _) => Some(instruction_facts.name(*account)),
         (Kind::Constant(name), _) => Some(name),
         _ => None,
     };
-    let is_token = name
-        .is_some_and(|name| name.parse().ok().or_else(|| known::suggested_by(name)) == Some(TOKEN));
+    let is_token = name.is_some_and(|name| {
+        name.parse().ok().or_else(|| well_known::suggested_by(name)) == Some(TOKEN)
+    });
     let (operation, roles): (_, &[_]) = match metas[..] {
-        [(_, false), (_, false), (_, true)] if is_token => match style.pick(Guess::TokenCall, 3) {
-            0 => ("token.transfer", &["from", "to", "authority"]),
-            1 => ("token.mint", &["supply", "to", "authority"]),
-            _ => ("token.burn", &["from", "supply", "authority"]),
-        },
+        [(_, false), (_, false), (_, true)] if is_token => {
+            match guesses.pick(Guess::TokenCall, 3) {
+                0 => ("token.transfer", &["from", "to", "authority"]),
+                1 => ("token.mint", &["supply", "to", "authority"]),
+                _ => ("token.burn", &["from", "supply", "authority"]),
+            }
+        }
         [(_, false), (_, false), (_, false), (_, true)] if is_token => {
             ("token.transfer_checked", &["from", "mint", "to", "authority"])
         }

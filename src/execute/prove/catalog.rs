@@ -6,14 +6,14 @@ use solana_address::Address;
 
 use super::codec::{Encoder, Leaf, Value, raw_range, width};
 use super::draft::{Draft, Var};
-use super::known::TOKEN_TYPES;
-use super::style::Style;
-use crate::analysis::engine::derive::{Change, Reading, Tables};
+use super::guesses::Guesses;
+use super::well_known::TOKEN_TYPES;
+use crate::analysis::engine::derive::{Change, InstructionFacts, ProgramFacts};
 use crate::analysis::engine::facts::{AccountId, Kind, Name, Schema, Term};
 
 pub(super) struct Catalog<'f> {
     pub program: Address,
-    pub tables: &'f Tables<'f>,
+    pub program_facts: &'f ProgramFacts<'f>,
     pub forms: BTreeMap<Name, Form<'f>>,
 }
 
@@ -43,37 +43,43 @@ pub(super) struct Mark {
 }
 
 impl<'f> Catalog<'f> {
-    pub(super) fn new(program: Address, tables: &'f Tables<'f>, readings: &[Reading<'f>]) -> Self {
-        let mut catalog = Self { program, tables, forms: BTreeMap::new() };
-        let own = readings.iter().flat_map(|reading| &reading.instruction.wire.types);
+    pub(super) fn new(
+        program: Address,
+        program_facts: &'f ProgramFacts<'f>,
+        all_facts: &[InstructionFacts<'f>],
+    ) -> Self {
+        let mut catalog = Self { program, program_facts, forms: BTreeMap::new() };
+        let own = all_facts
+            .iter()
+            .flat_map(|instruction_facts| &instruction_facts.instruction.wire.types);
         let shared = TOKEN_TYPES.iter().map(|(name, schema)| (Name::from(*name), schema));
         for (name, schema) in own.map(|(name, schema)| (name.clone(), schema)).chain(shared) {
             catalog.forms.entry(name).or_insert_with(|| Form::new(schema));
         }
-        for (name, layout) in &tables.program.layouts {
+        for (name, layout) in &program_facts.program.layouts {
             if let Some((form, tag)) = catalog.forms.get_mut(name).zip(layout.discriminator.clone())
             {
                 form.move_to(tag.len());
                 form.marks.push(Mark { start: 0, bytes: tag, is_tag: true });
             }
         }
-        readings.iter().for_each(|reading| catalog.place(reading));
+        all_facts.iter().for_each(|instruction_facts| catalog.place(instruction_facts));
         // The instruction that writes the most sets accounts up, and so has the first word.
-        let mut writers: Vec<_> = readings.iter().collect();
-        writers.sort_by_key(|reading| std::cmp::Reverse(reading.effects.len()));
-        writers.into_iter().for_each(|reading| catalog.mark(reading));
+        let mut writers: Vec<_> = all_facts.iter().collect();
+        writers.sort_by_key(|instruction_facts| std::cmp::Reverse(instruction_facts.effects.len()));
+        writers.into_iter().for_each(|instruction_facts| catalog.mark(instruction_facts));
         catalog
     }
 
     /// The name of the account's form. One that is used as raw bytes goes by its own name.
-    pub(super) fn name_of(&self, reading: &Reading, account: AccountId) -> Name {
-        let typed = reading.types(account).iter().find(|ty| self.forms.contains_key(*ty));
-        typed.cloned().unwrap_or_else(|| format!("raw {}", reading.name(account)).into())
+    pub(super) fn name_of(&self, instruction_facts: &InstructionFacts, account: AccountId) -> Name {
+        let typed = instruction_facts.types(account).iter().find(|ty| self.forms.contains_key(*ty));
+        typed.cloned().unwrap_or_else(|| format!("raw {}", instruction_facts.name(account)).into())
     }
 
-    fn place(&mut self, reading: &Reading<'f>) {
-        let (terms, wire) = (reading.terms, &reading.instruction.wire);
-        let draft = Draft::new(self, reading, Style::new(0));
+    fn place(&mut self, instruction_facts: &InstructionFacts<'f>) {
+        let (terms, wire) = (instruction_facts.terms, &instruction_facts.instruction.wire);
+        let draft = Draft::new(self, instruction_facts, Guesses::new(0));
         let type_of = |value: Term| match &terms[value].kind {
             Kind::View(_, name, _) | Kind::Stored(_, name, _) => Some(name),
             _ => None,
@@ -104,19 +110,23 @@ impl<'f> Catalog<'f> {
         }
     }
 
-    fn mark(&mut self, reading: &Reading<'f>) {
-        let draft = Draft::new(self, reading, Style::new(0));
-        let writes = reading.effects.iter().filter_map(|effect| match effect.change {
+    fn mark(&mut self, instruction_facts: &InstructionFacts<'f>) {
+        let draft = Draft::new(self, instruction_facts, Guesses::new(0));
+        let writes = instruction_facts.effects.iter().filter_map(|effect| match effect.change {
             Change::Write { account, ty, field, value } => {
-                let name = if ty.is_empty() { self.name_of(reading, account) } else { ty.clone() };
+                let name = if ty.is_empty() {
+                    self.name_of(instruction_facts, account)
+                } else {
+                    ty.clone()
+                };
                 Some((name, field, value))
             }
             _ => None,
         });
-        let serialised = reading.instruction.wire.marks.iter();
+        let serialised = instruction_facts.instruction.wire.marks.iter();
         let all = writes.chain(serialised.map(|(ty, field, value)| (ty.clone(), field, *value)));
         let marks = all.filter_map(|(name, field, value)| {
-            let value = draft.value(value).filter(|_| reading.terms.is_constant(value));
+            let value = draft.value(value).filter(|_| instruction_facts.terms.is_constant(value));
             let (start, length) = match raw_range(field) {
                 Some((start, Some(end))) => (start, end.checked_sub(start)?),
                 Some((start, None)) => (start, draft.seed(value.clone()?, None).len()),

@@ -4,16 +4,16 @@ use solana_address::Address;
 
 use super::codec::{Value, overlay};
 use super::draft::{Buffer, Draft, Var};
-use super::known::{self, MINT, TOKEN_ACCOUNT};
-use super::scene::{Planted, Scene};
+use super::planted_call::{Planted, PlantedCall};
+use super::well_known::{self, MINT, TOKEN_ACCOUNT};
 use crate::analysis::engine::derive::{Change, Effect};
 use crate::analysis::engine::facts::{AccountId, AccountSet};
-use crate::analysis::rules::Liberty;
+use crate::analysis::rules::Tampering;
 
 const MAX_OTHER_TYPES: usize = 4;
 
 pub(super) struct Changed {
-    pub scene: Scene,
+    pub planted_call: PlantedCall,
     /// Such as "`admin` does not sign".
     pub wording: String,
 }
@@ -21,98 +21,109 @@ pub(super) struct Changed {
 /// A draft of the honest call, and that call, which succeeded.
 pub(super) struct Control<'c, 'f> {
     pub draft: &'c Draft<'c, 'f>,
-    pub scene: &'c Scene,
+    pub planted_call: &'c PlantedCall,
     pub effect: &'c Effect<'f>,
 }
 
 impl<'f> Control<'_, 'f> {
     /// The likeliest to succeed comes first.
-    pub(super) fn changes(&self, liberty: &Liberty) -> Vec<Changed> {
-        let name = |account| self.draft.reading.name(account);
-        let all = |scenes: Vec<Scene>, wording: String| {
-            scenes.into_iter().map(|scene| Changed { scene, wording: wording.clone() }).collect()
+    pub(super) fn changes(&self, tampering: &Tampering) -> Vec<Changed> {
+        let name = |account| self.draft.instruction_facts.name(account);
+        let all = |scenes: Vec<PlantedCall>, wording: String| {
+            scenes
+                .into_iter()
+                .map(|planted_call| Changed { planted_call, wording: wording.clone() })
+                .collect()
         };
-        match *liberty {
-            Liberty::Unsigned(accounts) => {
-                let mut scene = self.scene.clone();
+        match *tampering {
+            Tampering::Unsigned(accounts) => {
+                let mut planted_call = self.planted_call.clone();
                 // An address that signs in one role signs in all.
                 let dropped: Vec<_> = accounts.iter().map(|it| self.draft.key(it)).collect();
-                scene
+                planted_call
                     .call
                     .roles
                     .iter_mut()
                     .for_each(|role| role.signs &= !dropped.contains(&role.address));
                 let who = accounts.only().map(|it| format!("`{}` does not sign", name(it)));
-                all(vec![scene], who.unwrap_or("no account signs".to_owned()))
+                all(vec![planted_call], who.unwrap_or("no account signs".to_owned()))
             }
-            Liberty::Forged(account) => {
-                let scene = self
-                    .with_copy(account, |copy| copy.owner = known::wallet("a stranger's program"));
-                all(vec![scene], format!("`{}` is a copy that another program owns", name(account)))
+            Tampering::Forged(account) => {
+                let planted_call = self.with_copy(account, |copy| {
+                    copy.owner = well_known::wallet("a stranger's program")
+                });
+                all(
+                    vec![planted_call],
+                    format!("`{}` is a copy that another program owns", name(account)),
+                )
             }
-            Liberty::Retyped(account) => self.retyped(account),
-            Liberty::Swapped(accounts, _) => {
+            Tampering::Retyped(account) => self.retyped(account),
+            Tampering::Swapped(accounts, _) => {
                 let names: Vec<_> = accounts.iter().map(|it| format!("`{}`", name(it))).collect();
                 let wording = format!("another account is passed for {}", names.join(" and for "));
                 all(self.swapped(accounts, None), wording)
             }
-            Liberty::Reissued(account, field) => {
+            Tampering::Reissued(account, field) => {
                 let wording =
                     format!("`{}` is a token account with another {field}", name(account));
                 all(self.swapped(account.into(), Some(field)), wording)
             }
-            Liberty::Program(account) => {
-                let (mut scene, own) = (self.scene.clone(), known::wallet("a stranger's program"));
-                scene.call.role_mut(account).into_iter().for_each(|role| role.address = own);
-                scene.stand_ins.push(own);
-                all(vec![scene], format!("`{}` is the caller's own program", name(account)))
+            Tampering::Program(account) => {
+                let (mut planted_call, own) =
+                    (self.planted_call.clone(), well_known::wallet("a stranger's program"));
+                planted_call.call.role_mut(account).into_iter().for_each(|role| role.address = own);
+                planted_call.stand_ins.push(own);
+                all(vec![planted_call], format!("`{}` is the caller's own program", name(account)))
             }
-            Liberty::Twice(first, second) => {
+            Tampering::Twice(first, second) => {
                 let scenes = [(first, second), (second, first)].map(|pair| self.twice(pair));
                 all(
                     scenes.into(),
                     format!("one account is passed for `{}` and `{}`", name(first), name(second)),
                 )
             }
-            Liberty::TakenOver(account) => {
+            Tampering::TakenOver(account) => {
                 let again = |(who, is_stranger, salt)| Changed {
-                    scene: self.again(account, is_stranger, salt),
+                    planted_call: self.again(account, is_stranger, salt),
                     wording: format!("{who} sets `{}` up again after the control", name(account)),
                 };
                 [("a stranger", true, 1), ("a stranger", true, 0), ("the same caller", false, 1)]
                     .map(again)
                     .into()
             }
-            Liberty::Reset(account) => {
+            Tampering::Reset(account) => {
                 let mut draft = self.draft.clone();
-                draft.make_used(account, self.effect, liberty);
-                all(vec![draft.scene(None)], format!("`{}` is in use already", name(account)))
+                draft.make_used(account, self.effect, tampering);
+                all(
+                    vec![draft.planted_call(None)],
+                    format!("`{}` is in use already", name(account)),
+                )
             }
         }
     }
 
     fn new_address(&self, account: AccountId) -> Address {
-        known::wallet(&format!("another {}", self.draft.key(account)))
+        well_known::wallet(&format!("another {}", self.draft.key(account)))
     }
 
     /// The control, with a copy at another address in the account's place.
-    fn with_copy(&self, account: AccountId, change: impl FnOnce(&mut Planted)) -> Scene {
-        let (mut scene, address) = (self.scene.clone(), self.new_address(account));
-        if let Some(original) = self.scene.planted_at(self.draft.key(account)) {
+    fn with_copy(&self, account: AccountId, change: impl FnOnce(&mut Planted)) -> PlantedCall {
+        let (mut planted_call, address) = (self.planted_call.clone(), self.new_address(account));
+        if let Some(original) = self.planted_call.planted_at(self.draft.key(account)) {
             let mut copy = Planted { address, ..original.clone() };
             change(&mut copy);
-            scene.planted.push(copy);
+            planted_call.planted.push(copy);
         }
-        scene.call.role_mut(account).into_iter().for_each(|role| role.address = address);
-        scene
+        planted_call.call.role_mut(account).into_iter().for_each(|role| role.address = address);
+        planted_call
     }
 
     /// The other type keeps its size and its tags. Its other fields are taken to be the caller's to choose.
     fn retyped(&self, account: AccountId) -> Vec<Changed> {
-        let Draft { catalog, reading, .. } = self.draft;
-        let own = catalog.name_of(reading, account);
+        let Draft { catalog, instruction_facts, .. } = self.draft;
+        let own = catalog.name_of(instruction_facts, account);
         let is_stored =
-            |name: &str| catalog.tables.is_own(&name.into()) || name.starts_with("raw ");
+            |name: &str| catalog.program_facts.is_own(&name.into()) || name.starts_with("raw ");
         let tags = |name: &str| {
             let marks = catalog.forms.get(name).into_iter().flat_map(|form| &form.marks);
             marks
@@ -127,7 +138,7 @@ impl<'f> Control<'_, 'f> {
             **name != own && is_stored(name) && is_other
         });
         let changed = others.take(MAX_OTHER_TYPES).map(|(name, form)| Changed {
-            scene: self.with_copy(account, |copy| {
+            planted_call: self.with_copy(account, |copy| {
                 let size = form.lengths.iter().copied().filter(|it| *it >= form.size).min();
                 let is_sized = form.size > 0
                     && form.leaves.last().is_some_and(|it| it.start + it.length + 8 > form.size);
@@ -138,7 +149,7 @@ impl<'f> Control<'_, 'f> {
             }),
             wording: format!(
                 "`{}` is a `{}` account",
-                reading.name(account),
+                instruction_facts.name(account),
                 name.trim_start_matches("raw ")
             ),
         });
@@ -161,12 +172,12 @@ impl<'f> Control<'_, 'f> {
     }
 
     /// First with the wallets and token accounts that go with the new ones, then with nothing else changed.
-    fn swapped(&self, accounts: AccountSet, field: Option<&str>) -> Vec<Scene> {
+    fn swapped(&self, accounts: AccountSet, field: Option<&str>) -> Vec<PlantedCall> {
         let mut draft = self.draft.clone();
         draft.frozen = self.given() - accounts;
         for account in accounts.iter() {
             draft.set(Var::Key(account), self.new_address(account).into(), None);
-            let stranger = known::wallet(&format!("another {}", field.unwrap_or("holder")));
+            let stranger = well_known::wallet(&format!("another {}", field.unwrap_or("holder")));
             let place = draft.field(account, field.unwrap_or("owner"));
             match place.filter(|_| draft.is_a(account, TOKEN_ACCOUNT)) {
                 Some(place) if field.is_some() => drop(draft.set(place.var, stranger.into(), None)),
@@ -174,7 +185,7 @@ impl<'f> Control<'_, 'f> {
                 None => {}
             }
         }
-        let plain = self.beside_control(draft.scene(None));
+        let plain = self.beside_control(draft.planted_call(None));
         let is_changed = |draft: &Draft, account: AccountId| match field
             .and_then(|it| draft.field(account, it))
         {
@@ -187,17 +198,18 @@ impl<'f> Control<'_, 'f> {
     }
 
     /// Repairs the draft. An account whose content has to differ from the control's is another account.
-    fn fitted(&self, draft: &mut Draft<'_, 'f>) -> Option<Scene> {
+    fn fitted(&self, draft: &mut Draft<'_, 'f>) -> Option<PlantedCall> {
         for _ in 0..3 {
             draft.solve(self.effect, |_| {});
-            let scene = draft.scene(None);
+            let planted_call = draft.planted_call(None);
             let clashes = |account: &AccountId| {
-                let [old, new] = [self.scene, &scene].map(|it| it.planted_at(draft.key(*account)));
+                let [old, new] =
+                    [self.planted_call, &planted_call].map(|it| it.planted_at(draft.key(*account)));
                 old.zip(new).is_some_and(|(old, new)| old != new)
             };
             let clashing: Vec<_> = draft.accounts().filter(clashes).collect();
             if clashing.is_empty() {
-                return Some(self.beside_control(scene));
+                return Some(self.beside_control(planted_call));
             }
             for account in clashing {
                 draft.set(Var::Key(account), self.new_address(account).into(), None);
@@ -207,49 +219,54 @@ impl<'f> Control<'_, 'f> {
     }
 
     /// All of the control's accounts are there too, as they were.
-    fn beside_control(&self, scene: Scene) -> Scene {
-        let is_old = |address| self.scene.call.roles.iter().any(|role| role.address == address);
-        let added = scene.planted.into_iter().filter(|it| !is_old(it.address));
-        Scene { planted: self.scene.planted.iter().cloned().chain(added).collect(), ..scene }
+    fn beside_control(&self, planted_call: PlantedCall) -> PlantedCall {
+        let is_old =
+            |address| self.planted_call.call.roles.iter().any(|role| role.address == address);
+        let added = planted_call.planted.into_iter().filter(|it| !is_old(it.address));
+        PlantedCall {
+            planted: self.planted_call.planted.iter().cloned().chain(added).collect(),
+            ..planted_call
+        }
     }
 
-    fn twice(&self, pair @ (kept, _): (AccountId, AccountId)) -> Scene {
+    fn twice(&self, pair @ (kept, _): (AccountId, AccountId)) -> PlantedCall {
         let mut draft = self.draft.clone();
         (draft.twice, draft.frozen) = (Some(pair), self.given() | kept);
         draft.memo.get_mut().clear();
-        let plain = self.beside_control(draft.scene(None));
+        let plain = self.beside_control(draft.planted_call(None));
         self.fitted(&mut draft).unwrap_or(plain)
     }
 
-    fn again(&self, account: AccountId, is_stranger: bool, salt: usize) -> Scene {
+    fn again(&self, account: AccountId, is_stranger: bool, salt: usize) -> PlantedCall {
         let mut draft = self.draft.clone();
-        (draft.frozen, draft.style.salt) = (self.given() | account, salt);
-        let people = draft.reading.certain().signers | draft.reading.recorded;
+        (draft.frozen, draft.guesses.salt) = (self.given() | account, salt);
+        let people =
+            draft.instruction_facts.on_every_path().signers | draft.instruction_facts.recorded;
         for person in people.iter().filter(|it| is_stranger && !self.draft.holds_data(*it)) {
             draft.set(Var::Key(person), self.new_address(person).into(), None);
             // No repair may make the stranger an authority again.
-            if draft.reading.certain().signers.has(person) {
+            if draft.instruction_facts.on_every_path().signers.has(person) {
                 draft.frozen |= person;
             }
         }
         draft.memo.get_mut().clear();
         draft.solve(self.effect, |_| {});
-        let mut scene = self.beside_control(draft.scene(None));
+        let mut planted_call = self.beside_control(draft.planted_call(None));
         // Only its creation needed the account's own key.
-        scene.call.role_mut(account).into_iter().for_each(|role| role.signs = false);
-        Scene { earlier: Some(self.scene.call.clone()), ..scene }
+        planted_call.call.role_mut(account).into_iter().for_each(|role| role.signs = false);
+        PlantedCall { earlier: Some(self.planted_call.call.clone()), ..planted_call }
     }
 }
 
 impl Draft<'_, '_> {
     /// The same call, on an account that other instructions have worked on.
-    fn make_used(&mut self, account: AccountId, effect: &Effect, liberty: &Liberty) {
+    fn make_used(&mut self, account: AccountId, effect: &Effect, tampering: &Tampering) {
         self.blank = self.blank - account;
         self.values.retain(|var, _| {
             !matches!(var, Var::Part(Buffer::Account(own), ..) | Var::Raw(Buffer::Account(own), ..) if *own == account)
         });
         self.set(Var::IsNew(account), Value::Int(0), None);
         self.set(Var::Signs(account), Value::Int(0), None);
-        self.fill(effect, liberty);
+        self.fill(effect, tampering);
     }
 }

@@ -4,14 +4,14 @@ use rustc_hash::FxHashSet;
 
 use super::codec::{Value, raw_range};
 use super::draft::{Buffer, Draft, Place, Var};
-use super::known::{self, MEMO, MINT, SYSTEM, TOKEN, TOKEN_ACCOUNT};
+use super::guesses::Guess;
 use super::repair::{Side, different};
-use super::style::Guess;
+use super::well_known::{self, MEMO, MINT, SYSTEM, TOKEN, TOKEN_ACCOUNT};
 use crate::analysis::engine::derive::{Change, Effect};
 use crate::analysis::engine::facts::{
     AccountId, Action, Cpi, Framework, Kind, Name, Operator, Schema, Term,
 };
-use crate::analysis::rules::Liberty;
+use crate::analysis::rules::Tampering;
 
 /// Each repair can undo another, so the goals are gone through several times.
 const MAX_ROUNDS: usize = 12;
@@ -19,32 +19,33 @@ const MAX_ROUNDS: usize = 12;
 const TOKENS: i128 = 1_000_000_000_000;
 
 impl<'f> Draft<'_, 'f> {
-    pub(super) fn make_honest(&mut self, effect: &Effect, liberty: &Liberty) {
-        let certain = self.reading.certain();
-        self.blank = self.accounts().filter(|id| self.reading.is_new(certain, *id)).collect();
-        if let Liberty::TakenOver(account) | Liberty::Reset(account) = liberty {
+    pub(super) fn make_honest(&mut self, effect: &Effect, tampering: &Tampering) {
+        let certain = self.instruction_facts.on_every_path();
+        self.blank =
+            self.accounts().filter(|id| self.instruction_facts.is_new(certain, *id)).collect();
+        if let Tampering::TakenOver(account) | Tampering::Reset(account) = tampering {
             self.blank |= *account;
         }
-        self.fill(effect, liberty);
+        self.fill(effect, tampering);
     }
 
-    pub(super) fn fill(&mut self, effect: &Effect, liberty: &Liberty) {
+    pub(super) fn fill(&mut self, effect: &Effect, tampering: &Tampering) {
         self.solve(effect, |this| {
             this.wish_for_state();
-            this.wish_for_programs(liberty);
+            this.wish_for_programs(tampering);
             this.wish_for_change(effect);
-            let owed = match liberty {
-                Liberty::Unsigned(accounts) => *accounts,
+            let owed = match tampering {
+                Tampering::Unsigned(accounts) => *accounts,
                 _ => Default::default(),
             };
-            let all_sign = this.style.pick(Guess::AllSign, 2) == 1;
+            let all_sign = this.guesses.pick(Guess::AllSign, 2) == 1;
             for account in this.accounts() {
                 let is_wallet = !this.holds_data(account);
                 if owed.only() == Some(account) || is_wallet && (all_sign || owed.has(account)) {
                     this.wish(Var::Signs(account), true.into());
                 }
             }
-            if let Liberty::Swapped(_, Some(tie)) = liberty
+            if let Tampering::Swapped(_, Some(tie)) = tampering
                 && let Some(stored) = this.key_field(tie.holder, &tie.field)
             {
                 this.equate(&Side::Place(stored), &Side::Place(this.key_place(tie.named)));
@@ -54,10 +55,10 @@ impl<'f> Draft<'_, 'f> {
 
     /// Repairs the draft until the instruction succeeds and reaches the effect, as far as is known.
     pub(super) fn solve(&mut self, effect: &Effect, mut prepare: impl FnMut(&mut Self)) {
-        let instruction = self.reading.instruction;
+        let instruction = self.instruction_facts.instruction;
         for _ in 0..MAX_ROUNDS {
             let before = self.time;
-            self.survey();
+            self.deployment_reader();
             prepare(self);
             for event in &instruction.events {
                 if self.truth(event.path) != Some(false) {
@@ -110,7 +111,8 @@ impl<'f> Draft<'_, 'f> {
         let (from, supply, authority) =
             (account("from"), account("supply"), call.role("authority"));
         let signed_for = account("created").or(account("authority"));
-        let signed_for = signed_for.filter(|id| !self.reading.certain().signers.has(*id));
+        let signed_for =
+            signed_for.filter(|id| !self.instruction_facts.on_every_path().signers.has(*id));
         if let Some((account, address)) = signed_for.zip(call.signers.first()) {
             self.equate(&Side::Place(self.key_place(account)), &Side::Term(*address));
         } else if let Some(account) = signed_for {
@@ -129,8 +131,8 @@ impl<'f> Draft<'_, 'f> {
     }
 
     /// Finds how far the code reads in each buffer, and which arguments it decodes.
-    fn survey(&mut self) {
-        let instruction = self.reading.instruction;
+    fn deployment_reader(&mut self) {
+        let instruction = self.instruction_facts.instruction;
         let (mut pending, mut seen) = (vec![instruction.success], FxHashSet::default());
         let mut spans = Vec::new();
         for event in &instruction.events {
@@ -203,9 +205,9 @@ impl<'f> Draft<'_, 'f> {
 
     /// Accounts are as their own instructions would have left them.
     fn wish_for_state(&mut self) {
-        let (catalog, reading) = (self.catalog, self.reading);
+        let (catalog, instruction_facts) = (self.catalog, self.instruction_facts);
         for account in self.accounts().filter(|id| !self.blank.has(*id)).collect::<Vec<_>>() {
-            let name = catalog.name_of(reading, account);
+            let name = catalog.name_of(instruction_facts, account);
             let marks = catalog.forms.get(&name).into_iter().flat_map(|form| &form.marks);
             for mark in marks.filter(|mark| !mark.bytes.is_empty()) {
                 let place = self.raw_place(Buffer::Account(account), mark.start, mark.bytes.len());
@@ -230,11 +232,17 @@ impl<'f> Draft<'_, 'f> {
 
     /// The account that a stored address most likely names in an honest call.
     fn likely_named(&self, holder: AccountId, ty: &Name, field: &Name) -> Option<AccountId> {
-        let facts = self.catalog.tables.field(&(ty.clone(), field.clone()));
+        let facts = self.catalog.program_facts.field(&(ty.clone(), field.clone()));
         let others = || self.accounts().filter(|other| *other != holder);
         let is_called = |name: &Name| name == field || facts.compared_with.contains(name);
-        let signer = self.reading.certain().signers.iter().next().filter(|_| facts.is_authority());
-        (others().find(|other| is_called(self.reading.name(*other))))
+        let signer = self
+            .instruction_facts
+            .on_every_path()
+            .signers
+            .iter()
+            .next()
+            .filter(|_| facts.is_authority());
+        (others().find(|other| is_called(self.instruction_facts.name(*other))))
             .or_else(|| {
                 others().find(|other| {
                     !facts.points_to.is_disjoint(&self.types[other])
@@ -248,9 +256,9 @@ impl<'f> Draft<'_, 'f> {
         let mint = self.accounts().find(|other| self.is_a(*other, MINT));
         let signer = self.accounts().find(|other| self.flag(Var::Signs(*other)));
         let key = |account: Option<_>, label| {
-            account.map_or_else(|| known::wallet(label), |it| self.key(it))
+            account.map_or_else(|| well_known::wallet(label), |it| self.key(it))
         };
-        let wishes = [
+        let parsed = [
             ("mint", key(mint, "mint").into()),
             ("owner", key(signer, "holder").into()),
             ("amount", Value::Int(TOKENS)),
@@ -258,22 +266,22 @@ impl<'f> Draft<'_, 'f> {
             ("delegated_amount", Value::Int(0)),
             ("mint_authority", true.into()),
             ("supply", Value::Int(10 * TOKENS)),
-            ("decimals", Value::Int(self.style.decimals())),
+            ("decimals", Value::Int(self.guesses.decimals())),
             ("is_initialized", true.into()),
         ];
-        for (field, value) in wishes {
+        for (field, value) in parsed {
             self.field(account, field).into_iter().for_each(|it| self.wish(it.var, value.clone()));
         }
     }
 
     /// Each account that stands for a program or a sysvar gets its address.
-    fn wish_for_programs(&mut self, liberty: &Liberty) {
+    fn wish_for_programs(&mut self, tampering: &Tampering) {
         for account in self.accounts() {
-            let name = self.reading.name(account).trim_matches('_').to_lowercase();
+            let name = self.instruction_facts.name(account).trim_matches('_').to_lowercase();
             let plain = name.trim_end_matches("_info").trim_end_matches("_account");
             let is_program = plain.contains("program") || plain.contains("sysvar");
             let is_bare = is_program || matches!(plain, "rent" | "clock" | "system");
-            if let Some(address) = known::suggested_by(plain).filter(|_| is_bare) {
+            if let Some(address) = well_known::suggested_by(plain).filter(|_| is_bare) {
                 self.wish(Var::Key(account), address.into());
             }
         }
@@ -282,17 +290,17 @@ impl<'f> Draft<'_, 'f> {
             let likeliest = match call.operation.split('.').next() {
                 Some("token") => Some(TOKEN),
                 Some("system") => Some(SYSTEM),
-                _ => known::suggested_by(self.reading.name(account)),
+                _ => well_known::suggested_by(self.instruction_facts.name(account)),
             };
             // A stand-in could hide a check that the real callee makes, unless the callee is what is tried.
-            let stand_in = (*liberty == Liberty::Program(account))
-                .then(|| known::wallet("the intended program"));
+            let stand_in = (*tampering == Tampering::Program(account))
+                .then(|| well_known::wallet("the intended program"));
             let callees =
                 Vec::from_iter(likeliest.into_iter().chain(stand_in).chain([MEMO, SYSTEM, TOKEN]));
-            let callee = callees[self.style.pick(Guess::Callee, callees.len())];
+            let callee = callees[self.guesses.pick(Guess::Callee, callees.len())];
             self.wish(Var::Key(account), callee.into());
         }
-        if self.catalog.tables.program.framework == Framework::Anchor {
+        if self.catalog.program_facts.program.framework == Framework::Anchor {
             self.wish_for_creation();
         }
     }

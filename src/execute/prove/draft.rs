@@ -7,13 +7,13 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use solana_address::Address;
 
-use super::bench::NOW;
 use super::calls::{calls, type_in};
 use super::catalog::Catalog;
 use super::codec::{Value, below, part};
-use super::known::{self, KEY, MINT, NUMBER, SYSTEM, TOKEN, TOKEN_ACCOUNT};
-use super::style::{Guess, Style};
-use crate::analysis::engine::derive::Reading;
+use super::guesses::{Guess, Guesses};
+use super::vm::NOW;
+use super::well_known::{self, KEY, MINT, NUMBER, SYSTEM, TOKEN, TOKEN_ACCOUNT};
+use crate::analysis::engine::derive::InstructionFacts;
 use crate::analysis::engine::facts::{AccountId, AccountSet, Cpi, Kind, Name, Schema, Term, Terms};
 
 /// Evaluations in one draft. Real instructions take a few thousand.
@@ -56,9 +56,9 @@ pub(super) struct Place<'f> {
 #[derive(Clone)]
 pub(super) struct Draft<'c, 'f> {
     pub catalog: &'c Catalog<'f>,
-    pub reading: &'c Reading<'f>,
+    pub instruction_facts: &'c InstructionFacts<'f>,
     pub terms: &'f Terms,
-    pub style: Style,
+    pub guesses: Guesses,
     /// What the engine's stand-ins for parsers mean in bytes.
     pub parsed: Rc<FxHashMap<Term, Term>>,
     /// The types that each account's data is read as.
@@ -96,33 +96,37 @@ impl Var {
 }
 
 impl<'c, 'f> Draft<'c, 'f> {
-    pub(super) fn new(catalog: &'c Catalog<'f>, reading: &'c Reading<'f>, style: Style) -> Self {
+    pub(super) fn new(
+        catalog: &'c Catalog<'f>,
+        instruction_facts: &'c InstructionFacts<'f>,
+        guesses: Guesses,
+    ) -> Self {
         let mut types = BTreeMap::<_, BTreeSet<_>>::new();
-        for node in &reading.terms.0 {
+        for node in &instruction_facts.terms.0 {
             if let Kind::Stored(account, ty, _) | Kind::View(account, ty, _) = &node.kind {
                 types.entry(*account).or_default().insert(ty.clone());
             }
         }
-        for account in reading.instruction.account_ids() {
+        for account in instruction_facts.instruction.account_ids() {
             let own = types.entry(account).or_default();
-            own.extend(reading.types(account).iter().cloned());
+            own.extend(instruction_facts.types(account).iter().cloned());
             own.retain(|ty| catalog.forms.contains_key(ty));
         }
-        let calls = calls(reading, style);
+        let calls = calls(instruction_facts, guesses);
         for (call, (role, key)) in
             calls.iter().flat_map(|call| std::iter::repeat(call).zip(&call.roles))
         {
-            let own = reading.terms.key_owner(*key).and_then(|id| types.get_mut(&id));
+            let own = instruction_facts.terms.key_owner(*key).and_then(|id| types.get_mut(&id));
             if let Some(own) = own.filter(|own| own.is_empty()) {
                 own.extend(type_in(call, role).map(Name::from));
             }
         }
         Self {
             catalog,
-            reading,
-            terms: reading.terms,
-            style,
-            parsed: Rc::new(reading.instruction.wire.parsed.iter().copied().collect()),
+            instruction_facts,
+            terms: instruction_facts.terms,
+            guesses,
+            parsed: Rc::new(instruction_facts.instruction.wire.parsed.iter().copied().collect()),
             types: types.into(),
             calls: calls.into(),
             values: BTreeMap::new(),
@@ -143,7 +147,7 @@ impl<'c, 'f> Draft<'c, 'f> {
     }
 
     pub(super) fn accounts(&self) -> impl Iterator<Item = AccountId> + Clone + use<> {
-        self.reading.instruction.account_ids()
+        self.instruction_facts.instruction.account_ids()
     }
 
     pub(super) fn id(&self, account: AccountId) -> AccountId {
@@ -212,12 +216,12 @@ impl<'c, 'f> Draft<'c, 'f> {
 
     /// What a thing is while nothing says otherwise.
     pub(super) fn usual(&self, Place { var, schema }: &Place) -> Value {
-        let name = |account: &AccountId| self.reading.name(*account);
+        let name = |account: &AccountId| self.instruction_facts.name(*account);
         match var {
-            Var::Key(id) => known::wallet(&format!("{} {}", name(id), id.0)).into(),
+            Var::Key(id) => well_known::wallet(&format!("{} {}", name(id), id.0)).into(),
             Var::Owner(id) if self.is_a(*id, TOKEN_ACCOUNT) || self.is_a(*id, MINT) => TOKEN.into(),
             Var::Owner(id) => {
-                let mut payments = self.reading.payments();
+                let mut payments = self.instruction_facts.payments();
                 let is_debited = payments.any(|(_, it)| it.call.is_none() && it.from.has(*id));
                 if is_debited || self.holds_data(*id) { self.catalog.program } else { SYSTEM }
                     .into()
@@ -240,15 +244,15 @@ impl<'c, 'f> Draft<'c, 'f> {
     /// Stored numbers are large, and arguments small and unlike each other, so that amounts can be
     /// paid and writes show.
     fn sample(&self, buffer: Buffer, label: &str, schema: &Schema) -> Value {
-        let (style, is_input) = (self.style, buffer == Buffer::Input);
-        let own = label.bytes().fold(style.salt, |sum, byte| (sum * 31 + usize::from(byte)) % 89);
-        let (own, scale) = (own as i128, style.pick(Guess::Scale, 3));
+        let (guesses, is_input) = (self.guesses, buffer == Buffer::Input);
+        let own = label.bytes().fold(guesses.salt, |sum, byte| (sum * 31 + usize::from(byte)) % 89);
+        let (own, scale) = (own as i128, guesses.pick(Guess::Scale, 3));
         match schema {
-            Schema::Bool => (style.pick(Guess::Flags, 2) == usize::from(!is_input)).into(),
+            Schema::Bool => (guesses.pick(Guess::Flags, 2) == usize::from(!is_input)).into(),
             Schema::Int { bytes: 8, is_signed: true } if scale == 0 => {
                 Value::Int(i128::from(NOW) + if is_input { 86_400 + own } else { -86_400 })
             }
-            Schema::Int { .. } if label.ends_with("decimals") => Value::Int(style.decimals()),
+            Schema::Int { .. } if label.ends_with("decimals") => Value::Int(guesses.decimals()),
             Schema::Int { bytes, .. } | Schema::Bytes(bytes @ (2 | 4 | 8 | 16)) => {
                 Value::Int(match (is_input, *bytes) {
                     (true, 1) => [2 + own % 7, 0, 1][scale],
@@ -260,9 +264,9 @@ impl<'c, 'f> Draft<'c, 'f> {
                 })
             }
             Schema::Bytes(32) if is_input => {
-                known::wallet(&format!("{label} {}", style.salt)).into()
+                well_known::wallet(&format!("{label} {}", guesses.salt)).into()
             }
-            Schema::Bytes(32) => known::wallet(&format!("{buffer:?} {label}")).into(),
+            Schema::Bytes(32) => well_known::wallet(&format!("{buffer:?} {label}")).into(),
             Schema::Bytes(length) if is_input => {
                 Value::Bytes(vec![1 + own as u8; (*length).min(1024)])
             }
@@ -272,10 +276,10 @@ impl<'c, 'f> Draft<'c, 'f> {
             Schema::Text if is_input => Value::Bytes(format!("new{own:02}").into()),
             Schema::Text => Value::Bytes(b"older".into()),
             Schema::Maybe { is_fixed: false, .. } | Schema::List(_) => {
-                (style.pick(Guess::Options, 2) == 0).into()
+                (guesses.pick(Guess::Options, 2) == 0).into()
             }
             Schema::Enum { variants, .. } => {
-                let chosen = variants.get(style.pick(Guess::Flags, variants.len().max(1)));
+                let chosen = variants.get(guesses.pick(Guess::Flags, variants.len().max(1)));
                 Value::Int(chosen.map_or(0, |(_, number, _)| *number))
             }
             _ => Value::Int(0),

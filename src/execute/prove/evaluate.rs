@@ -2,11 +2,11 @@
 
 use solana_address::Address;
 
-use super::bench::{EPOCH, NOW, SLOT};
 use super::codec::{MAX_BYTES, Value, number_of, width};
 use super::draft::{Buffer, Draft, Place, Var};
-use super::known::{self, ASSOCIATED_TOKEN, BYTE, KEY, TOKEN};
-use super::style::Guess;
+use super::guesses::Guess;
+use super::vm::{EPOCH, NOW, SLOT};
+use super::well_known::{self, ASSOCIATED_TOKEN, BYTE, KEY, TOKEN};
 use crate::analysis::engine::facts::{INSTRUCTION_DATA, Kind, Name, Operator, Schema, Term};
 
 /// Lists of lists can double in size with each line. No seed or instruction is this long.
@@ -121,9 +121,11 @@ impl<'f> Draft<'_, 'f> {
             (Kind::Stored(id, ty, _) | Kind::View(id, ty, _), _) => {
                 root(Buffer::Account(self.id(*id)), ty, self.catalog.forms.get(ty)?.schema)
             }
-            (Kind::Arg(name), _) if name != INSTRUCTION_DATA => {
-                root(Buffer::Input, name, self.reading.instruction.wire.arguments.get(name)?)
-            }
+            (Kind::Arg(name), _) if name != INSTRUCTION_DATA => root(
+                Buffer::Input,
+                name,
+                self.instruction_facts.instruction.wire.arguments.get(name)?,
+            ),
             (Kind::Field(name), [base]) => {
                 self.whole_place(*base)?.part(name.trim_start_matches("Some."))
             }
@@ -290,7 +292,7 @@ impl<'f> Draft<'_, 'f> {
                 return name
                     .parse::<Address>()
                     .ok()
-                    .or_else(|| known::suggested_by(name))
+                    .or_else(|| well_known::suggested_by(name))
                     .map(Value::from);
             }
         };
@@ -311,7 +313,7 @@ impl<'f> Draft<'_, 'f> {
         let Value::Bytes(bytes) = value else {
             let mut bytes = value.bytes(length.unwrap_or(1));
             // The engine takes both orders for the same.
-            if self.style.pick(Guess::BigEndian, 2) == 1 {
+            if self.guesses.pick(Guess::BigEndian, 2) == 1 {
                 bytes.reverse();
             }
             return bytes;

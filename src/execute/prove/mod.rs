@@ -3,7 +3,6 @@
 //!
 //! A guess can only make a call fail. What is reported is what the program's binary did.
 
-mod bench;
 mod calls;
 mod catalog;
 mod change;
@@ -11,15 +10,16 @@ mod codec;
 mod control;
 mod draft;
 mod evaluate;
-mod known;
+mod guesses;
+mod planted_call;
 mod record;
 mod regression;
 mod repair;
-mod scene;
-mod style;
 #[cfg(test)]
 mod tests;
 mod trial;
+mod vm;
+mod well_known;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
@@ -27,11 +27,11 @@ use std::sync::LazyLock;
 use rayon::prelude::*;
 use solana_address::Address;
 
-use self::bench::Bench;
 use self::catalog::Catalog;
 pub(crate) use self::regression::support;
+use self::vm::Vm;
 use crate::analysis::engine;
-use crate::analysis::engine::derive::{Reading, Tables};
+use crate::analysis::engine::derive::{InstructionFacts, ProgramFacts};
 use crate::analysis::engine::facts::Program;
 use crate::analysis::rules::{self, Found};
 use crate::base::finding::{Finding, Reproduced, Reproduction};
@@ -41,13 +41,13 @@ use crate::input::workspace::Binary;
 /// Of the instructions that reach one fault.
 const MAX_ROUTES: usize = 3;
 
-static EMPTY_BENCH: LazyLock<Bench> = LazyLock::new(Bench::new);
+static EMPTY_BENCH: LazyLock<Vm> = LazyLock::new(Vm::new);
 
 /// Gives a program's binary, or says why there is none.
 pub(crate) type Binaries<'b> = dyn Fn(&Program) -> Result<Binary, String> + Sync + 'b;
 
 /// Puts a binary on the bench, at an address.
-type Deploy = dyn Fn(&mut Bench, Address, &Binary) -> Result<(), String> + Sync;
+type Deploy = dyn Fn(&mut Vm, Address, &Binary) -> Result<(), String> + Sync;
 
 /// One for each finding, or `None` for one that no call can show.
 pub(crate) fn prove(
@@ -56,7 +56,7 @@ pub(crate) fn prove(
     findings: &[Finding],
     binaries: &Binaries,
 ) -> Vec<Option<Reproduction>> {
-    let deploy = |bench: &mut Bench, address, binary: &Binary| bench.deploy(address, &binary.code);
+    let deploy = |vm: &mut Vm, address, binary: &Binary| vm.deploy(address, &binary.code);
     prove_with(sources, features, findings, binaries, &deploy)
 }
 
@@ -76,10 +76,11 @@ fn prove_with(
             continue;
         }
         engine::on_all_cores(|| {
-            let readings: Vec<_> = program.instructions.par_iter().map(Reading::new).collect();
-            let tables = Tables::new(program, &readings);
-            let (found, _) = rules::check(&tables, &readings, sources);
-            let stage = LazyLock::new(|| Stage::new(&tables, &readings, binaries, deploy));
+            let all_facts: Vec<_> =
+                program.instructions.par_iter().map(InstructionFacts::new).collect();
+            let program_facts = ProgramFacts::new(program, &all_facts);
+            let (found, _) = rules::check(&program_facts, &all_facts, sources);
+            let stage = LazyLock::new(|| Stage::new(&program_facts, &all_facts, binaries, deploy));
             results.par_iter_mut().zip(findings).filter(|(_, it)| own(it)).for_each(
                 |(result, finding)| {
                     let routes = routes(finding, &found);
@@ -104,7 +105,7 @@ fn prove_with(
 }
 
 /// The claims that were merged into the finding, its own first.
-fn routes<'r>(finding: &Finding, found: &'r [Found]) -> Vec<&'r rules::Probe> {
+fn routes<'r>(finding: &Finding, found: &'r [Found]) -> Vec<&'r rules::ProofPlan> {
     let is_same = |(claim, _): &&Found| {
         claim.class == finding.class && claim.location == finding.location && finding.rule.is_none()
     };
@@ -115,41 +116,47 @@ fn routes<'r>(finding: &Finding, found: &'r [Found]) -> Vec<&'r rules::Probe> {
 
 /// One program, deployed.
 struct Stage<'r, 'f> {
-    bench: Bench,
+    vm: Vm,
     binary: Binary,
     catalog: Catalog<'f>,
-    readings: &'r [Reading<'f>],
+    all_facts: &'r [InstructionFacts<'f>],
 }
 
 impl<'r, 'f> Stage<'r, 'f> {
     fn new(
-        tables: &'f Tables<'f>,
-        readings: &'r [Reading<'f>],
+        program_facts: &'f ProgramFacts<'f>,
+        all_facts: &'r [InstructionFacts<'f>],
         binaries: &Binaries,
         deploy: &Deploy,
     ) -> Result<Self, String> {
-        let binary = binaries(tables.program)?;
+        let binary = binaries(program_facts.program)?;
         let declared =
-            readings.iter().find_map(|it| it.instruction.wire.address.as_ref()?.parse().ok());
+            all_facts.iter().find_map(|it| it.instruction.wire.address.as_ref()?.parse().ok());
         let address = declared.or(binary.address.as_ref().and_then(|it| it.parse().ok()));
-        let address = address.unwrap_or_else(|| known::wallet(&tables.program.name));
-        let mut bench = EMPTY_BENCH.clone();
-        deploy(&mut bench, address, &binary).map_err(|error| {
+        let address = address.unwrap_or_else(|| well_known::wallet(&program_facts.program.name));
+        let mut vm = EMPTY_BENCH.clone();
+        deploy(&mut vm, address, &binary).map_err(|error| {
             format!(
                 "LiteSVM cannot load {}: {error}. Build it with `cargo build-sbf`.",
                 binary.origin
             )
         })?;
-        Ok(Self { bench, binary, catalog: Catalog::new(address, tables, readings), readings })
+        Ok(Self { vm, binary, catalog: Catalog::new(address, program_facts, all_facts), all_facts })
     }
 
-    fn prove(&self, finding: &Finding, routes: &[&rules::Probe]) -> Reproduction {
+    fn prove(&self, finding: &Finding, routes: &[&rules::ProofPlan]) -> Reproduction {
         let started = std::time::Instant::now();
         let mut trials = Vec::new();
         for probe in routes {
-            let reading = &self.readings[probe.instruction];
-            let effect = &reading.effects[probe.effect];
-            trials.push(trial::run(&self.bench, &self.catalog, reading, effect, &probe.liberty));
+            let instruction_facts = &self.all_facts[probe.instruction];
+            let effect = &instruction_facts.effects[probe.effect];
+            trials.push(trial::run(
+                &self.vm,
+                &self.catalog,
+                instruction_facts,
+                effect,
+                &probe.tampering,
+            ));
             if trials.last().is_some_and(|trial| trial.outcome == Reproduced::Reproduced) {
                 break;
             }

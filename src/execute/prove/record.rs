@@ -6,9 +6,9 @@ use solana_account::Account;
 use solana_address::Address;
 
 use super::codec::Value;
-use super::known::SYSTEM;
-use super::scene::{Field, Role};
+use super::planted_call::{Field, Role};
 use super::trial::{Run, Trial};
+use super::well_known::SYSTEM;
 use crate::base::finding::{AccountState, Execution, Reproduction, Touched};
 use crate::base::text::clipped;
 
@@ -29,14 +29,17 @@ pub(super) fn reproduction(trial: &Trial) -> Reproduction {
 
 /// Anyone can fund a wallet, so those are left out.
 fn planted(run: &Run) -> Vec<String> {
-    let scene = &run.scene;
-    let accounts = scene.call.roles.iter().filter_map(|role| {
-        let planted =
-            scene.planted_at(role.address).filter(|it| it.owner != SYSTEM || !it.data.is_empty());
+    let planted_call = &run.planted_call;
+    let accounts = planted_call.call.roles.iter().filter_map(|role| {
+        let planted = planted_call
+            .planted_at(role.address)
+            .filter(|it| it.owner != SYSTEM || !it.data.is_empty());
         let form = match planted.map(|it| it.data.iter().all(|byte| *byte == 0)) {
             Some(true) => " (blank)",
             Some(false) => "",
-            None if scene.stand_ins.contains(&role.address) => " (a program that does nothing)",
+            None if planted_call.stand_ins.contains(&role.address) => {
+                " (a program that does nothing)"
+            }
             None => return None,
         };
         Some(format!("`{}`{form}", role.name))
@@ -45,7 +48,7 @@ fn planted(run: &Run) -> Vec<String> {
 }
 
 fn execution(run: &Run) -> Execution {
-    let roles = &run.scene.call.roles;
+    let roles = &run.planted_call.call.roles;
     let touched = |(role, (before, after)): (&Role, &(Account, Account))| Touched {
         name: role.name.clone(),
         address: role.address.to_string(),
@@ -57,7 +60,7 @@ fn execution(run: &Run) -> Execution {
     let last = run.sent.logs.len().saturating_sub(MAX_LOG_LINES);
     Execution {
         error: run.sent.error.clone(),
-        data: hex::encode(&run.scene.call.data),
+        data: hex::encode(&run.planted_call.call.data),
         accounts: roles.iter().zip(&run.accounts).map(touched).collect(),
         logs: run.sent.logs[last..].iter().map(|line| clipped(line, MAX_LOG_CHARS)).collect(),
     }

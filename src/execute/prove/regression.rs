@@ -7,9 +7,9 @@ use heck::{ToShoutySnakeCase, ToSnakeCase};
 use indexmap::IndexMap;
 use solana_address::Address;
 
-use super::known::{SYSTEM, TOKEN};
-use super::scene::{Call, Field, Planted, Scene};
-use super::trial::{Run, Sign, Trial};
+use super::planted_call::{Call, Field, Planted, PlantedCall};
+use super::trial::{ExpectedEffect, Run, Trial};
+use super::well_known::{SYSTEM, TOKEN};
 use crate::base::finding::{Finding, Test};
 use crate::base::text::spaced;
 
@@ -25,14 +25,14 @@ pub(crate) fn support(binaries: &str) -> BTreeMap<String, String> {
     let files = [
         ("Cargo.toml", include_str!("regression/Cargo.toml.in").to_owned()),
         ("tests/support/mod.rs", support),
-        ("tests/support/bench.rs", include_str!("bench.rs").to_owned()),
+        ("tests/support/bench.rs", include_str!("vm.rs").to_owned()),
     ];
     files.map(|(path, text)| (path.to_owned(), text)).into()
 }
 
 pub(super) fn test(finding: &Finding, trial: &Trial, binary: &str) -> Option<Test> {
     let (control, changed) = (trial.control.as_ref()?, trial.changed.as_ref()?);
-    let names = Names::new(&control.scene, &changed.scene);
+    let names = Names::new(&control.planted_call, &changed.planted_call);
     let place =
         finding.location.iter().map(|location| format!(" ({location})")).collect::<String>();
     let about = [
@@ -50,39 +50,41 @@ pub(super) fn test(finding: &Finding, trial: &Trial, binary: &str) -> Option<Tes
         let _ = writeln!(text, "const {name}: Address = address(\"{address}\");");
     }
     let shared = Vec::from_iter(
-        control.scene.planted.iter().filter(|it| changed.scene.planted.contains(it)),
+        control.planted_call.planted.iter().filter(|it| changed.planted_call.planted.contains(it)),
     );
     text += &format!(
         "\n/// This state is planted: no instruction led to it.\nfn world() -> Bench {{\n    let mut bench = load(PROGRAM, {binary:?});\n"
     );
-    text.extend(shared.iter().map(|planted| names.plant(planted, &control.scene.call)));
+    text.extend(shared.iter().map(|planted| names.plant(planted, &control.planted_call.call)));
     text += "    bench\n}\n";
     let set_up = |run: &Run| {
-        let own = run.scene.planted.iter().filter(|it| !shared.contains(it));
+        let own = run.planted_call.planted.iter().filter(|it| !shared.contains(it));
         let programs = run
-            .scene
+            .planted_call
             .stand_ins
             .iter()
             .map(|it| format!("    bench.deploy_stand_in({}).unwrap();\n", names.0[it]));
         let lines: String =
-            own.map(|it| names.plant(it, &run.scene.call)).chain(programs).collect();
+            own.map(|it| names.plant(it, &run.planted_call.call)).chain(programs).collect();
         format!("    let mut bench = world();\n{lines}")
     };
     // Where nobody signs the control either, a fix has to refuse that too.
-    let is_honest = control.scene != changed.scene;
+    let is_honest = control.planted_call != changed.planted_call;
     if is_honest {
         text += &format!(
             "\nfn honest_call() -> Instruction {{\n{}}}\n",
-            names.call(&control.scene.call)
+            names.call(&control.planted_call.call)
         );
         text += &format!(
             "\n/// If a fix changes the accounts or their layout, bring this file up to date until this passes.\n#[test]\nfn the_honest_call_succeeds() {{\n{}    assert_succeeds(bench.send(honest_call()));\n}}\n",
             set_up(control)
         );
     }
-    text +=
-        &format!("\nfn changed_call() -> Instruction {{\n{}}}\n", names.call(&changed.scene.call));
-    let earlier = if changed.scene.earlier.is_some() {
+    text += &format!(
+        "\nfn changed_call() -> Instruction {{\n{}}}\n",
+        names.call(&changed.planted_call.call)
+    );
+    let earlier = if changed.planted_call.earlier.is_some() {
         "    assert_succeeds(bench.send(honest_call()));\n"
     } else {
         ""
@@ -99,10 +101,10 @@ pub(super) fn test(finding: &Finding, trial: &Trial, binary: &str) -> Option<Tes
 }
 
 impl Names {
-    fn new(control: &Scene, changed: &Scene) -> Self {
+    fn new(control: &PlantedCall, changed: &PlantedCall) -> Self {
         let mut names = Self(IndexMap::from([(control.call.program, "PROGRAM".to_owned())]));
-        for (prefix, scene) in [("", control), ("other ", changed)] {
-            scene
+        for (prefix, planted_call) in [("", control), ("other ", changed)] {
+            planted_call
                 .call
                 .roles
                 .iter()
@@ -194,27 +196,27 @@ impl Names {
         if lines.is_empty() { "&[]".to_owned() } else { format!("&[\n{lines}    ]") }
     }
 
-    fn check(&self, sign: &Sign) -> String {
+    fn check(&self, sign: &ExpectedEffect) -> String {
         let (address, has_effect, what) = match sign {
-            Sign::Written(address, None) => {
+            ExpectedEffect::Written(address, None) => {
                 (address, "after.data != before.data".to_owned(), "was changed")
             }
-            Sign::Written(address, Some(range)) => (
+            ExpectedEffect::Written(address, Some(range)) => (
                 address,
                 format!("after.data.get({range:?}) != before.data.get({range:?})"),
                 "was changed",
             ),
-            Sign::Debited(address) => {
+            ExpectedEffect::Debited(address) => {
                 (address, "after.lamports < before.lamports".to_owned(), "was debited")
             }
-            Sign::Overwritten(address, data) => {
+            ExpectedEffect::Overwritten(address, data) => {
                 let lost = format!(
                     "after.data != before.data && after.data == bytes({})",
                     self.parts(data, &[])
                 );
                 (address, lost, "got only one of its two changes")
             }
-            Sign::Called(program) => {
+            ExpectedEffect::Called(program) => {
                 let name = self
                     .0
                     .get(program)

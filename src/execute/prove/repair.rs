@@ -56,7 +56,7 @@ impl<'f> Draft<'_, 'f> {
     /// A case that may hold already is tried before one that does not.
     fn satisfy_one(&mut self, whole: Term, cases: &[Term], holds: bool) {
         let mut cases = cases.to_vec();
-        let first = self.style.random(whole.0.into(), cases.len());
+        let first = self.guesses.random(whole.0.into(), cases.len());
         cases.rotate_left(first);
         cases.sort_by_cached_key(|case| self.truth(*case).is_some());
         for case in cases {
@@ -176,7 +176,7 @@ pub(super) fn different(schema: &Schema, value: &Value) -> Value {
             Value::Int(others.next().map_or(0, |(_, own, _)| *own))
         }
         (Schema::Bool | Schema::Maybe { .. }, number) => (number == Some(0)).into(),
-        (Schema::Bytes(32), _) | (_, None) => known::wallet(&format!("not {value:?}")).into(),
+        (Schema::Bytes(32), _) | (_, None) => well_known::wallet(&format!("not {value:?}")).into(),
         (_, Some(number)) => Value::Int(number.saturating_add(1)),
     }
 }

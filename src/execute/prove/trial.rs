@@ -7,16 +7,16 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use solana_account::Account;
 use solana_address::Address;
 
-use super::bench::{Bench, Sent};
 use super::catalog::Catalog;
 use super::change::{Changed, Control};
 use super::codec::raw_range;
 use super::draft::Draft;
-use super::scene::{Call, Scene};
-use super::style::Style;
-use crate::analysis::engine::derive::{Change, Effect, Reading};
+use super::guesses::Guesses;
+use super::planted_call::{Call, PlantedCall};
+use super::vm::{Sent, Vm};
+use crate::analysis::engine::derive::{Change, Effect, InstructionFacts};
 use crate::analysis::engine::facts::AccountId;
-use crate::analysis::rules::Liberty;
+use crate::analysis::rules::Tampering;
 use crate::base::finding::Reproduced;
 use crate::base::text::clipped;
 
@@ -30,16 +30,16 @@ pub(super) struct Trial {
 }
 
 pub(super) struct Run {
-    pub scene: Scene,
+    pub planted_call: PlantedCall,
     pub sent: Sent,
     /// For each role, its account before and after.
     pub accounts: Vec<(Account, Account)>,
-    pub sign: Option<Sign>,
+    pub sign: Option<ExpectedEffect>,
 }
 
 /// What shows that the reported effect took place.
 #[derive(Debug, Clone)]
-pub(super) enum Sign {
+pub(super) enum ExpectedEffect {
     /// These bytes of the account change, or any of them.
     Written(Address, Option<Range<usize>>),
     Debited(Address),
@@ -49,33 +49,34 @@ pub(super) enum Sign {
 }
 
 pub(super) fn run<'f>(
-    bench: &Bench,
+    vm: &Vm,
     catalog: &Catalog<'f>,
-    reading: &Reading<'f>,
+    instruction_facts: &InstructionFacts<'f>,
     effect: &Effect<'f>,
-    liberty: &Liberty,
+    tampering: &Tampering,
 ) -> Trial {
-    let callee = match liberty {
-        Liberty::Program(account) => Some(*account),
+    let callee = match tampering {
+        Tampering::Program(account) => Some(*account),
         _ => None,
     };
     let (mut tried, mut best) = (FxHashSet::default(), None::<Trial>);
-    for attempt in 0..Style::ATTEMPTS {
-        let mut draft = Draft::new(catalog, reading, Style::new(attempt));
-        draft.make_honest(effect, liberty);
-        let scene = draft.scene(callee);
-        if !tried.insert(FxBuildHasher.hash_one(&scene)) {
+    for attempt in 0..Guesses::ATTEMPTS {
+        let mut draft = Draft::new(catalog, instruction_facts, Guesses::new(attempt));
+        draft.make_honest(effect, tampering);
+        let planted_call = draft.planted_call(callee);
+        if !tried.insert(FxBuildHasher.hash_one(&planted_call)) {
             continue;
         }
-        let play = |scene: Scene| {
-            let sign = sign(&draft, effect, &scene.call, liberty);
-            Run::new(bench.clone(), scene, sign)
+        let play = |planted_call: PlantedCall| {
+            let sign = sign(&draft, effect, &planted_call.call, tampering);
+            Run::new(vm.clone(), planted_call, sign)
         };
-        let control = play(scene.clone());
-        tracing::trace!(attempt, ?control.scene, ?control.sent, "a control");
+        let control = play(planted_call.clone());
+        tracing::trace!(attempt, ?control.planted_call, ?control.sent, "a control");
         let trial = if control.shows_effect() {
-            let changes = Control { draft: &draft, scene: &scene, effect }.changes(liberty);
-            judge(control, changes, play, liberty)
+            let changes =
+                Control { draft: &draft, planted_call: &planted_call, effect }.changes(tampering);
+            judge(control, changes, play, tampering)
         } else {
             let detail = match control.refusal() {
                 Some(error) => {
@@ -108,13 +109,13 @@ pub(super) fn run<'f>(
 fn judge(
     control: Run,
     changes: Vec<Changed>,
-    play: impl Fn(Scene) -> Run,
-    liberty: &Liberty,
+    play: impl Fn(PlantedCall) -> Run,
+    tampering: &Tampering,
 ) -> Trial {
     let mut verdict = None::<(Reproduced, String, Run)>;
-    for Changed { scene, wording } in changes {
-        let mut run = play(scene);
-        if let Liberty::Twice(first, second) = liberty {
+    for Changed { planted_call, wording } in changes {
+        let mut run = play(planted_call);
+        if let Tampering::Twice(first, second) = tampering {
             run.sign = lost_update(&control, &run, [*first, *second]);
         }
         let (outcome, result) = match run.refusal() {
@@ -152,11 +153,18 @@ fn judge(
     Trial { outcome, detail, control: Some(control), changed }
 }
 
-fn sign(draft: &Draft, effect: &Effect, call: &Call, liberty: &Liberty) -> Option<Sign> {
-    match liberty {
-        Liberty::Program(callee) => return Some(Sign::Called(call.role(*callee)?.address)),
-        Liberty::Twice(account, _) => {
-            return Some(Sign::Written(call.role(*account)?.address, None));
+fn sign(
+    draft: &Draft,
+    effect: &Effect,
+    call: &Call,
+    tampering: &Tampering,
+) -> Option<ExpectedEffect> {
+    match tampering {
+        Tampering::Program(callee) => {
+            return Some(ExpectedEffect::Called(call.role(*callee)?.address));
+        }
+        Tampering::Twice(account, _) => {
+            return Some(ExpectedEffect::Written(call.role(*account)?.address, None));
         }
         _ => {}
     }
@@ -167,7 +175,7 @@ fn sign(draft: &Draft, effect: &Effect, call: &Call, liberty: &Liberty) -> Optio
             let raw = raw_range(field).and_then(|(start, end)| Some(start..end?));
             // An option or a list can change behind its tag.
             let is_plain = role.fields.iter().all(|it| !it.name.starts_with(&format!("{field}.")));
-            Sign::Written(
+            ExpectedEffect::Written(
                 role.address,
                 raw.or(named.filter(|_| is_plain).map(|it| it.range.clone())),
             )
@@ -176,16 +184,21 @@ fn sign(draft: &Draft, effect: &Effect, call: &Call, liberty: &Liberty) -> Optio
             let chosen = payment.call.and_then(|it| it.role("from").or(it.role("supply")));
             let chosen = chosen.and_then(|key| draft.terms.key_owner(draft.settled(key)));
             let from = call.role(chosen.or(payment.from.iter().next())?)?.address;
-            if payment.is("token") { Sign::Written(from, None) } else { Sign::Debited(from) }
+            if payment.is("token") {
+                ExpectedEffect::Written(from, None)
+            } else {
+                ExpectedEffect::Debited(from)
+            }
         }
-        Change::Call(cpi) => Sign::Called(draft.value(cpi.program)?.address()),
+        Change::Call(cpi) => ExpectedEffect::Called(draft.value(cpi.program)?.address()),
     })
 }
 
 /// In the control each account gets a change of its own. Given twice, one must get only one of them.
-fn lost_update(control: &Run, changed: &Run, pair: [AccountId; 2]) -> Option<Sign> {
+fn lost_update(control: &Run, changed: &Run, pair: [AccountId; 2]) -> Option<ExpectedEffect> {
     let difference = |run: &Run, account| {
-        let at = run.scene.call.roles.iter().position(|role| role.account == Some(account))?;
+        let at =
+            run.planted_call.call.roles.iter().position(|role| role.account == Some(account))?;
         let (before, after) = &run.accounts[at];
         let bytes = after
             .data
@@ -202,21 +215,24 @@ fn lost_update(control: &Run, changed: &Run, pair: [AccountId; 2]) -> Option<Sig
             && other.iter().any(|it| shared.binary_search(it).is_err())
     };
     let is_lost = drops(&first, &second) || drops(&second, &first);
-    is_lost.then_some(Sign::Overwritten(changed.scene.call.role(pair[0])?.address, data))
+    is_lost.then_some(ExpectedEffect::Overwritten(
+        changed.planted_call.call.role(pair[0])?.address,
+        data,
+    ))
 }
 
 impl Run {
-    fn new(mut bench: Bench, scene: Scene, sign: Option<Sign>) -> Self {
-        let prepared = prepare(&mut bench, &scene);
-        let read = |bench: &Bench| {
-            Vec::from_iter(scene.call.roles.iter().map(|it| bench.account(it.address)))
+    fn new(mut vm: Vm, planted_call: PlantedCall, sign: Option<ExpectedEffect>) -> Self {
+        let prepared = prepare(&mut vm, &planted_call);
+        let read = |vm: &Vm| {
+            Vec::from_iter(planted_call.call.roles.iter().map(|it| vm.account(it.address)))
         };
-        let before = read(&bench);
+        let before = read(&vm);
         let sent = match prepared {
-            Ok(()) => bench.send(scene.call.instruction()),
+            Ok(()) => vm.send(planted_call.call.instruction()),
             Err(error) => Sent { error: Some(error), logs: Vec::new(), called: Vec::new() },
         };
-        Self { accounts: before.into_iter().zip(read(&bench)).collect(), scene, sent, sign }
+        Self { accounts: before.into_iter().zip(read(&vm)).collect(), planted_call, sent, sign }
     }
 
     /// With the last error that the program logged, which says more than its code does.
@@ -233,21 +249,21 @@ impl Run {
 
     fn shows_effect(&self) -> bool {
         let states = |address: &Address| {
-            let at = self.scene.call.roles.iter().position(|role| role.address == *address);
+            let at = self.planted_call.call.roles.iter().position(|role| role.address == *address);
             at.map(|at| &self.accounts[at])
         };
         let is_shown = match &self.sign {
-            Some(Sign::Written(address, range)) => {
+            Some(ExpectedEffect::Written(address, range)) => {
                 states(address).is_some_and(|(before, after)| match range {
                     Some(range) => before.data.get(range.clone()) != after.data.get(range.clone()),
                     None => before.data != after.data,
                 })
             }
-            Some(Sign::Debited(address)) => {
+            Some(ExpectedEffect::Debited(address)) => {
                 states(address).is_some_and(|(before, after)| after.lamports < before.lamports)
             }
-            Some(Sign::Called(program)) => self.sent.called.contains(program),
-            Some(Sign::Overwritten(address, data)) => {
+            Some(ExpectedEffect::Called(program)) => self.sent.called.contains(program),
+            Some(ExpectedEffect::Overwritten(address, data)) => {
                 states(address).is_some_and(|(_, after)| after.data == *data)
             }
             None => false,
@@ -256,10 +272,14 @@ impl Run {
     }
 }
 
-fn prepare(bench: &mut Bench, scene: &Scene) -> Result<(), String> {
-    for it in &scene.planted {
-        bench.plant(it.address, it.owner, it.lamports, &it.data)?;
+fn prepare(vm: &mut Vm, planted_call: &PlantedCall) -> Result<(), String> {
+    for it in &planted_call.planted {
+        vm.plant(it.address, it.owner, it.lamports, &it.data)?;
     }
-    scene.stand_ins.iter().try_for_each(|program| bench.deploy_stand_in(*program))?;
-    scene.earlier.as_ref().and_then(|call| bench.send(call.instruction()).error).map_or(Ok(()), Err)
+    planted_call.stand_ins.iter().try_for_each(|program| vm.deploy_stand_in(*program))?;
+    planted_call
+        .earlier
+        .as_ref()
+        .and_then(|call| vm.send(call.instruction()).error)
+        .map_or(Ok(()), Err)
 }

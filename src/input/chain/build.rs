@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::account::Accounts;
 use super::{Address, Settings};
 use crate::base::text::clipped;
-use crate::system::net::{self, Setback};
+use crate::system::net::{self, RequestError};
 
 const REGISTRY: Address = Address::known("verifycLy8mB96wd9wqq3WDXQwM4oU6r42Th37Db9fC");
 
@@ -73,7 +73,7 @@ pub(crate) struct LocalBuild {
 }
 
 /// Where the source is said to be. The audited party chose all of it.
-pub(crate) struct Recipe<'b> {
+pub(crate) struct BuildSource<'b> {
     pub git_url: &'b str,
     pub commit: &'b str,
     arguments: &'b [String],
@@ -109,8 +109,8 @@ impl Verdict {
         let url = format!("{}/status/{program}", verifier.as_str().trim_end_matches('/'));
         let client = net::client(verifier, settings.time_limit)?;
         let ask = || net::json::<Self>(client.get(&url), MAX_ANSWER_BYTES);
-        let mut verdict = match net::retrying(ask, |setback| setback.retry_after).await {
-            Err(Setback { status: Some(StatusCode::NOT_FOUND), .. }) => return Ok(None),
+        let mut verdict = match net::retrying(ask, |error| error.retry_after).await {
+            Err(RequestError { status: Some(StatusCode::NOT_FOUND), .. }) => return Ok(None),
             answer => {
                 answer.map_err(|it| anyhow!("the verifier at {verifier} failed: {}", it.cause))?
             }
@@ -143,16 +143,16 @@ impl Build {
     }
 
     /// What was verified comes before what is only recorded.
-    pub(crate) fn recipe(&self) -> Option<Recipe<'_>> {
+    pub(crate) fn build_source(&self) -> Option<BuildSource<'_>> {
         let Some(commit) = self.verified_commit() else {
-            return self.records.first().map(Recipe::of);
+            return self.records.first().map(BuildSource::of);
         };
         let record = self.records.iter().find(|record| record.commit == commit);
         // The verifier links to the commit's page.
         let named =
             self.verifier.as_ref()?.repo_url.as_ref().and_then(|url| url.split("/tree/").next());
         let git_url = named.or(record.map(|it| &*it.git_url))?;
-        Some(Recipe { git_url, commit, arguments: record.map_or(&[], |it| &it.arguments) })
+        Some(BuildSource { git_url, commit, arguments: record.map_or(&[], |it| &it.arguments) })
     }
 
     pub(crate) fn verified_commit(&self) -> Option<&str> {
@@ -161,7 +161,7 @@ impl Build {
     }
 }
 
-impl<'b> Recipe<'b> {
+impl<'b> BuildSource<'b> {
     fn of(Record { git_url, commit, arguments, .. }: &'b Record) -> Self {
         Self { git_url, commit, arguments }
     }

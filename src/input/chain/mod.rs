@@ -41,7 +41,7 @@ pub(crate) struct Settings {
 
 /// One program on one cluster, read once for all who ask.
 #[derive(Debug)]
-pub(crate) struct Survey {
+pub(crate) struct DeploymentReader {
     pub program: Address,
     /// The multisig or governance that the user believes to be in control.
     controller: Option<Address>,
@@ -52,7 +52,7 @@ pub(crate) struct Survey {
     code: OnceCell<Vec<u8>>,
 }
 
-impl Survey {
+impl DeploymentReader {
     pub(crate) fn new(
         program: Address,
         controller: Option<Address>,

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::account::{Account, Accounts};
 use super::{Address, Settings};
 use crate::base::text::clipped;
-use crate::system::net::{self, Secrets, Setback};
+use crate::system::net::{self, RequestError, Secrets};
 
 pub(super) const MAX_ADDRESSES: usize = 100;
 
@@ -136,8 +136,8 @@ impl Node {
     async fn call<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<T> {
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
         tracing::debug!(host = self.host, method, "asking the node");
-        let result = net::retrying(|| self.send(&body), |setback| setback.retry_after).await;
-        let result = result.map_err(|Setback { cause, .. }| {
+        let result = net::retrying(|| self.send(&body), |error| error.retry_after).await;
+        let result = result.map_err(|RequestError { cause, .. }| {
             let cause = clipped(&self.secrets.scrub(&cause), MAX_MESSAGE_CHARS);
             anyhow!("{} failed on {method}: {cause}", self.host)
         })?;
@@ -145,12 +145,12 @@ impl Node {
             .map_err(|_| anyhow!("{} gave a malformed answer to {method}", self.host))
     }
 
-    async fn send(&self, body: &Value) -> Result<Value, Setback> {
+    async fn send(&self, body: &Value) -> Result<Value, RequestError> {
         let request = self.client.post(self.url.clone()).json(body);
         let Reply { result, error } = net::json(request, MAX_REPLY_BYTES).await?;
         let Some(error) = error else { return Ok(result) };
         let is_passing = error["code"].as_i64().is_some_and(|code| PASSING_CODES.contains(&code));
-        Err(Setback {
+        Err(RequestError {
             cause: format!("error {}, {}", error["code"], error["message"].as_str().unwrap_or("")),
             status: None,
             retry_after: is_passing.then_some(Duration::ZERO),

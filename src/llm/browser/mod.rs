@@ -1,8 +1,8 @@
 //! A headless Chromium that can only read.
 
 mod cdp;
-mod gate;
 mod launch;
+mod request_filter;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -13,9 +13,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::cdp::Connection;
-pub(crate) use self::gate::Refusal;
-use self::gate::{Gate, MAX_URL_CHARS};
 pub(crate) use self::launch::find_program;
+pub(crate) use self::request_filter::Refusal;
+use self::request_filter::{MAX_URL_CHARS, RequestFilter};
 use crate::base::text::clipped;
 use crate::system::net::AllowedHost;
 
@@ -43,7 +43,7 @@ const CLICK: &str = r"
 
 pub(crate) struct Browser {
     connection: Connection,
-    gate: Arc<Gate>,
+    filter: Arc<RequestFilter>,
     tab: Option<Tab>,
     process: launch::Process,
 }
@@ -68,28 +68,29 @@ pub(crate) struct Page {
 
 impl Browser {
     pub(crate) async fn start(program: &Path, allowed: Vec<AllowedHost>) -> Result<Self> {
-        let (gate, (process, socket)) = (Gate::new(allowed)?, launch::start(program).await?);
+        let (filter, (process, socket)) =
+            (RequestFilter::new(allowed)?, launch::start(program).await?);
         let (connection, mut requests) = Connection::open(&socket, "Fetch.requestPaused").await?;
         connection.call(None, "Browser.setDownloadBehavior", json!({"behavior": "deny"})).await?;
         // On the browser itself, this covers every tab, frame and worker.
         connection.call(None, "Fetch.enable", json!({})).await?;
-        let keeper = (connection.clone(), gate.clone());
+        let keeper = (connection.clone(), filter.clone());
         tokio::spawn(async move {
             while let Some(paused) = requests.recv().await {
-                let (connection, gate) = keeper.clone();
+                let (connection, filter) = keeper.clone();
                 tokio::spawn(async move {
-                    let (method, params) = gate.answer(&paused).await;
+                    let (method, params) = filter.answer(&paused).await;
                     connection.call(None, method, params).await
                 });
             }
         });
-        Ok(Self { connection, gate, tab: None, process })
+        Ok(Self { connection, filter, tab: None, process })
     }
 
     /// In a new tab, so that a page that hangs costs one step. An error leaves the old tab open.
     pub(crate) async fn open(&mut self, url: &str) -> Result<Page> {
-        let admitted = self.gate.outside.admit(url);
-        let (url, _) = admitted.map_err(|reason| Error::msg(self.gate.refuse(url, reason)))?;
+        let admitted = self.filter.outside.admit(url);
+        let (url, _) = admitted.map_err(|reason| Error::msg(self.filter.refuse(url, reason)))?;
         let target =
             self.call("Target.createTarget", json!({"url": "about:blank"})).await?["targetId"]
                 .take();
@@ -108,10 +109,10 @@ impl Browser {
     /// Presses the button or tab with this label.
     pub(crate) async fn click(&self, label: &str, page: &Page) -> Result<Page> {
         let tab = self.tab.as_ref().context("no page is open")?;
-        self.gate.start_step();
+        self.filter.start_step();
         match self.run(tab, &format!("const wanted = {}; {CLICK}", json!(label))).await?.as_str() {
             Some("done") => self.read(tab).await,
-            Some("form") => bail!(self.gate.refuse(&page.url, "it would submit a form")),
+            Some("form") => bail!(self.filter.refuse(&page.url, "it would submit a form")),
             _ => bail!("no button has this label"),
         }
     }
@@ -127,15 +128,15 @@ impl Browser {
             self.process.child.wait().await
         };
         drop(tokio::time::timeout(CLOSE_TIME, ending).await);
-        self.gate.refused()
+        self.filter.refused()
     }
 
     async fn load(&self, tab: &Tab, url: &str) -> Result<Page> {
-        self.gate.start_step();
+        self.filter.start_step();
         let started =
             self.connection.call(Some(&tab.session), "Page.navigate", json!({"url": url})).await?;
         if let Some(error) = started["errorText"].as_str() {
-            bail!(self.gate.failure().unwrap_or(error.to_owned()));
+            bail!(self.filter.failure().unwrap_or(error.to_owned()));
         }
         self.read(tab).await
     }
@@ -143,7 +144,7 @@ impl Browser {
     async fn read(&self, tab: &Tab) -> Result<Page> {
         let deadline = Instant::now() + LOAD_TIME;
         while Instant::now() < deadline
-            && !(self.gate.is_quiet_for(QUIET_TIME)
+            && !(self.filter.is_quiet_for(QUIET_TIME)
                 && self
                     .run(tab, "return document.readyState;")
                     .await
@@ -154,7 +155,7 @@ impl Browser {
         let page =
             Page::deserialize(self.run(tab, READ).await?).ok().context("the page has no text")?;
         // A script can move on to a page of its own making, which no reader could check.
-        self.gate.outside.admit(&page.url).map_err(Error::msg)?;
+        self.filter.outside.admit(&page.url).map_err(Error::msg)?;
         Ok(Page { url: clipped(&page.url, MAX_URL_CHARS), ..page })
     }
 

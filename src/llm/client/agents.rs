@@ -19,7 +19,7 @@ use tokio::process::Command;
 
 use super::price::{Tokens, dollars};
 use super::usage::{Charge, Usage};
-use super::{Conversation, Opening, Reply, Runner, Settings, schema};
+use super::{Conversation, Question, Reply, Runner, Settings, schema};
 use crate::input::workspace::tree;
 use crate::system::net::{self, Secrets};
 use crate::system::sandbox::{Job, Ran, Tool, from_inside};
@@ -77,7 +77,7 @@ const CLAUDE: [&str; 8] = [
 ];
 
 pub(super) struct Agent<'a> {
-    opening: Opening<'a>,
+    question: Question<'a>,
     scratch: TempDir,
     /// All that was said. No session is stored, so a correction repeats it.
     history: String,
@@ -125,27 +125,27 @@ pub(super) async fn check(runner: Runner, settings: &Settings) -> Result<()> {
 }
 
 impl<'a> Agent<'a> {
-    pub(super) fn new(opening: Opening<'a>) -> Result<Self> {
+    pub(super) fn new(question: Question<'a>) -> Result<Self> {
         let scratch = tree::private_folder()?;
         let mut files: Vec<_> =
-            opening.task.desk.into_iter().flat_map(|desk| desk.files()).collect();
+            question.task.files.into_iter().flat_map(|files| files.files()).collect();
         let listing: String = files.iter().map(|(path, _)| format!("{path}\n")).collect();
         files.push((LISTING, &listing));
         tree::write(scratch.path(), &files)?;
-        std::fs::write(scratch.path().join(SCHEMA), opening.schema.to_string())?;
+        std::fs::write(scratch.path().join(SCHEMA), question.schema.to_string())?;
         Ok(Self {
-            history: schema::spelled_out(&opening.system, &opening.schema)
+            history: schema::spelled_out(&question.system, &question.schema)
                 + &format!("\n\n{LISTING} lists the files."),
-            opening,
+            question,
             scratch,
         })
     }
 
     /// A run that fails may have spent money all the same, so `charge` is set apart from the result.
     async fn run(&self, charge: &mut Charge) -> Result<String> {
-        let Opening { models, task, schema, .. } = &self.opening;
-        let (runner, settings, desk) = (task.worker.runner, &models.settings, self.scratch.path());
-        std::fs::write(desk.join(TASK), &self.history)?;
+        let Question { models, task, schema, .. } = &self.question;
+        let (runner, settings, files) = (task.worker.runner, &models.settings, self.scratch.path());
+        std::fs::write(files.join(TASK), &self.history)?;
         let model = task.worker.model.iter().map(|model| format!("--model={model}"));
         let listed = |words: &[&str]| Vec::from_iter(words.iter().map(ToString::to_string));
         let arguments = match runner {
@@ -165,9 +165,9 @@ impl<'a> Agent<'a> {
             }
             _ => listed(&["--profile", "headless", &format!("Do what {TASK} says.")]),
         };
-        let stdin = (runner != Runner::Dsh).then(|| File::open(desk.join(TASK))).transpose()?;
+        let stdin = (runner != Runner::Dsh).then(|| File::open(files.join(TASK))).transpose()?;
         let output =
-            start(runner, settings, desk, arguments.into_iter().map(Into::into).collect(), stdin)
+            start(runner, settings, files, arguments.into_iter().map(Into::into).collect(), stdin)
                 .await?;
         let (stdout, secrets) = (&output.stdout, &models.secrets);
         let read = match runner {
@@ -193,7 +193,7 @@ impl<'a> Agent<'a> {
 impl Conversation for Agent<'_> {
     async fn say(&mut self, text: String) -> Result<Reply, String> {
         self.history += &format!("\n\n{text}");
-        let (models, worker) = (self.opening.models, self.opening.task.worker);
+        let (models, worker) = (self.question.models, self.question.task.worker);
         let model = worker
             .model
             .iter()
@@ -201,15 +201,15 @@ impl Conversation for Agent<'_> {
         let request = serde_json::json!([
             worker,
             self.history,
-            self.opening.task.desk.map(|desk| desk.hash())
+            self.question.task.files.map(|files| files.hash())
         ]);
         let text = match models.earlier_reply(&request) {
             Some(text) => text,
             None => {
-                self.opening.ticket.count_call();
+                self.question.permit.count_call();
                 let mut charge = Charge::default();
                 let outcome = self.run(&mut charge).await;
-                self.opening.ticket.charge(Usage::of(&model, charge, &models.settings.prices));
+                self.question.permit.charge(Usage::of(&model, charge, &models.settings.prices));
                 outcome
                     .inspect(|text| models.keep_reply(&request, text))
                     .map_err(|error| format!("{error:#}"))?

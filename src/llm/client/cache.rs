@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Settings, Task};
-use crate::system::checkpoint::Shelf;
+use crate::system::checkpoint::JsonDir;
 
 const VERSION: u32 = 1;
 
 #[derive(Debug)]
-pub(super) struct Cache(Option<Shelf>);
+pub(super) struct Cache(Option<JsonDir>);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Stored {
@@ -23,13 +23,13 @@ pub(super) struct Stored {
 
 impl Cache {
     pub(super) fn new(folder: Option<PathBuf>) -> Self {
-        Self(folder.map(Shelf::new))
+        Self(folder.map(JsonDir::new))
     }
 
     pub(super) fn key(settings: &Settings, task: &Task, system: &str, schema: &Value) -> String {
         let asked = json!([settings.base_url.as_str(), settings.models, task.worker]);
         let question =
-            json!([asked, system, task.input, schema, task.desk.map(|desk| desk.hash())]);
+            json!([asked, system, task.input, schema, task.files.map(|files| files.hash())]);
         hex::encode(Sha256::digest(question.to_string()))
     }
 
@@ -38,7 +38,7 @@ impl Cache {
     }
 
     pub(super) fn put(&self, key: &str, stored: &Stored) {
-        self.0.iter().for_each(|shelf| shelf.put(key, stored));
+        self.0.iter().for_each(|dir| dir.put(key, stored));
     }
 }
 

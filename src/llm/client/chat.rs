@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::wire::{self, Completion, Fault, FaultKind};
-use super::{Conversation, Opening, Posted, Reply, desk, schema};
+use super::{Conversation, HttpReply, Question, Reply, files, schema};
 use crate::system::net;
 
 /// After so many calls in a row that failed through all their retries, the service counts as down.
@@ -15,7 +15,7 @@ const MAX_FAILURES_IN_A_ROW: usize = 4;
 const MAX_TOOL_CALLS_IN_A_TURN: usize = 16;
 
 #[derive(Debug, Default)]
-pub(super) struct Service {
+pub(super) struct ServerHealth {
     health: Mutex<Health>,
 }
 
@@ -27,14 +27,14 @@ struct Health {
 }
 
 pub(super) struct Chat<'c> {
-    opening: Opening<'c>,
+    question: Question<'c>,
     messages: Vec<Value>,
     /// Those still to be tried. Once one has answered, it alone goes on.
     candidates: Vec<String>,
     tool_turns_left: usize,
 }
 
-impl Service {
+impl ServerHealth {
     fn health(&self) -> std::sync::MutexGuard<'_, Health> {
         self.health.lock().expect("no panic holds this lock")
     }
@@ -52,45 +52,45 @@ impl Service {
 }
 
 impl<'c> Chat<'c> {
-    pub(super) fn new(opening: Opening<'c>) -> Self {
-        let Opening { models, task, system, schema, .. } = &opening;
+    pub(super) fn new(question: Question<'c>) -> Self {
+        let Question { models, task, system, schema, .. } = &question;
         let settings = &models.settings;
-        let tool_turns_left = task.desk.map_or(0, |_| settings.max_turns);
+        let tool_turns_left = task.files.map_or(0, |_| settings.max_turns);
         let system =
-            if task.desk.is_some() { schema::spelled_out(system, schema) } else { system.clone() };
+            if task.files.is_some() { schema::spelled_out(system, schema) } else { system.clone() };
         let first = task.worker.model.as_ref().unwrap_or(&settings.models[0]);
         Self {
             messages: vec![json!({"role": "system", "content": system})],
             candidates: [first].into_iter().chain(&settings.models[1..]).cloned().collect(),
             tool_turns_left,
-            opening,
+            question,
         }
     }
 
     /// A server cannot enforce a schema and allow tool calls at once.
     fn fields(&self) -> Value {
         let mut fields = json!({"messages": self.messages});
-        if self.opening.task.desk.is_some() {
-            fields["tools"] = desk::tools();
+        if self.question.task.files.is_some() {
+            fields["tools"] = task_files::tools();
             fields["tool_choice"] = if self.tool_turns_left > 0 { "auto" } else { "none" }.into();
         }
         if self.tool_turns_left == 0 {
-            let (name, schema) = (self.opening.task.prompt, &self.opening.schema);
+            let (name, schema) = (self.question.task.prompt, &self.question.schema);
             fields["response_format"] = json!({"type": "json_schema", "json_schema": {"name": name, "strict": true, "schema": schema}});
         }
         fields
     }
 
     async fn complete(&mut self) -> Result<(Completion, String), String> {
-        let (models, fields) = (self.opening.models, self.fields());
-        let request = json!([self.opening.task.worker, fields]);
+        let (models, fields) = (self.question.models, self.fields());
+        let request = json!([self.question.task.worker, fields]);
         if let Some(reply) = models.earlier_reply(&request) {
             return Ok(reply);
         }
-        if let Some(halt) = &models.service.health().halt {
+        if let Some(halt) = &models.server.health().halt {
             return Err(halt.clone());
         }
-        self.opening.ticket.count_call();
+        self.question.permit.count_call();
         let outcome = loop {
             let body = wire::request(&models.settings, &self.candidates[0], &fields);
             let least_wait = |fault: &Fault| {
@@ -105,17 +105,17 @@ impl<'c> Chat<'c> {
                 _ => break outcome,
             }
         };
-        models.service.note(outcome.as_ref().err());
+        models.server.note(outcome.as_ref().err());
         self.candidates.truncate(1);
         outcome.inspect(|reply| models.keep_reply(&request, reply)).map_err(|fault| fault.message)
     }
 
     async fn send(&self, body: &Value) -> Result<(Completion, String), Fault> {
-        let Opening { models, ticket, .. } = &self.opening;
-        let posted = models.courier.post(body).await;
-        let Posted { status, retry_after, reply, model, usage } =
+        let Question { models, permit, .. } = &self.question;
+        let posted = models.transport.post(body).await;
+        let HttpReply { status, retry_after, reply, model, usage } =
             posted.map_err(|cause| Fault::new(FaultKind::Passing, cause))?;
-        usage.into_iter().for_each(|usage| ticket.charge(usage));
+        usage.into_iter().for_each(|usage| permit.charge(usage));
         let reply = reply.ok_or_else(|| {
             Fault::new(FaultKind::Refused, "the reply is far too long".to_owned())
         })?;
@@ -137,8 +137,8 @@ impl Conversation for Chat<'_> {
         loop {
             let (Completion { message, text, tool_calls, is_cut_off }, model) =
                 self.complete().await?;
-            let desk = self.opening.task.desk.filter(|_| self.tool_turns_left > 0);
-            let Some(desk) = desk.filter(|_| !tool_calls.is_empty() && !is_cut_off) else {
+            let files = self.question.task.files.filter(|_| self.tool_turns_left > 0);
+            let Some(files) = files.filter(|_| !tool_calls.is_empty() && !is_cut_off) else {
                 self.tool_turns_left = 0;
                 self.messages.push(json!({"role": "assistant", "content": text}));
                 return Ok(Reply { text, model, is_cut_off });
@@ -147,10 +147,10 @@ impl Conversation for Chat<'_> {
             self.messages.push(message);
             for (at, call) in tool_calls.iter().enumerate() {
                 let result = match at {
-                    ..MAX_TOOL_CALLS_IN_A_TURN => desk.run(&call["function"]),
+                    ..MAX_TOOL_CALLS_IN_A_TURN => files.run(&call["function"]),
                     _ => "error: too many calls in one turn".to_owned(),
                 };
-                let result = self.opening.models.secrets.scrub(&result);
+                let result = self.question.models.secrets.scrub(&result);
                 self.messages
                     .push(json!({"role": "tool", "tool_call_id": call["id"], "content": result}));
             }

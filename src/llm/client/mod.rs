@@ -3,13 +3,13 @@
 mod agents;
 mod cache;
 mod chat;
-mod courier;
-mod desk;
 mod price;
 mod prompts;
 mod schema;
 mod search;
 mod settings;
+mod task_files;
+mod transport;
 mod usage;
 mod wire;
 
@@ -27,14 +27,14 @@ use tokio::sync::Semaphore;
 use self::agents::Agent;
 pub(crate) use self::agents::keys as agent_keys;
 use self::cache::{Cache, Stored};
-use self::chat::{Chat, Service};
-pub(crate) use self::courier::{Courier, Direct, Posted};
-pub(crate) use self::desk::Desk;
+use self::chat::{Chat, ServerHealth};
 pub(crate) use self::price::{Price, Prices, Tokens, as_number};
 pub(crate) use self::prompts::{Prompt, Prompts, section};
 pub(crate) use self::search::{search, search_support};
 pub(crate) use self::settings::{Dialect, Settings};
-use self::usage::{Ledger, Ticket};
+pub(crate) use self::task_files::TaskFiles;
+pub(crate) use self::transport::{HttpReply, HttpTransport, Transport};
+use self::usage::{BudgetPermit, UsageMeter};
 pub(crate) use self::usage::{Limits, Usage};
 use crate::base::text::clipped;
 use crate::system::checkpoint::Checkpoints;
@@ -48,10 +48,10 @@ const USAGE: &str = "usage";
 pub(crate) struct Models {
     pub settings: Settings,
     prompts: Prompts,
-    service: Service,
-    courier: Box<dyn Courier>,
+    server: ServerHealth,
+    transport: Box<dyn Transport>,
     cache: Cache,
-    ledger: Ledger,
+    meter: UsageMeter,
     slots: Semaphore,
     secrets: Secrets,
     /// Where each reply is kept as it comes, so that a resumed run repeats no call.
@@ -68,7 +68,7 @@ pub(crate) struct Task<'t> {
     pub input: String,
     pub worker: &'t Worker,
     /// The files and tools that the model may use.
-    pub desk: Option<&'t Desk>,
+    pub files: Option<&'t TaskFiles>,
     /// Set for new research, which a limit stops.
     pub limits: Option<&'t Limits>,
 }
@@ -136,12 +136,12 @@ struct Reply {
 }
 
 /// What a conversation starts from.
-struct Opening<'o> {
+struct Question<'o> {
     models: &'o Models,
     task: &'o Task<'o>,
     system: String,
     schema: Value,
-    ticket: Ticket<'o>,
+    permit: BudgetPermit<'o>,
 }
 
 impl Runner {
@@ -162,10 +162,10 @@ impl Models {
     pub(crate) fn new(settings: Settings, prompts: Prompts, is_dry_run: bool) -> Result<Self> {
         Ok(Self {
             prompts,
-            service: Service::default(),
-            courier: Box::new(Direct::new(settings.clone())?),
+            server: ServerHealth::default(),
+            transport: Box::new(HttpTransport::new(settings.clone())?),
             cache: Cache::new(settings.cache.clone()),
-            ledger: Ledger::default(),
+            meter: UsageMeter::default(),
             slots: Semaphore::new(settings.concurrency),
             secrets: settings.secrets(),
             checkpoints: None,
@@ -176,15 +176,15 @@ impl Models {
 
     /// A resumed run goes on counting from what it had used.
     pub(crate) fn with_checkpoints(self, checkpoints: Option<Arc<Checkpoints>>) -> Self {
-        self.ledger.add(checkpoints.as_ref().and_then(|it| it.earlier(USAGE)).unwrap_or_default());
+        self.meter.add(checkpoints.as_ref().and_then(|it| it.earlier(USAGE)).unwrap_or_default());
         Self { checkpoints, ..self }
     }
 
     /// For one phase of a service's audit, whose other phases have used so much.
     #[cfg(feature = "service")]
-    pub(crate) fn through(self, courier: Box<dyn Courier>, used: Usage) -> Self {
-        self.ledger.add(used);
-        Self { courier, ..self }
+    pub(crate) fn through(self, transport: Box<dyn Transport>, used: Usage) -> Self {
+        self.meter.add(used);
+        Self { transport, ..self }
     }
 
     /// An answer of the wrong shape, or one that `test` objects to, gets one correction.
@@ -200,7 +200,7 @@ impl Models {
             && let Ok(value) = serde_json::from_value(answer)
             && test(&value).is_ok()
         {
-            self.ledger.count_cached();
+            self.meter.count_cached();
             return Ok(Answer { value, model, flaw: None });
         }
         if let Some(unsent) = &self.unsent {
@@ -208,12 +208,14 @@ impl Models {
             return Err(Failure::DryRun);
         }
         let _slot = self.slots.acquire().await.expect("the slots are never closed");
-        let ticket = self.ledger.admit(task.limits).map_err(Failure::Limit)?;
+        let permit = self.meter.admit(task.limits).map_err(Failure::Limit)?;
         tracing::debug!(prompt = %task.prompt, about = task.about, "asking a model");
-        let opening = Opening { models: self, task: &task, system, schema, ticket };
+        let question = Question { models: self, task: &task, system, schema, permit };
         let mut conversation: Box<dyn Conversation> = match task.worker.runner {
-            Runner::Builtin => Box::new(Chat::new(opening)),
-            _ => Box::new(Agent::new(opening).map_err(|error| self.failed(&format!("{error:#}")))?),
+            Runner::Builtin => Box::new(Chat::new(question)),
+            _ => {
+                Box::new(Agent::new(question).map_err(|error| self.failed(&format!("{error:#}")))?)
+            }
         };
         let mut outcome = Err(String::new());
         let mut text = self.secrets.scrub(&task.input);
@@ -254,7 +256,7 @@ impl Models {
     }
 
     pub(crate) fn usage(&self) -> Usage {
-        self.ledger.usage()
+        self.meter.usage()
     }
 
     pub(crate) fn is_dry_run(&self) -> bool {
@@ -315,7 +317,7 @@ impl Models {
             model: model.unwrap_or(default.to_owned()),
             system,
             user: self.secrets.scrub(&task.input),
-            readable_files: task.desk.map_or(0, |desk| desk.files().count()),
+            readable_files: task.files.map_or(0, |files| files.files().count()),
         }
     }
 }

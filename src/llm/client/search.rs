@@ -24,7 +24,7 @@ pub(crate) async fn search(models: &Models, queries: &[String]) -> Result<Vec<St
         return Ok(pages);
     }
     let mut config = StreamableHttpClientTransportConfig::with_uri(settings.search_url.as_str())
-        .max_json_response_size(super::courier::MAX_REPLY_BYTES);
+        .max_json_response_size(super::transport::MAX_REPLY_BYTES);
     config.auth_header = settings.search_key.as_ref().map(|key| key.expose_secret().to_owned());
     let client = crate::system::net::client(&settings.search_url, settings.time_limit)?;
     let session = async {
@@ -40,7 +40,7 @@ pub(crate) async fn search(models: &Models, queries: &[String]) -> Result<Vec<St
             let result = server
                 .call_tool(CallToolRequestParams::new(tool.clone()).with_arguments(arguments))
                 .await?;
-            models.ledger.add(super::Usage {
+            models.meter.add(super::Usage {
                 searches: 1,
                 cost_usd: settings.prices.search,
                 ..Default::default()

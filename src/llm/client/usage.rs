@@ -44,25 +44,25 @@ pub(super) struct Charge {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Ledger {
+pub(super) struct UsageMeter {
     usage: Mutex<Usage>,
 }
 
 /// Admitted work, which no limit stops.
-pub(super) struct Ticket<'l> {
-    ledger: &'l Ledger,
+pub(super) struct BudgetPermit<'l> {
+    meter: &'l UsageMeter,
     /// Admission counts the first call, so that tasks which start together see each other.
     is_first_call: bool,
 }
 
-impl Ledger {
-    pub(super) fn admit(&self, limits: Option<&Limits>) -> Result<Ticket<'_>, String> {
+impl UsageMeter {
+    pub(super) fn admit(&self, limits: Option<&Limits>) -> Result<BudgetPermit<'_>, String> {
         let mut usage = self.lock();
         if let Some(reason) = limits.and_then(|limits| limits.reached(&usage)) {
             return Err(reason);
         }
         usage.calls += 1;
-        Ok(Ticket { ledger: self, is_first_call: true })
+        Ok(BudgetPermit { meter: self, is_first_call: true })
     }
 
     pub(super) fn add(&self, usage: Usage) {
@@ -82,19 +82,19 @@ impl Ledger {
     }
 }
 
-impl Ticket<'_> {
+impl BudgetPermit<'_> {
     pub(super) fn count_call(&mut self) {
-        self.ledger.lock().calls += u64::from(!std::mem::take(&mut self.is_first_call));
+        self.meter.lock().calls += u64::from(!std::mem::take(&mut self.is_first_call));
     }
 
     pub(super) fn charge(&self, usage: Usage) {
-        self.ledger.add(usage);
+        self.meter.add(usage);
     }
 }
 
-impl Drop for Ticket<'_> {
+impl Drop for BudgetPermit<'_> {
     fn drop(&mut self) {
-        self.ledger.lock().calls -= u64::from(self.is_first_call);
+        self.meter.lock().calls -= u64::from(self.is_first_call);
     }
 }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::docket::facts;
+use super::review_queue::facts;
 use crate::base::debate::{Message, Motion, Opened, Packet, Speaker, Transcript, Verdict};
 use crate::base::text::clipped;
 use crate::llm::client::{Answer, Failure, Models, Prompt, Task, Worker, section};
@@ -38,7 +38,7 @@ pub(crate) async fn argue(
         about: format!("{:.80}", motion.statement),
         input,
         worker,
-        desk: None,
+        files: None,
         limits: None,
     };
 

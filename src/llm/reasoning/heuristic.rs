@@ -2,9 +2,9 @@
 
 use futures::future::join_all;
 
-use super::docket::{Docket, Selection, facts};
 use super::intake::{Brief, Depth};
 use super::proposal::{Observations, Proposal, Shown};
+use super::review_queue::{ReviewQueue, Selection, facts};
 use super::{Reasoning, Research};
 use crate::base::status::Progress;
 use crate::base::text::counted;
@@ -21,16 +21,16 @@ pub(super) struct Look {
 pub(super) async fn research(
     reasoning: &Reasoning,
     limits: &Limits,
-    docket: &Docket<'_>,
+    queue: &ReviewQueue<'_>,
     brief: &Brief,
     progress: &Progress,
 ) -> Research {
     let mut research = Research::default();
-    let plan = plan(reasoning, docket, brief, &mut research);
+    let plan = plan(reasoning, queue, brief, &mut research);
     let worker = &Worker::default();
     for round in 0..if brief.depth == Depth::Thorough { 2 } else { 1 } {
         let looks = plan.iter().map(|(at, selection)| {
-            let case = &docket.cases[*at];
+            let case = &queue.cases[*at];
             let earlier = research.proposals.iter().filter(|it| it.case == *at);
             let earlier: Vec<_> = earlier.map(|it| it.observation.title.as_str()).collect();
             let again = (round > 0).then(|| {
@@ -47,14 +47,14 @@ pub(super) async fn research(
                 about: case.label.clone(),
                 input: input.concat(),
                 worker,
-                desk: None,
+                files: None,
                 limits: Some(limits),
             };
-            reasoning.look(task, docket, *at, Shown([&selection.sent, &[]]), progress)
+            reasoning.look(task, queue, *at, Shown([&selection.sent, &[]]), progress)
         });
         let looks = join_all(looks.collect::<Vec<_>>()).await;
         for (look, (_, selection)) in looks.into_iter().zip(&plan) {
-            research.add(look, docket, selection.chars);
+            research.add(look, queue, selection.chars);
         }
     }
     research
@@ -63,16 +63,16 @@ pub(super) async fn research(
 /// The cases that fit the budget, each with its source. The rest become losses.
 fn plan(
     reasoning: &Reasoning,
-    docket: &Docket,
+    queue: &ReviewQueue,
     brief: &Brief,
     research: &mut Research,
 ) -> Vec<(usize, Selection)> {
     let budget = reasoning.budget;
     let total = if brief.depth == Depth::Quick { budget.source / 4 } else { budget.source };
     let (mut left, mut plan) = (total, Vec::new());
-    for at in brief.order(docket) {
-        let case = &docket.cases[at];
-        let selection = case.select(docket.sources, budget.prompt.min(total));
+    for at in brief.order(queue) {
+        let case = &queue.cases[at];
+        let selection = case.select(queue.sources, budget.prompt.min(total));
         if selection.chars > left || selection.sent.is_empty() {
             let quick = if brief.depth == Depth::Quick {
                 ", of which a quick audit takes a quarter"
@@ -108,12 +108,12 @@ impl Reasoning {
     pub(super) async fn look(
         &self,
         task: Task<'_>,
-        docket: &Docket<'_>,
+        queue: &ReviewQueue<'_>,
         at: usize,
         shown: Shown<'_>,
         progress: &Progress,
     ) -> Look {
-        let (case, prompt) = (&docket.cases[at], task.prompt);
+        let (case, prompt) = (&queue.cases[at], task.prompt);
         let answer = self.models.ask(task, |found: &Observations| found.test(case, &shown)).await;
         progress(&format!("{prompt}: {} calls so far", self.models.usage().calls));
         let outcome = answer.map(|Answer { value, model, flaw }| {
@@ -129,10 +129,10 @@ impl Research {
     pub(super) fn add(
         &mut self,
         Look { case: at, outcome }: Look,
-        docket: &Docket,
+        queue: &ReviewQueue,
         chars: usize,
     ) -> usize {
-        let (case, is_known) = (&docket.cases[at], self.examined.contains_key(&at));
+        let (case, is_known) = (&queue.cases[at], self.examined.contains_key(&at));
         let (proposals, loss) = match outcome {
             Ok(Answer { value, flaw, .. }) => {
                 self.examined.insert(at, chars);

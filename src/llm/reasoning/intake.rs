@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::Reasoning;
-use super::docket::{Case, Docket};
+use super::review_queue::{Case, ReviewQueue};
 use crate::base::text::clipped;
 use crate::llm::client::{Prompt, Task, Worker, section};
 
@@ -36,7 +36,7 @@ pub(crate) enum Depth {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Wishes {
+struct ParsedRequest {
     depth: Depth,
     #[schemars(length(max = MAX_CONCERNS))]
     concerns: Vec<String>,
@@ -44,7 +44,7 @@ struct Wishes {
 
 impl Reasoning {
     /// The target comes from the words alone, so that no model can leave an instruction out.
-    pub(crate) async fn intake(&self, docket: &Docket<'_>) -> Brief {
+    pub(crate) async fn intake(&self, queue: &ReviewQueue<'_>) -> Brief {
         let Some(request) = &self.request else { return Brief::default() };
         let lowercase = request.to_lowercase();
         let words: Vec<_> =
@@ -53,16 +53,16 @@ impl Reasoning {
             wanted.iter().any(|word| words.contains(&word.to_lowercase().as_str()))
         };
         let named = |name: fn(&Case) -> String| -> Vec<_> {
-            docket
+            queue
                 .cases
                 .iter()
                 .filter(|case| says(&[&name(case)]))
                 .map(|case| case.label.clone())
                 .collect()
         };
-        let instructions = named(|case| case.dossier.instruction.clone());
+        let instructions = named(|case| case.evidence.instruction.clone());
         let target = if instructions.is_empty() {
-            named(|case| case.dossier.program.clone())
+            named(|case| case.evidence.program.clone())
         } else {
             instructions
         };
@@ -71,7 +71,7 @@ impl Reasoning {
         let opening: Vec<_> = words.iter().filter(|it| !["", "the"].contains(it)).take(3).collect();
         let is_a_name = |word: &str| {
             let mut names =
-                docket.cases.iter().flat_map(|it| [&it.dossier.instruction, &it.dossier.program]);
+                queue.cases.iter().flat_map(|it| [&it.evidence.instruction, &it.evidence.program]);
             names.any(|name| name.eq_ignore_ascii_case(word))
         };
         let only = !opening.contains(&&"not")
@@ -83,16 +83,16 @@ impl Reasoning {
             about: "the request".into(),
             input,
             worker: &Worker::default(),
-            desk: None,
+            files: None,
             limits: None,
         };
         // `--deep` may have no model of the built-in runner, and starts with a stage that needs none.
         let answer = match self.deep {
-            None => self.models.ask(task, |_: &Wishes| Ok(())).await.ok(),
+            None => self.models.ask(task, |_: &ParsedRequest| Ok(())).await.ok(),
             Some(_) => None,
         };
-        let Wishes { depth, concerns } =
-            answer.map(|answer| answer.value.trimmed()).unwrap_or_else(|| Wishes {
+        let ParsedRequest { depth, concerns } =
+            answer.map(|answer| answer.value.trimmed()).unwrap_or_else(|| ParsedRequest {
                 depth: match (says(&["thorough", "thoroughly"]), says(&["quick", "quickly"])) {
                     (true, _) => Depth::Thorough,
                     (_, true) => Depth::Quick,
@@ -104,7 +104,7 @@ impl Reasoning {
     }
 }
 
-impl Wishes {
+impl ParsedRequest {
     fn trimmed(self) -> Self {
         let concerns = self.concerns.iter().take(MAX_CONCERNS);
         Self { concerns: concerns.map(|it| clipped(it, MAX_CONCERN_CHARS)).collect(), ..self }
@@ -113,9 +113,9 @@ impl Wishes {
 
 impl Brief {
     /// The cases to examine, in order.
-    pub(super) fn order(&self, docket: &Docket) -> Vec<usize> {
+    pub(super) fn order(&self, queue: &ReviewQueue) -> Vec<usize> {
         let (mut first, rest): (Vec<_>, Vec<_>) =
-            (0..docket.cases.len()).partition(|at| self.target.contains(&docket.cases[*at].label));
+            (0..queue.cases.len()).partition(|at| self.target.contains(&queue.cases[*at].label));
         first.extend(rest.into_iter().filter(|_| !self.only));
         first
     }

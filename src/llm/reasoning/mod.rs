@@ -5,12 +5,12 @@
 
 mod argue;
 mod deep;
-mod docket;
 mod exploit;
 mod heuristic;
 mod intake;
 mod proposal;
 mod review;
+mod review_queue;
 mod summary;
 
 use std::collections::BTreeMap;
@@ -20,10 +20,10 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::argue::argue;
 pub(crate) use self::deep::DeepPlan;
-pub(crate) use self::docket::Docket;
 pub(crate) use self::intake::Brief;
 use self::proposal::Proposal;
 pub(crate) use self::review::Reviewed;
+pub(crate) use self::review_queue::ReviewQueue;
 pub(crate) use self::summary::Summary;
 use crate::base::source::Loss;
 use crate::base::status::{Outcome, Progress, Status};
@@ -84,14 +84,14 @@ pub(crate) fn not_requested() -> Status {
 impl Reasoning {
     pub(crate) async fn research(
         &self,
-        docket: &Docket<'_>,
+        queue: &ReviewQueue<'_>,
         brief: &Brief,
         progress: &Progress,
     ) -> Research {
         let limits = Limits { usd: self.budget.usd, ..Limits::default() };
         match &self.deep {
-            Some(plan) => deep::research(self, plan, docket, brief, progress).await,
-            None => heuristic::research(self, &limits, docket, brief, progress).await,
+            Some(plan) => deep::research(self, plan, queue, brief, progress).await,
+            None => heuristic::research(self, &limits, queue, brief, progress).await,
         }
     }
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::NAME;
-use super::docket::Case;
+use super::review_queue::Case;
 use crate::analysis::evidence::{Excerpt, Relation, locate};
 use crate::base::debate::{Motion, Packet, Premise, PremiseKind, Transcript};
 use crate::base::finding::{
@@ -170,8 +170,8 @@ impl Proposal {
         // No rule defines a fault of logic, so two at one place need not be the same.
         let is_alike = |result: &&Finding| result.class == *class && *class != Class::BusinessLogic;
         case.results.iter().copied().filter(is_alike).find(|result| {
-            let own = case.dossier.subject_of(result);
-            own == *subject || !case.dossier.accounts.contains_key(&own) && is_quoted(result)
+            let own = case.evidence.subject_of(result);
+            own == *subject || !case.evidence.accounts.contains_key(&own) && is_quoted(result)
         })
     }
 
@@ -186,7 +186,7 @@ impl Proposal {
             Class::ArbitraryCpi | Class::SysvarSpoofing => Some(Relation::AddressChecked),
             _ => None,
         };
-        let repeated = self.repeats(case).map(|result| case.dossier.subject_of(result));
+        let repeated = self.repeats(case).map(|result| case.evidence.subject_of(result));
         let missing = missing.filter(|_| repeated.is_none());
         let missing =
             missing.map(|it| Premise::new(PremiseKind::Lacks, subject, &it.to_string(), None));
@@ -208,9 +208,9 @@ impl Proposal {
     /// A test shows that something can happen, and not that it should not.
     pub(super) fn tested(&self, case: &Case, claim: &Finding) -> Option<(Motion, Packet)> {
         claim.reproduction.as_ref().filter(|it| it.outcome == Reproduced::Reproduced)?;
-        let packet = case.dossier.freeze(&[&case.results[..], &[claim]].concat()).ok()?;
+        let packet = case.evidence.freeze(&[&case.results[..], &[claim]].concat()).ok()?;
         let (subject, relation) =
-            (case.dossier.subject_of(claim), Relation::Reproduced.to_string());
+            (case.evidence.subject_of(claim), Relation::Reproduced.to_string());
         let premise = Premise::new(PremiseKind::Has, &subject, &relation, Some(claim.class.into()));
         Some((
             Motion { premises: vec![premise], needs_judgement: true, ..self.motion(case) },
@@ -233,7 +233,7 @@ impl Proposal {
         let premises: std::collections::BTreeSet<_> =
             premises.iter().map(Premise::to_string).collect();
         let role =
-            format!("{}/{subject}/{}", case.dossier.instruction, String::from_iter(premises));
+            format!("{}/{subject}/{}", case.evidence.instruction, String::from_iter(premises));
         let (verdict, detail) = match &debate {
             Some(debate) => (debate.ruling.verdict, debate.ruling.reason.clone()),
             None => (
@@ -250,18 +250,18 @@ impl Proposal {
         Finding {
             confidence: if verdict == Verdict::Supported { Level::Medium } else { Level::Low },
             verdict,
-            instruction: Some(case.dossier.instruction.clone()),
-            location: self.location.or_else(|| Some(case.dossier.location.clone())),
+            instruction: Some(case.evidence.instruction.clone()),
+            location: self.location.or_else(|| Some(case.evidence.location.clone())),
             description,
             fix,
             evidence: self.evidence.into_iter().chain([ruling]).collect(),
             review: Review {
                 by_model: true,
                 speculative: self.speculative.is_some(),
-                model_judgement: class == Class::BusinessLogic || case.dossier.contract.is_some(),
+                model_judgement: class == Class::BusinessLogic || case.evidence.contract.is_some(),
                 debates: debate.into_iter().collect(),
             },
-            ..Finding::unplaced(NAME, class, Some(case.dossier.program.clone()), &role, title)
+            ..Finding::unplaced(NAME, class, Some(case.evidence.program.clone()), &role, title)
                 .graded(impact, likelihood)
         }
     }

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::argue::argue;
 use super::deep::Stage;
-use super::docket::{Case, Docket};
 use super::exploit::Attacks;
 use super::intake::{Brief, Depth};
 use super::proposal::{Proposal, breaks_rule};
+use super::review_queue::{Case, ReviewQueue};
 use super::{NAME, Reasoning, Research};
 use crate::base::debate::{Leaning, Motion, Opened, Packet, Transcript};
 use crate::base::finding::{Evidence, Finding, Level, Stance, Verdict};
@@ -40,7 +40,7 @@ impl Reasoning {
     /// `shown` are the results that the user's policy does not hide. Only their leads are debated.
     pub(crate) async fn review(
         &self,
-        docket: &Docket<'_>,
+        queue: &ReviewQueue<'_>,
         brief: &Brief,
         research: &Research,
         results: &[Finding],
@@ -50,24 +50,24 @@ impl Reasoning {
         progress("verification");
         let verifies = self.runs(Stage::Verification);
         let Tested { mut findings, claims: tested, mut losses } =
-            self.test(docket, research, results, shown).await;
+            self.test(queue, research, results, shown).await;
         let debate = async |number: usize,
                             at: usize,
                             motion: Motion,
                             quote: &str,
                             packet: Option<&Packet>| {
-            let case = &docket.cases[at];
+            let case = &queue.cases[at];
             // A debate sends no source that the budget kept back.
             let chars = research.examined.get(&at).copied().unwrap_or_default();
-            let context = case.presented(&case.select(docket.sources, chars).sent)
-                + &section("quoted", quote);
+            let context =
+                case.presented(&case.select(queue.sources, chars).sent) + &section("quoted", quote);
             let sides = [number, number + 1].map(|turn| self.worker(Stage::Verification, turn));
             let transcript =
                 argue(&self.models, sides, packet.unwrap_or(&case.packet), &motion, &context).await;
             progress(&format!("verification: {} calls so far", self.models.usage().calls));
             transcript
         };
-        let wanted = brief.order(docket);
+        let wanted = brief.order(queue);
         let debates_leads =
             verifies && brief.depth != Depth::Quick && research.breakdown().is_none();
         let is_lead = |result: &&Finding| {
@@ -81,9 +81,9 @@ impl Reasoning {
             .filter(is_lead)
             .filter_map(|lead| {
                 let has_it =
-                    |at: &&usize| docket.cases[**at].results.iter().any(|it| is_same(it, lead));
+                    |at: &&usize| queue.cases[**at].results.iter().any(|it| is_same(it, lead));
                 let is_further = |at: &&usize| {
-                    lead.instruction.as_ref() != Some(&docket.cases[**at].dossier.instruction)
+                    lead.instruction.as_ref() != Some(&queue.cases[**at].evidence.instruction)
                 };
                 let is_unread = |at: &&usize| !research.examined.contains_key(at);
                 Some((
@@ -96,10 +96,10 @@ impl Reasoning {
             })
             .collect();
         let of_leads = leads.iter().enumerate().map(|(number, (lead, at))| {
-            debate(number, *at, lead_motion(lead, &docket.cases[*at]), "", None)
+            debate(number, *at, lead_motion(lead, &queue.cases[*at]), "", None)
         });
         let of_claims = research.proposals.iter().enumerate().map(async |(number, proposal)| {
-            let case = &docket.cases[proposal.case];
+            let case = &queue.cases[proposal.case];
             let run = tested.get(&number).and_then(|claim| proposal.tested(case, claim));
             let (motion, packet) = run.map_or_else(
                 || (proposal.motion(case), None),
@@ -125,11 +125,11 @@ impl Reasoning {
             join_all(of_claims.collect::<Vec<_>>())
         );
 
-        losses.splice(0..0, [&docket.losses[..], &research.losses].concat());
+        losses.splice(0..0, [&queue.losses[..], &research.losses].concat());
         let mut note_missed = |at: usize, transcript: &Transcript| {
             let missed = transcript.missed_turn().filter(|_| !self.models.is_dry_run());
             losses.extend(missed.map(|cause| {
-                docket.cases[at]
+                queue.cases[at]
                     .loss(&format!("had a debate in which a model missed its turn: {cause}"))
             }));
         };
@@ -140,7 +140,7 @@ impl Reasoning {
         let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
         for (number, (proposal, transcript)) in research.proposals.iter().zip(of_claims).enumerate()
         {
-            let case = &docket.cases[proposal.case];
+            let case = &queue.cases[proposal.case];
             transcript.iter().for_each(|transcript| note_missed(proposal.case, transcript));
             match (proposal.repeats(case), transcript) {
                 (Some(result), Some(transcript)) if is_sound(proposal, &transcript) => {
@@ -157,33 +157,33 @@ impl Reasoning {
             }
         }
         findings.extend(groups.into_values().map(fold));
-        let status = self.status(docket, research, [wanted.len(), leads.len()], losses);
+        let status = self.status(queue, research, [wanted.len(), leads.len()], losses);
         Reviewed { findings, status, stages: research.stages.clone() }
     }
 
     /// Runs Slither's results that are shown, and the models' own claims, as Foundry tests.
     async fn test(
         &self,
-        docket: &Docket<'_>,
+        queue: &ReviewQueue<'_>,
         research: &Research,
         results: &[Finding],
         shown: &[Finding],
     ) -> Tested {
         let mut tested =
             Tested { findings: results.to_vec(), claims: BTreeMap::new(), losses: Vec::new() };
-        let attacks = Attacks::new(self, docket).filter(|_| research.breakdown().is_none());
+        let attacks = Attacks::new(self, queue).filter(|_| research.breakdown().is_none());
         let Some(mut attacks) = attacks else { return tested };
         let is_worth_it = |finding: &Finding| {
             finding.impact > Level::Low && shown.iter().any(|it| is_same(it, finding))
         };
         for finding in tested.findings.iter_mut().filter(|it| is_worth_it(it)) {
             let case =
-                docket.cases.iter().find(|case| case.results.iter().any(|it| is_same(it, finding)));
+                queue.cases.iter().find(|case| case.results.iter().any(|it| is_same(it, finding)));
             let Some(case) = case else { continue };
             attacks.confirm(case, finding).await.into_iter().for_each(|run| finding.weigh(run));
         }
         for (number, proposal) in research.proposals.iter().enumerate() {
-            let case = &docket.cases[proposal.case];
+            let case = &queue.cases[proposal.case];
             if !proposal.is_dismissed
                 && proposal.speculative.is_none()
                 && proposal.repeats(case).is_none()
@@ -198,7 +198,7 @@ impl Reasoning {
 
     fn status(
         &self,
-        docket: &Docket,
+        queue: &ReviewQueue,
         research: &Research,
         [wanted, leads]: [usize; 2],
         mut losses: Vec<Loss>,
@@ -208,13 +208,13 @@ impl Reasoning {
             format!(
                 "{} of {} read",
                 research.examined.len(),
-                counted(docket.cases.len(), "instruction")
+                counted(queue.cases.len(), "instruction")
             ),
             counted(research.proposals.len(), "claim"),
             format!("{} debated", counted(leads, "lead")),
         ];
         parts.extend(
-            (wanted < docket.cases.len()).then(|| format!("the request asks for only {wanted}")),
+            (wanted < queue.cases.len()).then(|| format!("the request asks for only {wanted}")),
         );
         let is_unreviewed = !self.runs(Stage::Verification);
         parts.extend(
@@ -225,9 +225,7 @@ impl Reasoning {
         let (outcome, detail) = match research.breakdown() {
             Some(cause) => (Outcome::Failed, cause.to_owned()),
             _ if !losses.is_empty() || is_unreviewed => (Outcome::Degraded, parts.join("; ")),
-            _ if docket.cases.is_empty() => {
-                (Outcome::Skipped, "there is no instruction".to_owned())
-            }
+            _ if queue.cases.is_empty() => (Outcome::Skipped, "there is no instruction".to_owned()),
             _ => (Outcome::Ok, parts.join("; ")),
         };
         Status { losses, ..Status::new(NAME, outcome, detail) }
@@ -245,7 +243,7 @@ impl Reviewed {
 fn lead_motion(lead: &Finding, case: &Case) -> Motion {
     Motion {
         statement: format!("{}. {}", lead.title, lead.description),
-        premises: vec![breaks_rule(&case.dossier.subject_of(lead), lead.class)],
+        premises: vec![breaks_rule(&case.evidence.subject_of(lead), lead.class)],
         needs_judgement: true,
         alternatives: Vec::new(),
         speculative: None,

@@ -68,7 +68,7 @@ impl Reasoning {
             about: "the report".into(),
             input,
             worker,
-            desk: None,
+            files: None,
             limits: None,
         };
         let test = |Written { summary, .. }: &Written| {

@@ -21,7 +21,7 @@ use crate::base::text::digest;
 use crate::input::workspace::{is_url, repository_name};
 use crate::memory::{Changes, Memory, Text, links_in};
 use crate::system::net::AllowedHost;
-use crate::system::store::Held;
+use crate::system::store::StoredDocument;
 
 const FILES_IN_A_BATCH: usize = 64;
 const PAGES_AT_ONCE: usize = 8;
@@ -112,7 +112,7 @@ pub(crate) async fn ingest(
     sources.extend(links.iter().map(Url::to_string));
     follow(memory, &links, allowed, &mut result, progress).await?;
     // What failed this time keeps its old chunks. So does a file here that was ingested by itself.
-    let is_kept = |held: &Held| {
+    let is_kept = |held: &StoredDocument| {
         let file = Path::new(&held.source);
         sources.contains(&held.source)
             || result

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::files::{Contents, Listed};
 use super::formats::{Format, MAX_MIB, charset_in};
-use crate::system::net::{self, AllowedHost, Outside};
+use crate::system::net::{self, AllowedHost, WebClients};
 
 const AGENT: &str = "ares";
 const PAUSE: Duration = Duration::from_secs(1);
@@ -24,7 +24,7 @@ const MAX_ROBOTS_BYTES: usize = 512 << 10;
 const PRIVATE: &str = "it is a private or loopback address, which only --allow-host opens";
 
 pub(super) struct Crawler {
-    outside: Outside,
+    outside: WebClients,
     /// By origin.
     sites: Mutex<HashMap<String, Arc<Mutex<Known>>>>,
 }
@@ -56,7 +56,10 @@ pub(super) fn by_turns(links: &BTreeSet<Url>) -> Vec<&Url> {
 
 impl Crawler {
     pub(super) fn new(allowed: Vec<AllowedHost>) -> Result<Self> {
-        Ok(Self { outside: Outside::new(allowed, TIME_LIMIT, PRIVATE)?, sites: Mutex::default() })
+        Ok(Self {
+            outside: WebClients::new(allowed, TIME_LIMIT, PRIVATE)?,
+            sites: Mutex::default(),
+        })
     }
 
     pub(super) async fn fetch(&self, link: &Url) -> Result<Listed> {

@@ -1,6 +1,6 @@
 //! Charges for audits in credits: prepaid ones first, then on demand.
 
-mod book;
+mod account_ledger;
 mod payment;
 mod terms;
 #[cfg(test)]
@@ -11,7 +11,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use rust_decimal::Decimal;
 
-pub(crate) use self::book::Book;
+pub(crate) use self::account_ledger::AccountLedger;
 pub(crate) use self::payment::Endpoint;
 pub(crate) use self::terms::{MAX_CREDITS, OnDemand, Terms};
 use crate::base::bill::Bill;
@@ -31,17 +31,17 @@ pub(crate) struct Unpaid(pub String);
 
 impl Billing {
     /// An error if the ledger cannot be read, or does not add up.
-    pub(crate) async fn book(&self, account: &str) -> Result<Book> {
+    pub(crate) async fn ledger(&self, account: &str) -> Result<AccountLedger> {
         let entries = self.store.ledger(account).await.context("the ledger cannot be read")?;
-        Book::new(account, entries).with_context(|| {
+        AccountLedger::new(account, entries).with_context(|| {
             format!("the ledger in {} is damaged; restore it from a backup", self.store.name)
         })
     }
 
     /// The book, with the credits of the plan in it.
-    pub(crate) async fn open_book(&self, account: &str) -> Result<Book> {
-        self.write(account, |book| {
-            let of_plan = book.entries.iter().filter(|entry| entry.kind == EntryKind::Plan);
+    pub(crate) async fn open_ledger(&self, account: &str) -> Result<AccountLedger> {
+        self.write(account, |ledger| {
+            let of_plan = ledger.entries.iter().filter(|entry| entry.kind == EntryKind::Plan);
             let prepaid = self.terms.plan_credits - of_plan.map(|entry| entry.prepaid).sum::<i64>();
             Ok((prepaid > 0).then(|| Entry { kind: EntryKind::Plan, prepaid, ..Entry::default() }))
         })
@@ -50,15 +50,20 @@ impl Billing {
 
     /// Why the account could not pay even the least charge.
     pub(crate) async fn shortage(&self, account: &str) -> Result<Option<String>> {
-        let book = self.open_book(account).await?;
-        Ok(self.terms.split(&book, self.terms.min_charge).err().map(|Unpaid(why)| why))
+        let ledger = self.open_ledger(account).await?;
+        Ok(self.terms.split(&ledger, self.terms.min_charge).err().map(|Unpaid(why)| why))
     }
 
-    pub(crate) async fn grant(&self, account: &str, prepaid: i64, note: &str) -> Result<Book> {
-        self.open_book(account).await?;
-        self.write(account, |book| {
+    pub(crate) async fn grant(
+        &self,
+        account: &str,
+        prepaid: i64,
+        note: &str,
+    ) -> Result<AccountLedger> {
+        self.open_ledger(account).await?;
+        self.write(account, |ledger| {
             ensure!(
-                (1..=MAX_CREDITS - book.balance()).contains(&prepaid),
+                (1..=MAX_CREDITS - ledger.balance()).contains(&prepaid),
                 "give from 1 to {MAX_CREDITS} credits in all"
             );
             Ok(Some(Entry {
@@ -80,15 +85,15 @@ impl Billing {
         cost: Decimal,
         has_report: bool,
     ) -> Result<Bill> {
-        self.open_book(account).await?;
-        let charged = self.write(account, |book| {
-            let earlier = book.bill(Some(run));
+        self.open_ledger(account).await?;
+        let charged = self.write(account, |ledger| {
+            let earlier = ledger.bill(Some(run));
             let credits = (self.terms.credits_for(cost) - earlier.credits).max(0);
             // With nothing to withhold, the account gives what it has.
             let credits =
-                if has_report { credits } else { credits.min(self.terms.available(book)) };
+                if has_report { credits } else { credits.min(self.terms.available(ledger)) };
             let cost_usd = (cost - earlier.cost_usd).max(Decimal::ZERO);
-            let (prepaid, on_demand) = self.terms.split(book, credits)?;
+            let (prepaid, on_demand) = self.terms.split(ledger, credits)?;
             Ok((credits > 0 || !cost_usd.is_zero()).then(|| Entry {
                 kind: EntryKind::Charge,
                 run: Some(run.to_owned()),
@@ -99,12 +104,13 @@ impl Billing {
                 ..Entry::default()
             }))
         });
-        let mut book = charged.await?;
+        let mut ledger = charged.await?;
         // Each charge is paid under a key of its own, so that a repeat of the request pays nothing twice.
-        while let Some(owed) = book.first_unsettled(run).cloned() {
+        while let Some(owed) = ledger.first_unsettled(run).cloned() {
             let note = self.settle(&owed).await?;
-            let settled = self.write(account, |book| {
-                let is_owed = book.first_unsettled(run).is_some_and(|it| it.number == owed.number);
+            let settled = self.write(account, |ledger| {
+                let is_owed =
+                    ledger.first_unsettled(run).is_some_and(|it| it.number == owed.number);
                 let (run, note) = (owed.run.clone(), note.clone());
                 Ok(is_owed.then(|| Entry {
                     kind: EntryKind::Settlement,
@@ -114,9 +120,9 @@ impl Billing {
                     ..Entry::default()
                 }))
             });
-            book = settled.await?;
+            ledger = settled.await?;
         }
-        Ok(book.bill(Some(run)))
+        Ok(ledger.bill(Some(run)))
     }
 
     /// Gives the note for the ledger.
@@ -140,15 +146,15 @@ impl Billing {
     async fn write(
         &self,
         account: &str,
-        decide: impl Fn(&Book) -> Result<Option<Entry>>,
-    ) -> Result<Book> {
+        decide: impl Fn(&AccountLedger) -> Result<Option<Entry>>,
+    ) -> Result<AccountLedger> {
         loop {
-            let mut book = self.book(account).await?;
-            let Some(change) = decide(&book)? else { return Ok(book) };
-            let entry = book.next(Entry { at: (self.clock)(), ..change });
+            let mut ledger = self.ledger(account).await?;
+            let Some(change) = decide(&ledger)? else { return Ok(ledger) };
+            let entry = ledger.next(Entry { at: (self.clock)(), ..change });
             if self.store.append(&entry).await.context("the ledger cannot be written")? {
-                book.entries.push(entry);
-                return Ok(book);
+                ledger.entries.push(entry);
+                return Ok(ledger);
             }
         }
     }

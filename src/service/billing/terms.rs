@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use super::{Book, Endpoint, Unpaid};
+use super::{AccountLedger, Endpoint, Unpaid};
 use crate::base::text::counted;
 
 /// Far above any real balance, and far below where sums would overflow.
@@ -39,20 +39,20 @@ impl Terms {
     }
 
     /// The most that could be charged now.
-    pub(super) fn available(&self, book: &Book) -> i64 {
+    pub(super) fn available(&self, ledger: &AccountLedger) -> i64 {
         let can_settle = self.on_demand.endpoint.is_some() || self.on_demand.settles_locally;
-        book.balance() + if can_settle { self.left_on_demand(book) } else { 0 }
+        ledger.balance() + if can_settle { self.left_on_demand(ledger) } else { 0 }
     }
 
-    fn left_on_demand(&self, book: &Book) -> i64 {
-        (self.on_demand.limit - book.bill(None).on_demand).max(0)
+    fn left_on_demand(&self, ledger: &AccountLedger) -> i64 {
+        (self.on_demand.limit - ledger.bill(None).on_demand).max(0)
     }
 
     /// Into prepaid and on-demand credits.
-    pub(super) fn split(&self, book: &Book, credits: i64) -> Result<(i64, i64), Unpaid> {
+    pub(super) fn split(&self, ledger: &AccountLedger, credits: i64) -> Result<(i64, i64), Unpaid> {
         let (prepaid, OnDemand { limit, endpoint, settles_locally }) =
-            (credits.min(book.balance()), &self.on_demand);
-        let (on_demand, left) = (credits - prepaid, self.left_on_demand(book));
+            (credits.min(ledger.balance()), &self.on_demand);
+        let (on_demand, left) = (credits - prepaid, self.left_on_demand(ledger));
         let more = match () {
             () if on_demand == 0 => return Ok((prepaid, 0)),
             () if *limit == 0 => String::new(),
@@ -65,8 +65,8 @@ impl Terms {
         let needed = counted(credits as usize, "credit");
         Err(Unpaid(format!(
             "the account `{}` needs {needed}, and has {} prepaid{more}",
-            book.account,
-            book.balance()
+            ledger.account,
+            ledger.balance()
         )))
     }
 }

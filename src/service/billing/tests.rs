@@ -66,14 +66,14 @@ async fn at_once(steps: Vec<Step>, limit: i64) -> Result<(), TestCaseError> {
             (_, Err(error)) => prop_assert!(error.is::<Unpaid>(), "{error:#}"),
         }
     }
-    let book = open().await.book("shop").await.unwrap();
-    let all = book.bill(None);
-    prop_assert!(book.entries.iter().all(|it| it.balance >= 0 && it.on_demand_total <= limit));
+    let ledger = open().await.ledger("shop").await.unwrap();
+    let all = ledger.bill(None);
+    prop_assert!(ledger.entries.iter().all(|it| it.balance >= 0 && it.on_demand_total <= limit));
     prop_assert_eq!((all.balance + all.prepaid, all.unsettled), (granted, 0));
     let due = |cost: &i64| terms(limit).credits_for(Decimal::new(*cost, 4));
     prop_assert_eq!(all.credits, paid.values().map(due).sum::<i64>());
     for (run, cost) in &paid {
-        let bill = book.bill(Some(&run.to_string()));
+        let bill = ledger.bill(Some(&run.to_string()));
         prop_assert_eq!((bill.credits, bill.cost_usd), (due(cost), Decimal::new(*cost, 4)));
         prop_assert!(bill.margin_usd >= bill.cost_usd * terms(limit).min_margin);
     }

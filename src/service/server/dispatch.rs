@@ -10,15 +10,15 @@ use futures::future::try_join_all;
 use tokio::sync::Semaphore;
 
 use super::Service;
-use super::calls::Relay;
-use super::work::Ticket;
+use super::calls::CallRouter;
+use super::work::Attempt;
 
 const SWEEP: Duration = Duration::from_secs(20);
 
 #[async_trait]
 pub(super) trait Starter: Send + Sync {
     /// Does nothing if the attempt is under way.
-    async fn start(&self, ticket: Ticket) -> Result<()>;
+    async fn start(&self, attempt: Attempt) -> Result<()>;
 }
 
 pub(super) struct Dispatcher {
@@ -27,9 +27,9 @@ pub(super) struct Dispatcher {
 }
 
 struct InProcess {
-    relay: Relay,
+    router: CallRouter,
     slots: Semaphore,
-    started: Mutex<HashSet<Ticket>>,
+    started: Mutex<HashSet<Attempt>>,
 }
 
 impl Dispatcher {
@@ -41,9 +41,9 @@ impl Dispatcher {
                 service,
             });
         }
-        let relay = Relay { service: service.clone(), caller: Arc::new(service.clone()) };
+        let router = CallRouter { service: service.clone(), caller: Arc::new(service.clone()) };
         let starter = InProcess {
-            relay,
+            router,
             slots: Semaphore::new(service.limits.phases),
             started: Mutex::default(),
         };
@@ -51,9 +51,9 @@ impl Dispatcher {
     }
 
     /// An audit that cannot be started now stays queued, and the next sweep finds it.
-    pub(super) async fn start(&self, ticket: Ticket) {
-        let audit = ticket.audit.clone();
-        if let Err(error) = self.starter.start(ticket).await {
+    pub(super) async fn start(&self, attempt: Attempt) {
+        let audit = attempt.audit.clone();
+        if let Err(error) = self.starter.start(attempt).await {
             tracing::warn!(audit, "the audit was not started yet: {error:#}");
         }
     }
@@ -76,19 +76,19 @@ impl Dispatcher {
 
 #[async_trait]
 impl Starter for Arc<InProcess> {
-    async fn start(&self, ticket: Ticket) -> Result<()> {
-        if self.started().insert(ticket.clone()) {
+    async fn start(&self, attempt: Attempt) -> Result<()> {
+        if self.started().insert(attempt.clone()) {
             let this = self.clone();
             tokio::spawn(async move {
                 // A panic must not keep the audit from being started again.
-                let outcome = tokio::spawn(this.clone().run(ticket.clone())).await;
+                let outcome = tokio::spawn(this.clone().run(attempt.clone())).await;
                 if let Err(error) = outcome.unwrap_or_else(|panic| Err(panic.into())) {
                     tracing::warn!(
-                        audit = ticket.audit,
+                        audit = attempt.audit,
                         "the audit was interrupted, and will go on: {error:#}"
                     );
                 }
-                this.started().remove(&ticket);
+                this.started().remove(&attempt);
             });
         }
         Ok(())
@@ -96,19 +96,19 @@ impl Starter for Arc<InProcess> {
 }
 
 impl InProcess {
-    fn started(&self) -> std::sync::MutexGuard<'_, HashSet<Ticket>> {
+    fn started(&self) -> std::sync::MutexGuard<'_, HashSet<Attempt>> {
         self.started.lock().expect("no panic holds this lock")
     }
 
-    async fn run(self: Arc<Self>, ticket: Ticket) -> Result<()> {
-        let (_slot, Relay { service, .. }) = (self.slots.acquire().await?, &self.relay);
-        for wave in service.begin(&ticket, &self.relay).await? {
+    async fn run(self: Arc<Self>, attempt: Attempt) -> Result<()> {
+        let (_slot, CallRouter { service, .. }) = (self.slots.acquire().await?, &self.router);
+        for wave in service.begin(&attempt, &self.router).await? {
             let phases =
-                wave.into_iter().map(|phase| service.run_phase(&ticket, phase, &self.relay));
+                wave.into_iter().map(|phase| service.run_phase(&attempt, phase, &self.router));
             if try_join_all(phases).await?.contains(&false) {
                 return Ok(());
             }
         }
-        service.finish(&ticket, &self.relay).await
+        service.finish(&attempt, &self.router).await
     }
 }

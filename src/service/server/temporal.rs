@@ -24,10 +24,10 @@ use temporalio_sdk::{
     ActivityOptions, Runtime, Worker, WorkerOptions, WorkflowContext, WorkflowResult,
 };
 
-use super::calls::{Caller, Order, Outcome, Relay};
+use super::calls::{CallId, CallRouter, Caller, Outcome};
 use super::dispatch::Starter;
 use super::record::VERSION;
-use super::work::Ticket;
+use super::work::Attempt;
 use super::{Service, told_to_end};
 
 /// A worker that is silent for so long counts as lost, and its activities go to another.
@@ -40,7 +40,7 @@ const WORKFLOW_SLOTS: usize = 16;
 #[derive(Clone)]
 pub(super) struct Cluster(Client);
 
-struct Activities(Relay);
+struct Activities(CallRouter);
 
 #[workflow]
 #[derive(Default)]
@@ -53,10 +53,10 @@ struct CallWorkflow;
 #[workflow_methods]
 impl AuditWorkflow {
     #[run]
-    async fn run(ctx: &mut WorkflowContext<Self>, ticket: Ticket) -> WorkflowResult<()> {
-        for wave in ctx.execute_activity(Activities::begin, ticket.clone(), patiently()).await? {
+    async fn run(ctx: &mut WorkflowContext<Self>, attempt: Attempt) -> WorkflowResult<()> {
+        for wave in ctx.execute_activity(Activities::begin, attempt.clone(), patiently()).await? {
             let phases = wave.into_iter().map(|phase| {
-                ctx.execute_activity(Activities::phase, (ticket.clone(), phase), patiently())
+                ctx.execute_activity(Activities::phase, (attempt.clone(), phase), patiently())
             });
             for goes_on in join_all(phases).await {
                 if !goes_on? {
@@ -64,15 +64,15 @@ impl AuditWorkflow {
                 }
             }
         }
-        Ok(ctx.execute_activity(Activities::finish, ticket, patiently()).await?)
+        Ok(ctx.execute_activity(Activities::finish, attempt, patiently()).await?)
     }
 }
 
 #[workflow_methods]
 impl CallWorkflow {
     #[run]
-    async fn run(ctx: &mut WorkflowContext<Self>, order: Order) -> WorkflowResult<Outcome> {
-        Ok(ctx.execute_activity(Activities::call, order, patiently()).await?)
+    async fn run(ctx: &mut WorkflowContext<Self>, call_id: CallId) -> WorkflowResult<Outcome> {
+        Ok(ctx.execute_activity(Activities::call, call_id, patiently()).await?)
     }
 }
 
@@ -82,16 +82,16 @@ impl Activities {
     async fn begin(
         self: Arc<Self>,
         ctx: ActivityContext,
-        ticket: Ticket,
+        attempt: Attempt,
     ) -> Result<Vec<Vec<usize>>, ActivityError> {
-        beating(&ctx, self.0.service.begin(&ticket, &self.0)).await
+        beating(&ctx, self.0.service.begin(&attempt, &self.0)).await
     }
 
     #[activity]
     async fn phase(
         self: Arc<Self>,
         ctx: ActivityContext,
-        step: (Ticket, usize),
+        step: (Attempt, usize),
     ) -> Result<bool, ActivityError> {
         beating(&ctx, self.0.service.run_phase(&step.0, step.1, &self.0)).await
     }
@@ -100,18 +100,18 @@ impl Activities {
     async fn finish(
         self: Arc<Self>,
         ctx: ActivityContext,
-        ticket: Ticket,
+        attempt: Attempt,
     ) -> Result<(), ActivityError> {
-        beating(&ctx, self.0.service.finish(&ticket, &self.0)).await
+        beating(&ctx, self.0.service.finish(&attempt, &self.0)).await
     }
 
     #[activity]
     async fn call(
         self: Arc<Self>,
         ctx: ActivityContext,
-        order: Order,
+        call_id: CallId,
     ) -> Result<Outcome, ActivityError> {
-        beating(&ctx, self.0.service.make_call(&order)).await
+        beating(&ctx, self.0.service.make_call(&call_id)).await
     }
 }
 
@@ -157,25 +157,29 @@ fn once(of: &str, id: String) -> WorkflowStartOptions {
 
 #[async_trait]
 impl Starter for Cluster {
-    async fn start(&self, ticket: Ticket) -> Result<()> {
-        let options = once("audits", format!("audit-{}-{}", ticket.audit, ticket.attempt));
-        Ok(self.0.start_workflow(AuditWorkflow::run, ticket, options).await.map(drop)?)
+    async fn start(&self, attempt: Attempt) -> Result<()> {
+        let options = once("audits", format!("audit-{}-{}", attempt.audit, attempt.attempt));
+        Ok(self.0.start_workflow(AuditWorkflow::run, attempt, options).await.map(drop)?)
     }
 }
 
 #[async_trait]
 impl Caller for Cluster {
     /// Waits for Temporal, lest its outage count as the model's.
-    async fn call(&self, order: Order) -> Result<Outcome> {
+    async fn call(&self, call_id: CallId) -> Result<Outcome> {
         loop {
-            let options = once("calls", format!("call-{}-{}", order.ticket.audit, order.digest));
+            let options =
+                once("calls", format!("call-{}-{}", call_id.attempt.audit, call_id.digest));
             let call = async {
-                let run = self.0.start_workflow(CallWorkflow::run, order.clone(), options).await?;
+                let run =
+                    self.0.start_workflow(CallWorkflow::run, call_id.clone(), options).await?;
                 anyhow::Ok(run.get_result(Default::default()).await?)
             };
             match call.await {
                 Ok(outcome) => return Ok(outcome),
-                Err(error) => tracing::warn!(audit = order.ticket.audit, "a call waits: {error}"),
+                Err(error) => {
+                    tracing::warn!(audit = call_id.attempt.audit, "a call waits: {error}")
+                }
             }
             tokio::time::sleep(HEARTBEAT).await;
         }
@@ -198,7 +202,7 @@ pub(super) async fn connect(service: &Service) -> Result<Cluster> {
 pub(super) async fn work(service: Arc<Service>) -> Result<()> {
     let (runtime, cluster) =
         (Runtime::from_current_tokio(Default::default())?, connect(&service).await?);
-    let relay = Relay { service: service.clone(), caller: Arc::new(cluster.clone()) };
+    let router = CallRouter { service: service.clone(), caller: Arc::new(cluster.clone()) };
     let worker = |of: &str, activities: usize| {
         let slots = FixedSizeSlotSupplier::new;
         let tuner = TunerHolder::builder()
@@ -216,7 +220,7 @@ pub(super) async fn work(service: Arc<Service>) -> Result<()> {
         anyhow::Ok(Worker::new(
             &runtime,
             cluster.0.clone(),
-            options.register_activities(Activities(relay.clone())).build(),
+            options.register_activities(Activities(router.clone())).build(),
         )?)
     };
     let (mut audits, mut calls) = (

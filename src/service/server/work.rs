@@ -11,7 +11,7 @@ use serde_json::json;
 use strum::IntoEnumIterator;
 
 use super::archive::Files;
-use super::calls::{self, Relay};
+use super::calls::{self, CallRouter};
 use super::intake::UNPACKING;
 use super::record::{Record, VERSION};
 use super::{Service, objects};
@@ -20,9 +20,9 @@ use crate::audit::pipeline::{self, Proving, Request, Steps};
 use crate::audit::report::Format;
 use crate::base::finding::{Severity, Verdict};
 use crate::base::policy::Policy;
-use crate::input::chain::Survey;
+use crate::input::chain::DeploymentReader;
 use crate::input::workspace::{Origin, Snapshot, Target};
-use crate::llm::client::{Courier, Models, Usage};
+use crate::llm::client::{Models, Transport, Usage};
 use crate::llm::reasoning::{DeepPlan, Reasoning};
 use crate::memory::system_clock;
 use crate::service::billing::Unpaid;
@@ -43,7 +43,7 @@ pub(super) const REPORTS: [(&str, Format, &str); 5] = [
 
 /// One attempt at one audit. A step of an attempt that is over does nothing.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Ticket {
+pub(super) struct Attempt {
     pub audit: String,
     pub attempt: i64,
 }
@@ -54,7 +54,7 @@ struct Prepared {
     _source: Option<Snapshot>,
 }
 
-impl From<&Audit> for Ticket {
+impl From<&Audit> for Attempt {
     fn from(audit: &Audit) -> Self {
         Self { audit: audit.id.clone(), attempt: audit.attempt }
     }
@@ -62,8 +62,12 @@ impl From<&Audit> for Ticket {
 
 impl Service {
     /// Gives the phases in waves, or none if the attempt is over.
-    pub(super) async fn begin(&self, ticket: &Ticket, relay: &Relay) -> Result<Vec<Vec<usize>>> {
-        let Some(audit) = self.active(ticket).await? else { return Ok(Vec::new()) };
+    pub(super) async fn begin(
+        &self,
+        attempt: &Attempt,
+        router: &CallRouter,
+    ) -> Result<Vec<Vec<usize>>> {
+        let Some(audit) = self.active(attempt).await? else { return Ok(Vec::new()) };
         let mut record = Record::read(self, &audit.id).await?;
         // The outputs of another release's phases may have another form. Its replies still serve.
         let is_afresh = record.ares_version != VERSION;
@@ -73,10 +77,11 @@ impl Service {
                 Err(error) => return self.fail(audit, &error).await.map(|()| Vec::new()),
             }
         }
-        let steps = match self.prepare(&record, relay.courier(ticket, 0), Usage::default()).await? {
-            Ok(prepared) => prepared.steps,
-            Err(error) => return self.fail(audit, &error).await.map(|()| Vec::new()),
-        };
+        let steps =
+            match self.prepare(&record, router.transport(attempt, 0), Usage::default()).await? {
+                Ok(prepared) => prepared.steps,
+                Err(error) => return self.fail(audit, &error).await.map(|()| Vec::new()),
+            };
         let mut batch = Batch::default();
         batch.plan_audit(&audit.id, audit.attempt, &steps.names(), is_afresh);
         self.store.write(batch).await?;
@@ -89,11 +94,11 @@ impl Service {
     /// False if the attempt is over.
     pub(super) async fn run_phase(
         &self,
-        ticket: &Ticket,
+        attempt: &Attempt,
         position: usize,
-        relay: &Relay,
+        router: &CallRouter,
     ) -> Result<bool> {
-        let Some(audit) = self.active(ticket).await? else { return Ok(false) };
+        let Some(audit) = self.active(attempt).await? else { return Ok(false) };
         let phases = self.store.phases_of(&[&audit.id]).await?;
         let phase = phases.get(position).context("the audit has no such phase")?;
         if phase.ended_at.is_some() {
@@ -108,11 +113,11 @@ impl Service {
         }
         self.note(|batch| batch.start_phase(&audit.id, position, system_clock())).await?;
         let output = tokio::select! {
-            output = self.output_of(ticket, position, relay) => output?,
-            () = self.until_over(ticket) => return Ok(false),
+            output = self.output_of(attempt, position, router) => output?,
+            () = self.until_over(attempt) => return Ok(false),
         };
         // Its calls may have been refused since a stop.
-        if self.active(ticket).await?.is_none() {
+        if self.active(attempt).await?.is_none() {
             return Ok(false);
         }
         match output {
@@ -129,13 +134,14 @@ impl Service {
     }
 
     /// Stores the report in each format, so that a later release can serve it, and charges for it.
-    pub(super) async fn finish(&self, ticket: &Ticket, relay: &Relay) -> Result<()> {
-        let Some(audit) = self.active(ticket).await? else { return Ok(()) };
+    pub(super) async fn finish(&self, attempt: &Attempt, router: &CallRouter) -> Result<()> {
+        let Some(audit) = self.active(attempt).await? else { return Ok(()) };
         let record = Record::read(self, &audit.id).await?;
-        let steps = match self.prepare(&record, relay.courier(ticket, 0), Usage::default()).await? {
-            Ok(prepared) => prepared.steps,
-            Err(error) => return self.fail(audit, &error).await,
-        };
+        let steps =
+            match self.prepare(&record, router.transport(attempt, 0), Usage::default()).await? {
+                Ok(prepared) => prepared.steps,
+                Err(error) => return self.fail(audit, &error).await,
+            };
         let results = self.outputs(&audit.id, steps.results()).await?;
         let render = move || {
             let pipeline::Audit { report, sources } = Steps::audit(results)?;
@@ -211,15 +217,15 @@ impl Service {
         self.store.write(batch).await
     }
 
-    pub(super) async fn active(&self, ticket: &Ticket) -> Result<Option<Audit>> {
-        let audit = self.store.audit(&ticket.audit).await?;
-        Ok(audit.filter(|it| it.attempt == ticket.attempt && it.state.is_active()))
+    pub(super) async fn active(&self, attempt: &Attempt) -> Result<Option<Audit>> {
+        let audit = self.store.audit(&attempt.audit).await?;
+        Ok(audit.filter(|it| it.attempt == attempt.attempt && it.state.is_active()))
     }
 
-    async fn until_over(&self, ticket: &Ticket) {
+    async fn until_over(&self, attempt: &Attempt) {
         loop {
             tokio::time::sleep(STOP_POLL).await;
-            if matches!(self.active(ticket).await, Ok(None)) {
+            if matches!(self.active(attempt).await, Ok(None)) {
                 return;
             }
         }
@@ -234,21 +240,22 @@ impl Service {
     /// The inner error is the audit's own.
     async fn output_of(
         &self,
-        ticket: &Ticket,
+        attempt: &Attempt,
         position: usize,
-        relay: &Relay,
+        router: &CallRouter,
     ) -> Result<Result<Vec<u8>>> {
         let (record, spent) = (
-            Record::read(self, &ticket.audit).await?,
-            self.store.spent_by(&[&ticket.audit]).await?,
+            Record::read(self, &attempt.audit).await?,
+            self.store.spent_by(&[&attempt.audit]).await?,
         );
         // This phase counts its own calls as it makes them, or finds their replies.
         let used = calls::usage(spent.iter().filter(|it| it.phase < position));
-        let prepared = match self.prepare(&record, relay.courier(ticket, position), used).await? {
-            Ok(prepared) => prepared,
-            Err(error) => return Ok(Err(error)),
-        };
-        let inputs = self.outputs(&ticket.audit, prepared.steps.inputs(position)).await?;
+        let prepared =
+            match self.prepare(&record, router.transport(attempt, position), used).await? {
+                Ok(prepared) => prepared,
+                Err(error) => return Ok(Err(error)),
+            };
+        let inputs = self.outputs(&attempt.audit, prepared.steps.inputs(position)).await?;
         let output = prepared.steps.run(position, inputs).await;
         Ok(output
             .map(|bytes| self.operator.secrets().scrub(&String::from_utf8_lossy(&bytes)).into()))
@@ -258,7 +265,7 @@ impl Service {
     async fn prepare(
         &self,
         record: &Record,
-        courier: Box<dyn Courier>,
+        transport: Box<dyn Transport>,
         used: Usage,
     ) -> Result<Result<Prepared>> {
         let mut source = None;
@@ -276,7 +283,7 @@ impl Service {
                 Err(error) => return Ok(Err(error)),
             }
         }
-        let request = self.request(record, source.as_ref(), courier, used);
+        let request = self.request(record, source.as_ref(), transport, used);
         Ok(request.map(|request| Prepared { steps: Steps::new(request), _source: source }))
     }
 
@@ -285,7 +292,7 @@ impl Service {
         &self,
         record: &Record,
         source: Option<&Snapshot>,
-        courier: Box<dyn Courier>,
+        transport: Box<dyn Transport>,
         used: Usage,
     ) -> Result<Request> {
         let Record { options, source: pinned, models, .. } = record;
@@ -302,9 +309,9 @@ impl Service {
             .filter(|_| options.allow_build)
             .map(|it| self.operator.foundry(it))
             .transpose()?;
-        let survey = |program| {
+        let deployment_reader = |program| {
             anyhow::Ok(
-                Survey::new(
+                DeploymentReader::new(
                     program,
                     None,
                     None,
@@ -319,7 +326,7 @@ impl Service {
                 (recorded.names.clone(), recorded.max_tokens, recorded.max_turns);
             anyhow::Ok(Arc::new(Reasoning {
                 models: Models::new(settings, recorded.prompts.clone(), false)?
-                    .through(courier, used)
+                    .through(transport, used)
                     .into(),
                 budget: recorded.budget,
                 request: options.request.clone().filter(|text| !text.trim().is_empty()),
@@ -342,7 +349,7 @@ impl Service {
             policy,
             proving: options.prove.then(Proving::default),
             reasoning: reasoning.transpose()?,
-            survey: pinned.program.map(survey).transpose()?,
+            deployment_reader: pinned.program.map(deployment_reader).transpose()?,
             foundry,
             ..Request::default()
         })

@@ -1,6 +1,6 @@
 //! What a run has finished so far, in a folder of its own. It holds source, so it never leaves the machine.
 
-mod shelf;
+mod json_dir;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use self::shelf::Shelf;
+pub(crate) use self::json_dir::JsonDir;
 use crate::base::text::digest;
 use crate::system::net::Secrets;
 
@@ -36,7 +36,7 @@ pub(crate) struct Runs(pub PathBuf);
 #[derive(Debug)]
 pub(crate) struct Checkpoints {
     pub id: String,
-    shelf: Shelf,
+    dir: JsonDir,
     secrets: Secrets,
     is_resumed: bool,
     /// The system frees it however the process ends.
@@ -45,7 +45,7 @@ pub(crate) struct Checkpoints {
 
 /// What a run's folder says of it.
 #[derive(Debug, Default, Serialize)]
-pub(crate) struct Traces {
+pub(crate) struct RunProgress {
     #[serde(skip)]
     pub is_running: bool,
     /// Those that finished, in that order.
@@ -81,9 +81,9 @@ impl Runs {
         let folder = self.folder_of(id).with_context(|| {
             format!("run `{id}` has no checkpoints on this machine; `ares runs` lists the runs")
         })?;
-        let shelf = Shelf::new(folder);
-        let file = shelf.file(MANIFEST);
-        let manifest = shelf.get(MANIFEST);
+        let dir = JsonDir::new(folder);
+        let file = dir.file(MANIFEST);
+        let manifest = dir.get(MANIFEST);
         let Manifest { ares_run, options } = manifest
             .with_context(|| format!("`{}` is damaged; start a new audit", file.display()))?;
         ensure!(ares_run <= VERSION, "a newer ares wrote `{}`, so upgrade ares", file.display());
@@ -93,14 +93,14 @@ impl Runs {
     pub(crate) fn resume(&self, id: &str, options: Value, secrets: Secrets) -> Result<Checkpoints> {
         let opened = Checkpoints::open(id, self.0.join(id), secrets, true);
         let checkpoints = opened.with_context(|| format!("cannot resume run {id}"))?;
-        let has_begun = self.traces_of(id).is_some_and(|traces| !traces.phases.is_empty());
+        let has_begun = self.progress_of(id).is_some_and(|progress| !progress.phases.is_empty());
         ensure!(
             !has_begun || checkpoints.earlier::<String>(SOURCE).is_some(),
             "`{}` is damaged, so the source cannot be compared; start a new audit",
-            checkpoints.shelf.file(SOURCE).display()
+            checkpoints.dir.file(SOURCE).display()
         );
         checkpoints.put(MANIFEST, &Manifest { ares_run: VERSION, options });
-        let _ = fs::remove_file(checkpoints.shelf.file(COMPLETE));
+        let _ = fs::remove_file(checkpoints.dir.file(COMPLETE));
         Ok(checkpoints)
     }
 
@@ -109,14 +109,14 @@ impl Runs {
         names.filter_map(|entry| entry.file_name().into_string().ok()).collect()
     }
 
-    pub(crate) fn traces_of(&self, id: &str) -> Option<Traces> {
+    pub(crate) fn progress_of(&self, id: &str) -> Option<RunProgress> {
         let folder = self.folder_of(id)?;
         let mut files: Vec<_> = fs::read_dir(&folder).ok()?.flatten().collect();
         files.sort_by_cached_key(|file| file.metadata().and_then(|it| it.modified()).ok());
         let names: Vec<_> =
             files.iter().filter_map(|file| file.file_name().into_string().ok()).collect();
         let phases = names.iter().filter_map(|name| name.strip_prefix(PHASE)?.split('.').next());
-        Some(Traces {
+        Some(RunProgress {
             is_running: is_held(&folder),
             phases: phases
                 .map(str::to_owned)
@@ -136,7 +136,7 @@ impl Runs {
         let (mut folders, mut complete): (Vec<_>, _) = (aged.collect(), 0);
         folders.sort();
         for (age, folder) in folders {
-            let is_complete = Shelf::new(folder.clone()).file(COMPLETE).exists();
+            let is_complete = JsonDir::new(folder.clone()).file(COMPLETE).exists();
             complete += usize::from(is_complete);
             if (age > KEPT_FOR || is_complete && complete > KEPT_COMPLETE) && !is_held(&folder) {
                 let _ = fs::remove_dir_all(folder);
@@ -156,8 +156,8 @@ impl Checkpoints {
         for _ in 0..LOCK_TRIES {
             match lock.try_lock() {
                 Ok(()) => {
-                    let shelf = Shelf::new(folder);
-                    return Ok(Self { id: id.to_owned(), shelf, secrets, is_resumed, _lock: lock });
+                    let dir = JsonDir::new(folder);
+                    return Ok(Self { id: id.to_owned(), dir, secrets, is_resumed, _lock: lock });
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_PAUSE),
                 Err(TryLockError::Error(error)) => return Err(error.into()),
@@ -184,8 +184,7 @@ impl Checkpoints {
         name: &str,
         stamp: &str,
     ) -> Option<(T, String)> {
-        let text =
-            self.is_resumed.then(|| self.shelf.text(&format!("{PHASE}{name}.{stamp}")))??;
+        let text = self.is_resumed.then(|| self.dir.text(&format!("{PHASE}{name}.{stamp}")))??;
         Some((serde_json::from_str(&text).ok()?, digest(&text)))
     }
 
@@ -208,13 +207,13 @@ impl Checkpoints {
 
     /// What an earlier process of this run kept.
     pub(crate) fn earlier<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        self.is_resumed.then(|| self.shelf.get(name))?
+        self.is_resumed.then(|| self.dir.get(name))?
     }
 
     /// Returns what was written.
     pub(crate) fn put(&self, name: &str, value: &impl Serialize) -> String {
         let text = self.secrets.scrub(&serde_json::to_string(value).unwrap_or_default());
-        self.shelf.put_text(name, &text);
+        self.dir.put_text(name, &text);
         text
     }
 }
@@ -222,8 +221,8 @@ impl Checkpoints {
 impl Drop for Checkpoints {
     /// A run that failed before it read anything has nothing to go on with.
     fn drop(&mut self) {
-        if !self.is_resumed && !self.shelf.file(SOURCE).exists() {
-            let _ = fs::remove_dir_all(&self.shelf.folder);
+        if !self.is_resumed && !self.dir.file(SOURCE).exists() {
+            let _ = fs::remove_dir_all(&self.dir.folder);
         }
     }
 }

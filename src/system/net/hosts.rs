@@ -31,14 +31,14 @@ pub(crate) struct AllowedHost {
 struct PublicOnly(&'static str);
 
 /// Clients for the open web.
-pub(crate) struct Outside {
+pub(crate) struct WebClients {
     allowed: Vec<AllowedHost>,
     to_allowed: Client,
     to_public: Client,
     refusal: &'static str,
 }
 
-impl Outside {
+impl WebClients {
     /// `refusal` is the cause that a private address fails with.
     pub(crate) fn new(
         allowed: Vec<AllowedHost>,

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 #[cfg(feature = "service")]
 pub(crate) use self::hosts::addresses;
-pub(crate) use self::hosts::{AllowedHost, Outside};
+pub(crate) use self::hosts::{AllowedHost, WebClients};
 
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(250))
@@ -37,7 +37,7 @@ pub(crate) struct Secrets(Vec<SecretString>);
 pub(crate) struct SecretUrl(pub Url);
 
 /// Why a request brought no answer.
-pub(crate) struct Setback {
+pub(crate) struct RequestError {
     pub cause: String,
     pub status: Option<StatusCode>,
     /// The least wait, if another try may help.
@@ -95,10 +95,11 @@ pub(crate) fn retry_after(response: &Response) -> Option<Duration> {
 pub(crate) async fn json<T: DeserializeOwned>(
     request: RequestBuilder,
     limit: usize,
-) -> Result<T, Setback> {
+) -> Result<T, RequestError> {
     let lasting =
-        |cause: &str| Setback { cause: cause.to_owned(), status: None, retry_after: None };
-    let passing = |error| Setback { retry_after: Some(Duration::ZERO), ..lasting(&cause(error)) };
+        |cause: &str| RequestError { cause: cause.to_owned(), status: None, retry_after: None };
+    let passing =
+        |error| RequestError { retry_after: Some(Duration::ZERO), ..lasting(&cause(error)) };
     let response = request.send().await.map_err(passing)?;
     let (status, asked) = (response.status(), retry_after(&response));
     if !status.is_success() {
@@ -106,7 +107,11 @@ pub(crate) async fn json<T: DeserializeOwned>(
             StatusCode::TOO_MANY_REQUESTS => asked.or(Some(AFTER_THROTTLING)),
             _ => status.is_server_error().then(|| asked.unwrap_or_default()),
         };
-        return Err(Setback { cause: format!("HTTP {status}"), status: Some(status), retry_after });
+        return Err(RequestError {
+            cause: format!("HTTP {status}"),
+            status: Some(status),
+            retry_after,
+        });
     }
     let bytes = body(response, limit).await.map_err(passing)?;
     let bytes = bytes.ok_or_else(|| lasting("the answer is far too long"))?;

@@ -1,6 +1,6 @@
 //! Runs a stranger's code in bubblewrap: on a copy, with no network, no home folder and no secrets.
 
-mod door;
+mod egress_proxy;
 mod tools;
 mod watch;
 
@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
-use self::door::Door;
-pub(crate) use self::door::{from_inside, relay};
+use self::egress_proxy::EgressProxy;
+pub(crate) use self::egress_proxy::{from_inside, relay};
 pub(crate) use self::tools::Tool;
 use crate::base::text::clipped;
 
@@ -103,10 +103,11 @@ impl Sandbox {
 
     /// An error if the job was stopped at a limit, or could not be started.
     pub(crate) async fn run(&self, mut job: Job<'_>) -> Result<Ran> {
-        let door = job.endpoint.take().map(|(name, url)| Door::new(name, url)).transpose()?;
+        let proxy =
+            job.endpoint.take().map(|(name, url)| EgressProxy::new(name, url)).transpose()?;
         let (time_limit, setting) =
             job.time_limit.unwrap_or((self.time_limit, "ARES_SANDBOX_TIMEOUT_MS"));
-        let mut child = self.command(job, door.as_ref())?.spawn().with_context(|| {
+        let mut child = self.command(job, proxy.as_ref())?.spawn().with_context(|| {
             format!(
                 "cannot run `{}`; install bubblewrap, or set ARES_BWRAP_BIN",
                 self.program.display()
@@ -121,14 +122,14 @@ impl Sandbox {
         tokio::select! {
             ran = finish => ran,
             excess = watch::until_excess(id, self.memory_mib) => bail!("it was stopped, as {excess}"),
-            error = Door::serve(door.as_ref()) => Err(error),
+            error = EgressProxy::serve(proxy.as_ref()) => Err(error),
             () = tokio::time::sleep(time_limit) => {
                 bail!("it was stopped after {} ms; raise {setting}", time_limit.as_millis())
             }
         }
     }
 
-    fn command(&self, job: Job, door: Option<&Door>) -> Result<Command> {
+    fn command(&self, job: Job, proxy: Option<&EgressProxy>) -> Result<Command> {
         let mut command =
             Command::new(Tool::find(&self.program).map_or(self.program.clone(), |it| it.path));
         let size = (self.memory_mib << 20).to_string();
@@ -143,20 +144,23 @@ impl Sandbox {
         }
         let mounts = job.mounts.into_iter().chain([(job.folder, "/source".to_owned())]);
         for (outside, inside) in
-            mounts.chain(door.map(Door::mounts).transpose()?.into_iter().flatten())
+            mounts.chain(proxy.map(EgressProxy::mounts).transpose()?.into_iter().flatten())
         {
             command.arg("--ro-bind-try").arg(outside).arg(inside);
         }
         command.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORK, "--"]);
         command.args(["/bin/sh", "-c", START, "sh"]);
-        command.args(door.iter().flat_map(|door| door.relay_command())).args(job.command);
+        command.args(proxy.iter().flat_map(|proxy| proxy.relay_command())).args(job.command);
 
         let folders = job.tools.iter().flat_map(|tool| &tool.folders).cloned();
         let path = std::env::join_paths(
             folders.chain(["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from)),
         )?;
         // On the command line, other users of the machine could read these.
-        command.env_clear().envs(job.variables).envs(door.iter().flat_map(|door| door.variables()));
+        command
+            .env_clear()
+            .envs(job.variables)
+            .envs(proxy.iter().flat_map(|proxy| proxy.variables()));
         command.env("PATH", path).env("HOME", HOME).env("LANG", "C.UTF-8").env("NO_COLOR", "1");
         command.stdin(job.stdin.map_or(Stdio::null(), Stdio::from));
         command.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);

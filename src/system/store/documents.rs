@@ -25,7 +25,7 @@ pub(crate) struct Document {
 
 /// Where a stored document came from.
 #[derive(Deserialize)]
-pub(crate) struct Held {
+pub(crate) struct StoredDocument {
     pub id: String,
     pub collection: String,
     pub source: String,
@@ -107,7 +107,7 @@ impl Store {
     }
 
     /// The documents that came from a collection, that are this source, or that lie in this folder.
-    pub(crate) async fn documents_of(&self, collection: &str) -> Result<Vec<Held>> {
+    pub(crate) async fn documents_of(&self, collection: &str) -> Result<Vec<StoredDocument>> {
         let sql = "SELECT id, collection, source FROM documents
             WHERE collection = $1 OR source = $1 OR substr(source, 1, length($2)) = $2";
         let is_folder = std::path::Path::new(collection).is_absolute();

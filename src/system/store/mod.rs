@@ -30,7 +30,7 @@ use serde::de::DeserializeOwned;
 #[cfg(feature = "service")]
 pub(crate) use self::audits::{Audit, AuditState, Call, Spent};
 pub(crate) use self::crystals::{Crystal, Level};
-pub(crate) use self::documents::{Chunk, Document, Held, Kind, Passage};
+pub(crate) use self::documents::{Chunk, Document, Kind, Passage, StoredDocument};
 pub(crate) use self::graph::{Edge, EdgeKind, Graph, Mirror, Node, NodeKind, Subgraph};
 pub(crate) use self::ledger::{Entry, EntryKind};
 pub(crate) use self::runs::{Decision, Ruling, Run, RunOutcome, StoredFinding, StoredGuard};

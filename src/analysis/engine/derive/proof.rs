@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::known::{Known, Literal};
-use super::world::World;
+use super::assumptions::Assumptions;
+use super::propagation::{Literal, Propagation};
 use crate::analysis::engine::facts::{AccountSet, Instruction, Kind, Term, Terms, Traits};
 
 /// How many alternatives may be taken apart within one another.
@@ -28,10 +28,10 @@ pub(crate) enum Proof {
 }
 
 pub(crate) struct Case<'f> {
-    known: Known<'f>,
+    known: Propagation<'f>,
     terms: &'f Terms,
-    certain: OnceLock<World>,
-    possible: OnceLock<World>,
+    certain: OnceLock<Assumptions>,
+    possible: OnceLock<Assumptions>,
 }
 
 pub(crate) struct Prover<'f> {
@@ -44,7 +44,7 @@ pub(crate) struct Prover<'f> {
 impl<'f> Prover<'f> {
     pub(super) fn new(instruction: &'f Instruction) -> Self {
         let terms = &instruction.terms;
-        let known = Known::new(terms).and((instruction.success, true));
+        let known = Propagation::new(terms).and((instruction.success, true));
         Self {
             terms,
             overall: Arc::new(Case::new(terms, known)),
@@ -72,13 +72,13 @@ impl<'f> Prover<'f> {
     }
 
     /// `holds` must not turn false when more is known.
-    pub(crate) fn prove(&self, path: Term, holds: impl Fn(&World) -> bool) -> Proof {
-        if holds(self.overall.certain()) {
+    pub(crate) fn prove(&self, path: Term, holds: impl Fn(&Assumptions) -> bool) -> Proof {
+        if holds(self.overall.on_every_path()) {
             return Proof::Holds;
         }
         match self.at(path) {
-            Some(case) if holds(case.certain()) => Proof::Holds,
-            Some(case) if !holds(case.possible()) => Proof::Lacking,
+            Some(case) if holds(case.on_every_path()) => Proof::Holds,
+            Some(case) if !holds(case.on_some_path()) => Proof::Lacking,
             Some(case) => {
                 let limit = INSTRUCTION_BUDGET.min(self.spent.load(Relaxed) + QUESTION_BUDGET);
                 self.split(&case.known, &case.known.open, &holds, MAX_SPLIT_DEPTH, limit)
@@ -128,16 +128,16 @@ impl<'f> Prover<'f> {
     /// Looks for one clause whose every case gives a proof.
     fn split(
         &self,
-        known: &Known<'f>,
+        known: &Propagation<'f>,
         clauses: &[Literal],
-        holds: &impl Fn(&World) -> bool,
+        holds: &impl Fn(&Assumptions) -> bool,
         depth: usize,
         limit: usize,
     ) -> Proof {
-        let holds_with = |known: &Known, clauses: &[Literal]| {
+        let holds_with = |known: &Propagation, clauses: &[Literal]| {
             let possible = known.possible(clauses);
             self.spent.fetch_add(known.atoms.len() + 4 * possible.len(), Relaxed);
-            holds(&World::new(self.terms, known.atoms.iter().copied().chain(possible)))
+            holds(&Assumptions::new(self.terms, known.atoms.iter().copied().chain(possible)))
         };
         let mut worst = Proof::Partly;
         for clause in clauses {
@@ -201,13 +201,13 @@ impl<'f> Prover<'f> {
 }
 
 impl<'f> Case<'f> {
-    fn new(terms: &'f Terms, known: Known<'f>) -> Self {
+    fn new(terms: &'f Terms, known: Propagation<'f>) -> Self {
         Self { known, terms, certain: OnceLock::new(), possible: OnceLock::new() }
     }
 
     /// What every path proves.
-    pub(crate) fn certain(&self) -> &World {
-        self.certain.get_or_init(|| World::new(self.terms, self.known.atoms.iter().copied()))
+    pub(crate) fn on_every_path(&self) -> &Assumptions {
+        self.certain.get_or_init(|| Assumptions::new(self.terms, self.known.atoms.iter().copied()))
     }
 
     pub(super) fn clauses(&self) -> Vec<Literal> {
@@ -215,9 +215,9 @@ impl<'f> Case<'f> {
     }
 
     /// What any path proves.
-    pub(crate) fn possible(&self) -> &World {
+    pub(crate) fn on_some_path(&self) -> &Assumptions {
         self.possible.get_or_init(|| {
-            World::new(
+            Assumptions::new(
                 self.terms,
                 self.known.atoms.iter().copied().chain(self.known.possible(&self.known.open)),
             )

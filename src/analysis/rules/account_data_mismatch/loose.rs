@@ -1,12 +1,12 @@
 //! An account decides what happens to another, and nothing at all connects the two.
 
-use crate::analysis::engine::derive::{Change, Effect, World};
+use crate::analysis::engine::derive::{Assumptions, Change, Effect};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Kind, Operator, Term, Traits};
-use crate::analysis::rules::{Claim, Context, Liberty};
+use crate::analysis::rules::{Claim, Context, Tampering};
 use crate::base::finding::Level;
 
 pub(super) fn check(context: &Context) -> Vec<Claim> {
-    let world = context.possible();
+    let world = context.on_some_path();
     let is_state = |account: &AccountId| {
         let declared = context.instruction.account(*account);
         let is_typed = !context.types(*account).is_empty()
@@ -31,7 +31,7 @@ pub(super) fn check(context: &Context) -> Vec<Claim> {
 }
 
 /// The accounts that equalities lead to from this one, in any direction.
-fn connected(context: &Context, world: &World, start: AccountId) -> AccountSet {
+fn connected(context: &Context, world: &Assumptions, start: AccountId) -> AccountSet {
     let terms = context.terms;
     let mut links: Vec<AccountSet> = world
         .classes
@@ -50,7 +50,7 @@ fn connected(context: &Context, world: &World, start: AccountId) -> AccountSet {
 
 /// Elsewhere its address is derived from an account that is here too.
 fn underived(context: &Context, account: AccountId) -> Option<Claim> {
-    let world = context.possible();
+    let world = context.on_some_path();
     let is_parent = |other: &AccountId| {
         let is_used = (context.read | context.written | context.moved).has(*other)
             && !world.fresh.has(*other);
@@ -79,7 +79,7 @@ fn underived(context: &Context, account: AccountId) -> Option<Claim> {
         .first()
         .filter(|_| !world.classes.iter().flatten().any(names_parent))?;
     let (name, parent_name) = (context.name(account), context.name(parent));
-    let claim = Claim::on(context, account, format!("`{name}` need not be the one derived from `{parent_name}`")).shown_by(Liberty::swap(account)).explain(
+    let claim = Claim::on(context, account, format!("`{name}` need not be the one derived from `{parent_name}`")).shown_by(Tampering::swap(account)).explain(
         format!("Other instructions derive the address of such an account from `{parent_name}`. This one accepts any, so a caller can bring one that belongs elsewhere, and then {}.", context.effect_text(effect)),
         format!("Check the address of `{name}` against its seeds, as the other instructions do."),
     );
@@ -88,7 +88,7 @@ fn underived(context: &Context, account: AccountId) -> Option<Claim> {
 
 /// Its data sets an amount that is paid or booked to accounts that it has no tie with.
 fn unconnected(context: &Context, account: AccountId) -> Option<Claim> {
-    let reached = connected(context, context.possible(), account);
+    let reached = connected(context, context.on_some_path(), account);
     let is_global = |other: AccountId| context.is_singleton(other);
     let is_charged = |effect: &Effect| {
         effect.payment().is_some()
@@ -105,14 +105,14 @@ fn unconnected(context: &Context, account: AccountId) -> Option<Claim> {
                 Change::Pay(payment) if payment.is_by_program => payment.from.only()?,
                 Change::Write { account: target, value, .. }
                     if context.terms.key_owner(*value).is_none()
-                        && !context.possible().fresh.has(*target) =>
+                        && !context.on_some_path().fresh.has(*target) =>
                 {
                     *target
                 }
                 _ => return None,
             };
             let is_shared = is_global(target)
-                || context.possible().key_equals(context.terms, target).any(|address| {
+                || context.on_some_path().key_equals(context.terms, target).any(|address| {
                     context.terms.is_constant(address)
                         || context.terms[address].accounts.iter().any(is_global)
                 });
@@ -122,7 +122,7 @@ fn unconnected(context: &Context, account: AccountId) -> Option<Claim> {
                 signers.filter_map(|address| context.terms[*address].args.first()).any(|seeds| {
                     let is_reached = |seed: Term| {
                         let mut equals =
-                            context.possible().equals(|term| term == seed).chain([seed]);
+                            context.on_some_path().equals(|term| term == seed).chain([seed]);
                         equals.any(|other| context.terms[other].accounts.meets(reached))
                     };
                     context.terms.is_constant(*seeds)
@@ -133,13 +133,16 @@ fn unconnected(context: &Context, account: AccountId) -> Option<Claim> {
                 .then_some((effect, target))
         })?;
     let (name, target_name) = (context.name(account), context.name(target));
-    let claim = Claim::on(context, account, format!("Nothing ties `{name}` to `{target_name}`, whose amount it sets")).shown_by(Liberty::swap(account)).explain(
+    let claim = Claim::on(context, account, format!("Nothing ties `{name}` to `{target_name}`, whose amount it sets")).shown_by(Tampering::swap(account)).explain(
         format!("`{name}` is an authentic account, but any of its type is accepted. A caller can choose the one with the best figures, and then {}.", context.effect_text(effect)),
         format!("Store the address of one of `{name}` and `{target_name}` in the other, and compare it here."),
     );
-    let has_named_signer =
-        context.certain().signers.iter().any(|signer| context.is_named(context.possible(), signer))
-            && context.payments().next().is_none();
+    let has_named_signer = context
+        .on_every_path()
+        .signers
+        .iter()
+        .any(|signer| context.is_named(context.on_some_path(), signer))
+        && context.payments().next().is_none();
     let is_one_of_few = context.own_type(account).is_some_and(|ty| !context.tables.is_open(ty));
     Some(finish(context, claim, account, effect).doubt_if(
         is_one_of_few || has_named_signer && !context.written.has(account),
@@ -161,7 +164,7 @@ fn finish(context: &Context, claim: Claim, account: AccountId, effect: &Effect) 
 
 /// It is charged for a payout, and its holder, who signs for such things elsewhere, is never asked.
 fn unowned(context: &Context, account: AccountId) -> Option<Claim> {
-    let (terms, world) = (context.terms, context.possible());
+    let (terms, world) = (context.terms, context.on_some_path());
     let mut fields = context.types(account).iter().flat_map(|ty| context.tables.fields_of(ty));
     let (holder, _) =
         fields.find(|(id, facts)| facts.signed_in.len() > 1 && !context.tables.is_vetted(&id.0))?;
@@ -191,9 +194,9 @@ fn unowned(context: &Context, account: AccountId) -> Option<Claim> {
         !terms.contains(value, |part| terms[part].kind == Kind::Op(Operator::Sub))
     });
     let signer = world.signers.iter().find(|signer| context.is_named(world, *signer))?;
-    let liberty = Liberty::untie(account, account, &holder.1, signer);
+    let tampering = Tampering::untie(account, account, &holder.1, signer);
     let (name, signer) = (context.name(account), context.name(signer));
-    let claim = Claim::on(context, account, format!("`{name}` is charged without a look at `{name}.{}`", holder.1)).field(&holder.1).shown_by(liberty).explain(
+    let claim = Claim::on(context, account, format!("`{name}` is charged without a look at `{name}.{}`", holder.1)).field(&holder.1).shown_by(tampering).explain(
         format!("Other instructions need the signature of `{name}.{}`. Here `{signer}` is tied to other state only, so a caller can name anyone's `{name}`, and then {}.", holder.1, context.effect_text(effect)),
         format!("Require that `{name}.{}` is the address of `{signer}`.", holder.1),
     );

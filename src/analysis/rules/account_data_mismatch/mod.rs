@@ -7,7 +7,7 @@ mod vaults;
 
 pub(super) use self::siblings::PayoutFlags;
 use super::authority::Cause;
-use super::{Claim, Context, Liberty, Rule};
+use super::{Claim, Context, Rule, Tampering};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Name};
 use crate::base::finding::Class;
 
@@ -40,10 +40,10 @@ fn untied_signers(context: &Context) -> Vec<Claim> {
                 let name = context.name(signer);
                 Claim::on(context, exposure.subject, format!("Any signer can call `{}` on `{subject}`", context.instruction.name))
                     .shown_by(match authority_field(context, exposure.subject) {
-                        Some(field) => Liberty::untie(signer, exposure.subject, field, signer),
-                        None => Liberty::swap(signer),
+                        Some(field) => Tampering::untie(signer, exposure.subject, field, signer),
+                        None => Tampering::swap(signer),
                     })
-                    .unless_checked_in_gaps(context, context.possible().signers)
+                    .unless_checked_in_gaps(context, context.on_some_path().signers)
                     .doubt_if(context.is_introspective(), "another instruction of the transaction is inspected, and may carry the consent")
                     .explain(
                         format!("`{name}` signs, but nothing ties it to `{subject}`. Anyone can sign with a key of their own, and then {effect}."),
@@ -51,7 +51,7 @@ fn untied_signers(context: &Context) -> Vec<Claim> {
                     )
             }
             Cause::Unrelated(signer, holder) => {
-                let brought = Liberty::Swapped(AccountSet::from(signer) | holder, None);
+                let brought = Tampering::Swapped(AccountSet::from(signer) | holder, None);
                 let (signer, holder_name) = (context.name(signer), context.name(holder));
                 // The fix belongs to the account that should point at the other.
                 let place = if context.own_type(exposure.subject).is_some() { exposure.subject } else { holder };
@@ -65,7 +65,7 @@ fn untied_signers(context: &Context) -> Vec<Claim> {
             }
             Cause::FreeRecipient(recipient) => {
                 let name = context.name(recipient);
-                Claim::on(context, recipient, format!("The caller chooses `{name}`, which is paid")).named_for(context, recipient).shown_by(Liberty::swap(recipient)).explain(
+                Claim::on(context, recipient, format!("The caller chooses `{name}`, which is paid")).named_for(context, recipient).shown_by(Tampering::swap(recipient)).explain(
                     format!("Nobody has to sign, and `{name}` is never compared with a key that `{subject}` stores. Whoever calls first names the recipient, and then {effect}."),
                     format!("Require that `{name}` is the payee that `{subject}` stores."),
                 )

@@ -5,11 +5,11 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::engine::derive::{Change, Effect, FieldId, FieldRef, Proof, World};
+use crate::analysis::engine::derive::{Assumptions, Change, Effect, FieldId, FieldRef, Proof};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Kind};
 use crate::analysis::rules::authority::caller_pays;
 use crate::analysis::rules::missing_owner_check::unauthenticated;
-use crate::analysis::rules::{Claim, Context, Liberty};
+use crate::analysis::rules::{Claim, Context, Tampering};
 use crate::base::finding::Level;
 
 /// What native code adds to a name to tell an account from its data.
@@ -23,7 +23,9 @@ struct Pair<'p> {
 
 pub(super) fn check(context: &Context) -> Vec<Claim> {
     let (consulted, mut claims) = (consulted(context), Vec::new());
-    for holder in context.accounts().filter(|holder| !context.is_new(context.possible(), *holder)) {
+    for holder in
+        context.accounts().filter(|holder| !context.is_new(context.on_some_path(), *holder))
+    {
         let fields = context
             .types(holder)
             .iter()
@@ -72,7 +74,7 @@ fn consulted(context: &Context) -> FxHashSet<FieldRef> {
 
 fn judge(context: &Context, pair: &Pair) -> Option<Claim> {
     let Pair { holder, field, account } = *pair;
-    let (world, facts) = (context.possible(), context.tables.field(field));
+    let (world, facts) = (context.on_some_path(), context.tables.field(field));
     let declared = |account| context.instruction.account(account);
     let is_its_kind = facts.points_to.is_empty()
         || context.types(account).is_empty()
@@ -95,7 +97,7 @@ fn judge(context: &Context, pair: &Pair) -> Option<Claim> {
     {
         return None;
     }
-    let effect = match context.certain().signers.has(account) {
+    let effect = match context.on_every_path().signers.has(account) {
         true => usurped(context, pair)?,
         false => misdirected(context, pair)?,
     };
@@ -125,7 +127,7 @@ fn judge(context: &Context, pair: &Pair) -> Option<Claim> {
         });
     let claim = Claim::on(context, account, title)
         .field(stored)
-        .shown_by(Liberty::untie(account, holder, stored, account))
+        .shown_by(Tampering::untie(account, holder, stored, account))
         .named_for(context, account)
         .unless_checked_in_gaps(context, holder.into())
         .explain(description, fix)
@@ -146,7 +148,7 @@ fn is_signed_for(effect: &Effect) -> bool {
 }
 
 /// Whether the address of either follows from the other's, or the account is the state's own.
-fn are_tied(context: &Context, world: &World, holder: AccountId, account: AccountId) -> bool {
+fn are_tied(context: &Context, world: &Assumptions, holder: AccountId, account: AccountId) -> bool {
     let from_holder = context.trust(world, holder.into());
     let is_seed = |address| {
         matches!(context.terms.parts(address), (Kind::Pda, [seeds, ..])
@@ -160,12 +162,14 @@ fn are_tied(context: &Context, world: &World, holder: AccountId, account: Accoun
 /// The effect that a signer gets in place of the stored authority.
 fn usurped<'c>(context: &'c Context, pair: &Pair) -> Option<&'c Effect<'c>> {
     let Pair { holder, field, account } = *pair;
-    let (world, facts) = (context.possible(), context.tables.field(field));
+    let (world, facts) = (context.on_some_path(), context.tables.field(field));
     let peers: AccountSet =
         context.accounts().filter(|other| context.is_a(*other, &field.0)).collect();
-    let has_other_authority =
-        context.strict_trust(context.certain(), peers).anchored.meets(context.certain().signers)
-            || context.fields_naming(world, account).iter().any(|(other, _)| peers.has(*other));
+    let has_other_authority = context
+        .strict_trust(context.on_every_path(), peers)
+        .anchored
+        .meets(context.on_every_path().signers)
+        || context.fields_naming(world, account).iter().any(|(other, _)| peers.has(*other));
 
     if has_other_authority || facts.signed_in.is_empty() && !facts.compared_in.is_empty() {
         return None;
@@ -199,7 +203,7 @@ fn usurped<'c>(context: &'c Context, pair: &Pair) -> Option<&'c Effect<'c>> {
 /// The effect that goes to, or rests on, an account of the caller's choice.
 fn misdirected<'c>(context: &'c Context, pair: &Pair) -> Option<&'c Effect<'c>> {
     let Pair { holder, field, account } = *pair;
-    let (world, facts) = (context.possible(), context.tables.field(field));
+    let (world, facts) = (context.on_some_path(), context.tables.field(field));
     let is_holder_used = (context.read | context.written | context.moved).has(holder);
     let is_called = context
         .effects

@@ -1,8 +1,8 @@
 //! A type stores the address of some kind of account, the instruction takes one, and nothing equates them.
 
-use crate::analysis::engine::derive::{FieldId, Proof, Reading, World};
+use crate::analysis::engine::derive::{Assumptions, FieldId, InstructionFacts, Proof};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Kind};
-use crate::analysis::rules::{Claim, Context, Liberty};
+use crate::analysis::rules::{Claim, Context, Tampering};
 use crate::base::finding::Level;
 
 /// A comparison that this many instructions make is the program's habit.
@@ -10,7 +10,7 @@ const MIN_HABIT: usize = 3;
 
 pub(super) fn check(context: &Context) -> Vec<Claim> {
     let used = context.read | context.written | context.moved;
-    let is_existing = |account: &AccountId| !context.is_new(context.possible(), *account);
+    let is_existing = |account: &AccountId| !context.is_new(context.on_some_path(), *account);
     let mut claims = Vec::new();
     let mut reported = AccountSet::default();
     for holder in used.iter().filter(is_existing) {
@@ -30,7 +30,7 @@ pub(super) fn check(context: &Context) -> Vec<Claim> {
             }
             let candidates: Vec<_> = context.accounts().filter(is_kind).collect();
             if candidates.is_empty()
-                || is_compared(context, context.certain(), holder, field)
+                || is_compared(context, context.on_every_path(), holder, field)
                 || context.writes(holder).any(|(_, name, _)| *name == field.1)
             {
                 continue;
@@ -61,7 +61,7 @@ fn is_relied_on(context: &Context, account: AccountId) -> bool {
     let reads = |name: &str| context.reads(account, name);
     // Fields that only derive the account's own address say nothing to anyone else.
     let own_seeds: Vec<_> = context
-        .possible()
+        .on_some_path()
         .key_equals(context.terms, account)
         .filter(|address| context.terms[*address].kind == Kind::Pda)
         .flat_map(|address| context.terms.fields_in(address))
@@ -74,9 +74,9 @@ fn is_relied_on(context: &Context, account: AccountId) -> bool {
             .any(|field| field.account == account && !own_seeds.contains(field))
     };
     let vouches = || {
-        context.possible().signers.iter().any(|signer| {
+        context.on_some_path().signers.iter().any(|signer| {
             context
-                .fields_naming(context.possible(), signer)
+                .fields_naming(context.on_some_path(), signer)
                 .iter()
                 .any(|(holder, _)| *holder == account)
         })
@@ -86,7 +86,7 @@ fn is_relied_on(context: &Context, account: AccountId) -> bool {
             (context.written | context.moved).has(account)
                 || is_consulted()
                 || context.read.has(account)
-                    && !context.fields_naming(context.possible(), account).is_empty()
+                    && !context.fields_naming(context.on_some_path(), account).is_empty()
         }
         () if context.is_a(account, "TokenAccount") => {
             reads("amount") && !context.moved.has(account) && !vouches()
@@ -103,7 +103,7 @@ fn is_relied_on(context: &Context, account: AccountId) -> bool {
 
 pub(super) fn is_compared(
     context: &Context,
-    world: &World,
+    world: &Assumptions,
     holder: AccountId,
     field: &FieldId,
 ) -> bool {
@@ -123,7 +123,7 @@ fn judge<'c>(
     target: AccountId,
     candidates: &[AccountId],
 ) -> Option<Claim> {
-    let is_tied = |world: &World| {
+    let is_tied = |world: &Assumptions| {
         let is_own_pair = context.own_type(target).is_some()
             && !context.tables.field(field).compared_in.is_empty();
         let from_holder = if is_own_pair {
@@ -152,7 +152,7 @@ fn judge<'c>(
             || context.trust(world, target.into()).pinned.has(holder)
     };
     let both = AccountSet::from(holder) | target;
-    if is_tied(context.certain()) || !is_customary(context, field) {
+    if is_tied(context.on_every_path()) || !is_customary(context, field) {
         return None;
     }
     // An account that is only looked at on one branch needs the tie on that branch only.
@@ -173,14 +173,14 @@ fn judge<'c>(
     let (effect, proof) = context.weakest(effects, is_tied)?;
     // A tie that one branch happens to make is no stand-in for a comparison that others always make.
     let is_forgotten = context.tables.field(field).compared_in.len() >= MIN_HABIT
-        && !is_compared(context, context.possible(), holder, field)
+        && !is_compared(context, context.on_some_path(), holder, field)
         && !is_listed(context, holder)
         && !is_listed(context, target);
     let proof = if is_forgotten { Proof::Lacking } else { proof.min(where_used) };
     let (holder_name, name, stored) = (context.name(holder), context.name(target), &field.1);
     // The account that is loose is the one that fewer of the others hang on.
     let reach = |account: AccountId| {
-        context.trust(context.possible(), account.into()).anchored.iter().count()
+        context.trust(context.on_some_path(), account.into()).anchored.iter().count()
     };
     let is_holder_loose = context.tables.is_open(&field.0)
         && !context.written.has(holder)
@@ -191,13 +191,13 @@ fn judge<'c>(
         && !(context.written | context.moved).has(holder)
         && context.effects.iter().all(|effect| !context.terms[effect.value()].accounts.has(holder));
     let is_checked_in_list = context.may_be_checked_in_list(holder, |other| {
-        is_compared(context, context.possible(), other, field)
-            || context.is_pinned(context.possible(), other)
+        is_compared(context, context.on_some_path(), other, field)
+            || context.is_pinned(context.on_some_path(), other)
     }) || context
-        .may_be_checked_in_list(target, |other| context.is_pinned(context.possible(), other));
+        .may_be_checked_in_list(target, |other| context.is_pinned(context.on_some_path(), other));
     let claim = Claim::on(context, if is_holder_loose { holder } else { target }, format!("`{name}` is never compared with `{holder_name}.{stored}`"))
         .field(stored).named_for(context, if is_holder_loose { holder } else { target })
-        .shown_by(Liberty::untie(if is_holder_loose { holder } else { target }, holder, stored, target))
+        .shown_by(Tampering::untie(if is_holder_loose { holder } else { target }, holder, stored, target))
         .unless_checked_in_gaps(context, both)
         .explain(
             format!(
@@ -226,10 +226,10 @@ fn is_forwarded(context: &Context, accounts: AccountSet) -> bool {
 /// A pointer that most instructions with both kinds of account leave alone has a special purpose.
 fn is_customary(context: &Context, field: &FieldId) -> bool {
     let facts = context.tables.field(field);
-    let takes_both = |reading: &Reading<'_>| {
+    let takes_both = |reading: &InstructionFacts<'_>| {
         let is_existing = |account: &AccountId| {
             (reading.read | reading.written).has(*account)
-                && !reading.possible().fresh.has(*account)
+                && !reading.on_some_path().fresh.has(*account)
         };
         let mut accounts = reading.instruction.account_ids().filter(is_existing);
         accounts.clone().any(|account| reading.is_a(account, &field.0))

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::analysis::engine::derive::{FieldId, Reading};
+use crate::analysis::engine::derive::{FieldId, InstructionFacts};
 use crate::analysis::engine::facts::{AccountId, Kind, Name};
 use crate::analysis::rules::{Claim, Context};
 use crate::base::finding::Level;
@@ -41,7 +41,7 @@ pub(super) fn check(context: &Context) -> Vec<Claim> {
     claims
 }
 
-fn payout_flags<'f>(readings: &[Reading<'f>]) -> PayoutFlags<'f> {
+fn payout_flags<'f>(readings: &[InstructionFacts<'f>]) -> PayoutFlags<'f> {
     let mut by_type = PayoutFlags::new();
     for reading in readings
         .iter()
@@ -61,10 +61,10 @@ fn payout_flags<'f>(readings: &[Reading<'f>]) -> PayoutFlags<'f> {
 }
 
 /// The stored flags of the type that must be in a certain state.
-fn flags(reading: &Reading, ty: &Name) -> BTreeSet<FieldId> {
+fn flags(reading: &InstructionFacts, ty: &Name) -> BTreeSet<FieldId> {
     let terms = reading.terms;
     let tested =
-        reading.certain().literals.iter().filter_map(|(term, _)| match terms.parts(*term) {
+        reading.on_every_path().literals.iter().filter_map(|(term, _)| match terms.parts(*term) {
             (Kind::Eq, [flag, constant]) if terms.int(*constant).is_some() => {
                 terms.stored_field(*flag)
             }

@@ -2,12 +2,12 @@
 
 use crate::analysis::engine::derive::{Change, FieldFacts};
 use crate::analysis::engine::facts::{AccountId, Kind, Term};
-use crate::analysis::rules::{Claim, Context, Liberty};
+use crate::analysis::rules::{Claim, Context, Tampering};
 use crate::base::finding::Level;
 
 pub(super) fn check(context: &Context) -> Vec<Claim> {
     let tokens = context.accounts().filter(|account| {
-        context.is_a(*account, "TokenAccount") && !context.possible().fresh.has(*account)
+        context.is_a(*account, "TokenAccount") && !context.on_some_path().fresh.has(*account)
     });
     tokens
         .filter_map(|account| {
@@ -24,15 +24,15 @@ pub(super) fn check(context: &Context) -> Vec<Claim> {
 /// Its balance counts for something, whichever token it holds.
 fn any_mint(context: &Context, account: AccountId) -> Option<Claim> {
     let is_identified = context.reads(account, "mint")
-        || context.possible().key_equals(context.terms, account).next().is_some()
-        || context.seeds(context.possible()).has(account)
+        || context.on_some_path().key_equals(context.terms, account).next().is_some()
+        || context.seeds(context.on_some_path()).has(account)
         || (context.moved | context.passed_on | context.recorded | context.written).has(account);
     let effect = *context
         .effects_after(account)
         .first()
         .filter(|_| context.reads(account, "amount") && !is_identified)?;
     let name = context.name(account);
-    let claim = Claim::on(context, account, format!("A balance of any token passes as `{name}`")).field("mint").shown_by(Liberty::Reissued(account, "mint")).named_for(context, account).explain(
+    let claim = Claim::on(context, account, format!("A balance of any token passes as `{name}`")).field("mint").shown_by(Tampering::Reissued(account, "mint")).named_for(context, account).explain(
         format!("The amount in `{name}` is believed, and its mint is never compared. Anyone can mint a token of their own, and then {}.", context.effect_text(effect)),
         format!("Require that the mint of `{name}` is the one that the program expects."),
     );
@@ -41,7 +41,7 @@ fn any_mint(context: &Context, account: AccountId) -> Option<Claim> {
 
 /// Its balance admits the signer, whoever holds it.
 fn any_holder(context: &Context, account: AccountId) -> Option<Claim> {
-    let (terms, world) = (context.terms, context.possible());
+    let (terms, world) = (context.terms, context.on_some_path());
     let is_threshold = |(_, test): (_, Term)| {
         let sides = &terms[test].args;
         sides.iter().any(|side| terms.is_field(*side, account, "amount"))
@@ -67,7 +67,7 @@ fn any_holder(context: &Context, account: AccountId) -> Option<Claim> {
     let fix = format!("Require that the owner of `{name}` is `{signer}`.");
     let claim = Claim::on(context, account, title)
         .field("owner")
-        .shown_by(Liberty::Reissued(account, "owner"))
+        .shown_by(Tampering::Reissued(account, "owner"))
         .named_for(context, account)
         .explain(description, fix);
     Some(claim.graded(Level::High, Level::Medium).exposing(context, effect))
@@ -75,7 +75,7 @@ fn any_holder(context: &Context, account: AccountId) -> Option<Claim> {
 
 /// A mint is vouched for by the program's state, and the tokens that move need not be of it.
 fn idle_mint(context: &Context, account: AccountId) -> Option<Claim> {
-    let (terms, world) = (context.terms, context.possible());
+    let (terms, world) = (context.terms, context.on_some_path());
     let (effect, payment) = context
         .payments()
         .find(|(_, payment)| payment.is("token.transfer") && payment.from.has(account))?;
@@ -98,7 +98,7 @@ fn idle_mint(context: &Context, account: AccountId) -> Option<Claim> {
             || world.equals(|term| terms.is_field(term, side, "mint")).any(is_fixed)
     };
     let (name, mint_name) = (context.name(account), context.name(mint));
-    let claim = Claim::on(context, account, format!("`{name}` need not hold `{mint_name}`")).field("mint").shown_by(Liberty::Reissued(account, "mint")).explain(
+    let claim = Claim::on(context, account, format!("`{name}` need not hold `{mint_name}`")).field("mint").shown_by(Tampering::Reissued(account, "mint")).explain(
         format!("`{mint_name}` is checked against the program's state, but neither side of the transfer is compared with it. A caller can show the right mint and move another token."),
         format!("Require that the mint of `{name}` is `{mint_name}`."),
     );
@@ -108,7 +108,7 @@ fn idle_mint(context: &Context, account: AccountId) -> Option<Claim> {
 
 /// The caller's own account becomes the program's vault, with a power of the caller's left on it.
 fn adopted(context: &Context, account: AccountId) -> Option<Claim> {
-    let (terms, world) = (context.terms, context.possible());
+    let (terms, world) = (context.terms, context.on_some_path());
     let owners = world.equals(|term| terms.is_field(term, account, "owner"));
     let is_opened = context.effects.iter().filter_map(|effect| effect.call()).any(|call| {
         call.operation.starts_with("token.open")
@@ -138,7 +138,7 @@ fn adopted(context: &Context, account: AccountId) -> Option<Claim> {
 
 /// An account is stored as a vault, with no look at who can spend from it.
 fn kept_by_creator(context: &Context, account: AccountId) -> Option<Claim> {
-    let (terms, world) = (context.terms, context.possible());
+    let (terms, world) = (context.terms, context.on_some_path());
     let is_handed_over = context.effects.iter().filter_map(|effect| effect.call()).any(|call| {
         !call.operation.starts_with("token.transfer") && terms[call.inputs].accounts.has(account)
     });
@@ -160,7 +160,7 @@ fn kept_by_creator(context: &Context, account: AccountId) -> Option<Claim> {
         format!("Require that the owner of `{name}` is the address that the program signs with.");
     let claim = Claim::on(context, account, title)
         .field("owner")
-        .shown_by(Liberty::Reissued(account, "owner"))
+        .shown_by(Tampering::Reissued(account, "owner"))
         .explain(description, fix);
     Some(claim.graded(Level::High, Level::Medium).exposing(context, effect))
 }
@@ -169,8 +169,8 @@ fn kept_by_creator(context: &Context, account: AccountId) -> Option<Claim> {
 fn any_metadata(context: &Context, account: AccountId) -> Option<Claim> {
     let is_metadata = context.is_a(account, "Metadata") && context.own_type(account).is_none();
     let is_tied = context.reads(account, "mint")
-        || context.is_named(context.possible(), account)
-        || context.seeds(context.possible()).has(account)
+        || context.is_named(context.on_some_path(), account)
+        || context.seeds(context.on_some_path()).has(account)
         || context.recorded.has(account);
     let is_token =
         |other: &AccountId| context.is_a(*other, "Mint") || context.is_a(*other, "TokenAccount");

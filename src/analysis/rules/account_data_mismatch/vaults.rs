@@ -2,11 +2,11 @@
 
 use super::relations::is_compared;
 use crate::analysis::engine::derive::{
-    Change, Effect, FieldFacts, FieldId, Origin, Payment, Proof, World,
+    Assumptions, Change, Effect, FieldFacts, FieldId, Origin, Payment, Proof,
 };
 use crate::analysis::engine::facts::{AccountId, AccountSet, Kind, Name, Operator, Term, Traits};
 use crate::analysis::rules::authority::idle_signers;
-use crate::analysis::rules::{Claim, Context, Liberty};
+use crate::analysis::rules::{Claim, Context, Tampering};
 use crate::base::finding::Level;
 
 pub(super) fn check(context: &Context) -> Vec<Claim> {
@@ -48,11 +48,11 @@ pub(super) fn check(context: &Context) -> Vec<Claim> {
 /// A stored address of this kind of account that the instruction compares with nothing.
 fn idle_pointer(
     context: &Context,
-    world: &World,
+    world: &Assumptions,
     holders: AccountSet,
     fits: impl Fn(&FieldFacts) -> bool,
 ) -> Option<(AccountId, Name)> {
-    holders.iter().filter(|holder| !context.is_new(context.possible(), *holder)).find_map(
+    holders.iter().filter(|holder| !context.is_new(context.on_some_path(), *holder)).find_map(
         |holder| {
             let mut pointers = context
                 .tables
@@ -108,7 +108,7 @@ fn handed_over(context: &Context, inputs: Term) -> AccountSet {
         accounts |= node.kind.account().filter(|_| is_handle).into_iter().collect::<AccountSet>();
         is_handle
     });
-    accounts - context.possible().signers
+    accounts - context.on_some_path().signers
 }
 
 fn token_field(context: &Context, account: AccountId, name: &str) -> impl Fn(Term) -> bool {
@@ -131,7 +131,7 @@ fn deposit(
         .filter(|(effect, _)| !is_paid_out || !matches!(effect.change, Change::Write { .. }))
         .map(|(_, roots)| *roots)
         .collect::<AccountSet>();
-    let world = context.possible();
+    let world = context.on_some_path();
     let is_opened = context.effects.iter().filter_map(Effect::call).any(|call| {
         call.operation == "token.open_derived" && handed_over(context, call.inputs).has(vault)
     });
@@ -147,11 +147,11 @@ fn deposit(
     }
     let holders = roots | (context.written & own_accounts(context));
     let is_token = payment.is("token.transfer");
-    let is_ours = |world: &World| {
+    let is_ours = |world: &Assumptions| {
         context.trust(world, holders).anchored.has(vault)
             || context.is_pinned(world, vault) && !payment.is("token.burn")
     };
-    let is_right_mint = |world: &World| {
+    let is_right_mint = |world: &Assumptions| {
         let trust = context.trust(world, holders);
         let mut mints = world.equals(token_field(context, vault, "mint"));
         !is_token
@@ -181,14 +181,14 @@ fn deposit(
     ) {
         (Proof::Holds, Proof::Holds) => return None,
         (Proof::Holds, proof) => {
-            let claim = Claim::on(context, vault, format!("`{name}` may hold any token")).field("mint").shown_by(Liberty::Reissued(vault, "mint")).explain(
+            let claim = Claim::on(context, vault, format!("`{name}` may hold any token")).field("mint").shown_by(Tampering::Reissued(vault, "mint")).explain(
                 format!("Anyone can open a token account for any owner and any mint, and nothing ties the mint of `{name}` to what is given in return. A caller can pay in a worthless token, and then {gain}."),
                 format!("Compare the address or the mint of `{name}` with state that is tied to what is paid out."),
             );
             (claim, proof)
         }
         (proof, _) => {
-            let claim = Claim::on(context, vault, format!("The caller chooses `{name}`, and so what the payment is worth")).shown_by(Liberty::swap(vault)).explain(
+            let claim = Claim::on(context, vault, format!("The caller chooses `{name}`, and so what the payment is worth")).shown_by(Tampering::swap(vault)).explain(
                 format!("Nothing ties `{name}` to the program's state. A caller can pass an account of their own, lose nothing of value, and still {gain}."),
                 format!("Compare `{name}` with the address that the state stores, or derive it from the state's address."),
             );
@@ -228,7 +228,7 @@ fn is_vetted_field(context: &Context, term: Term) -> bool {
 }
 
 /// Every owner has an associated account for every mint, so that address fixes neither.
-fn is_associated(context: &Context, world: &World, account: AccountId) -> bool {
+fn is_associated(context: &Context, world: &Assumptions, account: AccountId) -> bool {
     let mut addresses = world.key_equals(context.terms, account).peekable();
     addresses.peek().is_some()
         && addresses.all(|address| context.terms.associated_parts(address).is_some())
@@ -253,7 +253,7 @@ fn payout(
             && (facts.spent_under.is_empty()
                 || patterns.any(|own| facts.spent_under.contains(&own)))
     };
-    let is_chosen_by_state = |world: &World| {
+    let is_chosen_by_state = |world: &Assumptions| {
         let trust = context.trust(world, holders);
         let is_signers = world
             .equals(token_field(context, source, "owner"))
@@ -276,15 +276,15 @@ fn payout(
     let case = context.prover.at(effect.event.path)?;
     let name = context.name(source);
     let is_pulled = payment.to.iter().all(|to| {
-        !context.fields_naming(case.certain(), to).is_empty()
+        !context.fields_naming(case.on_every_path(), to).is_empty()
             && context
-                .fields_naming(case.certain(), to)
+                .fields_naming(case.on_every_path(), to)
                 .iter()
                 .all(|(_, id)| id.0 != "TokenAccount")
     });
-    let pointer = idle_pointer(context, case.certain(), holders, is_vault);
+    let pointer = idle_pointer(context, case.on_every_path(), holders, is_vault);
     // A rescue of stray funds must take from any account but the vault.
-    let is_excluded = case.certain().literals.iter().any(|(test, holds)| {
+    let is_excluded = case.on_every_path().literals.iter().any(|(test, holds)| {
         !holds
             && context.terms[*test]
                 .args
@@ -301,13 +301,13 @@ fn payout(
     let stored = pointer.map_or("the signer's own account".to_owned(), |(holder, field)| {
         format!("`{}.{field}`", context.name(holder))
     });
-    let claim = Claim::on(context, source, format!("The program signs for a transfer out of any `{name}`")).shown_by(Liberty::swap(source)).explain(
+    let claim = Claim::on(context, source, format!("The program signs for a transfer out of any `{name}`")).shown_by(Tampering::swap(source)).explain(
         format!("`{name}` is never required to be {stored}. A caller can pass any token account that the program's authority can spend from, and have it debited instead."),
         format!("Require that `{name}` is {stored}."),
     );
     let is_sweep =
         context.terms.stored_field(payment.amount).is_some_and(|field| field.account == source)
-            && payment.to.iter().all(|to| context.is_pinned(case.certain(), to));
+            && payment.to.iter().all(|to| context.is_pinned(case.on_every_path(), to));
     Some(
         claim
             .graded(Level::High, Level::Medium)
@@ -320,7 +320,7 @@ fn payout(
 /// The program pays on behalf of no signer's own account, into one that a sibling branch pins.
 fn sweep(context: &Context, effect: &Effect, payment: &Payment) -> Option<Claim> {
     let recipient = payment.to.only()?;
-    let is_named = |world: &World| {
+    let is_named = |world: &Assumptions| {
         !context.fields_naming(world, recipient).is_empty()
             || context.has_derived_address(world, recipient)
     };
@@ -329,13 +329,13 @@ fn sweep(context: &Context, effect: &Effect, payment: &Payment) -> Option<Claim>
         sides.iter().any(|side| context.terms.key_owner(*side) == Some(recipient))
             && sides.iter().any(|side| context.terms.stored_field(*side).is_some())
     });
-    let is_required_somewhere = is_named_somewhere && is_named(context.possible());
+    let is_required_somewhere = is_named_somewhere && is_named(context.on_some_path());
     Some(
         context.prover.prove(effect.event.path, |world| !is_required_somewhere || is_named(world)),
     )
     .filter(|proof| *proof != Proof::Holds)?;
     let name = context.name(recipient);
-    let claim = Claim::on(context, recipient, format!("`{name}` is compared with the state on one branch only")).shown_by(Liberty::swap(recipient)).explain(
+    let claim = Claim::on(context, recipient, format!("`{name}` is compared with the state on one branch only")).shown_by(Tampering::swap(recipient)).explain(
         format!("On another branch the program pays into `{name}` without that comparison, so the caller chooses who is paid."),
         format!("Make the comparison of `{name}` before the branch."),
     );
@@ -344,7 +344,7 @@ fn sweep(context: &Context, effect: &Effect, payment: &Payment) -> Option<Claim>
 
 /// The program pays two accounts of the caller's choice, and stores a payee that it never looks at.
 fn diverted_fee(context: &Context) -> Option<Claim> {
-    let (terms, world) = (context.terms, context.possible());
+    let (terms, world) = (context.terms, context.on_some_path());
     let is_free = |account: &AccountId| {
         !context.is_named(world, *account)
             && !world.signers.has(*account)
@@ -383,7 +383,7 @@ fn diverted_fee(context: &Context) -> Option<Claim> {
 
 /// The program spends as everyone's delegate, and the signer need not own what it spends.
 fn pulled(context: &Context, effect: &Effect, payment: &Payment) -> Option<Claim> {
-    let (terms, world) = (context.terms, context.possible());
+    let (terms, world) = (context.terms, context.on_some_path());
     let source = payment.from.only().filter(|_| payment.is_by_program)?;
     let is_spent = payment.is("token.burn") || payment.is("token.transfer");
     let is_shared =

@@ -8,7 +8,7 @@ use self::roles::{claim_to_authority, ignores_a_payee, is_set_up, lost_authority
 use self::stakes::{Stakes, stakes};
 pub(super) use self::stakes::{caller_pays, is_inbound};
 use super::context::Context;
-use crate::analysis::engine::derive::{Change, Effect, Proof, World};
+use crate::analysis::engine::derive::{Assumptions, Change, Effect, Proof};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Cpi, Kind, Operator, Term};
 
 /// An instruction that sets more fields than this at once is no mere setter.
@@ -43,7 +43,7 @@ pub(super) fn exposures<'c, 'f>(context: &Context<'c, 'f>) -> Vec<Exposure<'c, '
     let changed = context.written
         | context
             .accounts()
-            .filter(|account| context.possible().fresh.has(*account))
+            .filter(|account| context.on_some_path().fresh.has(*account))
             .collect::<AccountSet>();
     let mut effects: Vec<_> = context.reading().effects.iter().collect();
     effects.sort_by_key(|effect| effect.payment().is_none());
@@ -75,7 +75,7 @@ pub(super) fn exposures<'c, 'f>(context: &Context<'c, 'f>) -> Vec<Exposure<'c, '
                 at_risk,
                 roots,
                 proof,
-                [case.certain(), case.possible()],
+                [case.on_every_path(), case.on_some_path()],
             )),
             _ => cleared.extend([(roots, effect.event.path)]),
         }
@@ -97,26 +97,26 @@ pub(super) fn exposures<'c, 'f>(context: &Context<'c, 'f>) -> Vec<Exposure<'c, '
 
 /// A kind of consent that the instruction asks for, and that is no single signature.
 fn other_consent(context: &Context) -> Option<&'static str> {
-    let world = context.possible();
+    let world = context.on_some_path();
     let is_member =
         |signer| context.instruction.account(signer).is_repeated && context.is_named(world, signer);
     // Who can get such a record is the other program's affair.
     let is_record = |account: AccountId| {
         let is_signers = |address: Term| {
             context.terms[address].kind == Kind::Pda
-                && context.terms[address].accounts.meets(context.certain().signers)
+                && context.terms[address].accounts.meets(context.on_every_path().signers)
                 && context.terms.associated_parts(address).is_none()
         };
         context.own_type(account).is_none()
             && !context.is_a(account, "TokenAccount")
-            && context.certain().typed.has(account)
+            && context.on_every_path().typed.has(account)
             && world.key_equals(context.terms, account).any(is_signers)
     };
     match () {
         () if context.accounts().any(is_record) => {
             Some("the signer has a record in another program")
         }
-        () if context.certain().signers.iter().any(|signer| is_weighed(context, signer)) => {
+        () if context.on_every_path().signers.iter().any(|signer| is_weighed(context, signer)) => {
             Some("the signer's key is compared, and the outcome is used in arithmetic")
         }
         () if context.attested().is_some() => {
@@ -192,7 +192,7 @@ fn entitling(context: &Context, effect: &Effect) -> AccountSet {
     effect.payment().map(|payment| context.terms[payment.amount].accounts).unwrap_or_default()
 }
 
-fn has_authority(context: &Context, world: &World, roots: AccountSet) -> bool {
+fn has_authority(context: &Context, world: &Assumptions, roots: AccountSet) -> bool {
     let is_vetted = |account: &AccountId| {
         context.types(*account).iter().any(|ty| context.tables.is_vetted(ty) || ty == "ProgramData")
     };
@@ -211,7 +211,7 @@ fn explain<'c, 'f>(
     at_risk: AccountSet,
     roots: AccountSet,
     proof: Proof,
-    [certain, possible]: [&World; 2],
+    [certain, possible]: [&Assumptions; 2],
 ) -> Option<Exposure<'c, 'f>> {
     let is_new = |account: AccountId| {
         context.is_new(possible, account)

@@ -1,7 +1,9 @@
 //! What an account is there for, judged by how this instruction and the others use it.
 
 use super::stakes::{Stakes, caller_pays};
-use crate::analysis::engine::derive::{Change, Effect, FieldId, Origin, Reading, World};
+use crate::analysis::engine::derive::{
+    Assumptions, Change, Effect, FieldId, InstructionFacts, Origin,
+};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Kind, Name, Term, Traits};
 use crate::analysis::rules::Context;
 
@@ -11,7 +13,7 @@ pub(super) type Doubt = Option<&'static str>;
 /// Whether an account that need not sign is here to say who the caller is.
 pub(super) fn claim_to_authority(
     context: &Context,
-    world: &World,
+    world: &Assumptions,
     account: AccountId,
     stakes: Stakes,
 ) -> Option<Doubt> {
@@ -83,7 +85,7 @@ pub(super) fn claim_to_authority(
         }
         () if is_named
             && is_paid
-            && (signing_siblings == 0 || !context.certain().signers.is_empty())
+            && (signing_siblings == 0 || !context.on_every_path().signers.is_empty())
             && !context.moved.has(account) =>
         {
             Some(Some("the payment goes to that key's tokens, so anyone may be meant to send it"))
@@ -123,21 +125,21 @@ pub(super) fn claim_to_authority(
 /// Whether it must be owned by a program other than System, which no wallet is.
 fn belongs_to_a_program(context: &Context, account: AccountId) -> bool {
     let terms = context.terms;
-    context.certain().literals.iter().filter(|(_, holds)| *holds).any(|(test, _)| {
+    context.on_every_path().literals.iter().filter(|(_, holds)| *holds).any(|(test, _)| {
         matches!(terms.parts(*test), (Kind::Eq, &[owner, program]) if terms[owner].kind == Kind::Owner(account)
             && matches!(&terms[program].kind, Kind::Constant(name) if !name.to_lowercase().contains("system") && !name.starts_with("1111")))
     })
 }
 
 /// Whether a switch is thrown, and the keys that do sign have no part in it.
-fn is_decided_alone(context: &Context, world: &World) -> bool {
+fn is_decided_alone(context: &Context, world: &Assumptions) -> bool {
     let is_set = |value| context.terms.contains(value, |part| part == Term::TRUE);
     (world.signers - idle_signers(context)).is_empty()
         && context.effects.iter().any(|effect| effect.call().is_none() && is_set(effect.value()))
 }
 
 /// Whether the program pays the account, or a token account of its own.
-fn is_paid(context: &Context, world: &World, account: AccountId) -> bool {
+fn is_paid(context: &Context, world: &Assumptions, account: AccountId) -> bool {
     let payouts = context.payments().filter(|(_, payment)| payment.is_by_program);
     let mut recipients = payouts.flat_map(|(_, payment)| payment.to.iter());
     context.moved.has(account)
@@ -148,7 +150,7 @@ fn is_paid(context: &Context, world: &World, account: AccountId) -> bool {
 }
 
 /// Whether its address serves to find other accounts, as a mint's, a program's or a list entry's does.
-fn is_an_index(context: &Context, world: &World, account: AccountId) -> bool {
+fn is_an_index(context: &Context, world: &Assumptions, account: AccountId) -> bool {
     let mut fields = context.fields_naming(world, account).into_iter();
     let mut calls = context.effects.iter().filter_map(Effect::call);
     fields.any(|(_, id)| !context.tables.is_single_key(&id) || id.0 == "TokenAccount" && id.1 == "mint")
@@ -173,23 +175,23 @@ fn is_refresh(context: &Context) -> bool {
 }
 
 /// If the account is a key that the source spells out and never calls: whether it signs elsewhere.
-fn fixed_wallet(context: &Context, world: &World, account: AccountId) -> Option<bool> {
+fn fixed_wallet(context: &Context, world: &Assumptions, account: AccountId) -> Option<bool> {
     let is_spelt_out = |kind: &&Kind| matches!(kind, Kind::Constant(text) if !text.contains("::") && text.len() >= 32 && !text.ends_with("111111"));
     let wallet = world
         .key_equals(context.terms, account)
         .map(|other| &context.terms[other].kind)
         .find(is_spelt_out)?;
-    let calls_it = |other: &Reading| {
+    let calls_it = |other: &InstructionFacts| {
         other
             .effects
             .iter()
             .filter_map(Effect::call)
             .any(|call| other.terms[call.program].kind == *wallet)
     };
-    let has_it_sign = |other: &Reading| {
-        other.possible().signers.iter().any(|signer| {
+    let has_it_sign = |other: &InstructionFacts| {
+        other.on_some_path().signers.iter().any(|signer| {
             other
-                .possible()
+                .on_some_path()
                 .key_equals(other.terms, signer)
                 .any(|key| other.terms[key].kind == *wallet)
         })
@@ -198,19 +200,19 @@ fn fixed_wallet(context: &Context, world: &World, account: AccountId) -> Option<
 }
 
 /// Signers that pay for nothing and whose key is never looked at.
-pub(in crate::analysis::rules) fn idle_signers(reading: &Reading) -> AccountSet {
+pub(in crate::analysis::rules) fn idle_signers(reading: &InstructionFacts) -> AccountSet {
     let mentioned: AccountSet = reading
         .tests()
         .filter(|(_, test)| reading.terms[*test].kind == Kind::Eq)
         .map(|(_, test)| reading.terms[test].accounts)
         .collect();
     let in_gaps: AccountSet = reading
-        .certain()
+        .on_every_path()
         .signers
         .iter()
         .filter(|signer| reading.gaps((*signer).into()).next().is_some())
         .collect();
-    reading.certain().signers
+    reading.on_every_path().signers
         - mentioned
         - in_gaps
         - reading.noted("payer")
@@ -225,7 +227,7 @@ pub(super) fn lost_authority(context: &Context) -> Option<(AccountId, AccountId)
     let signer = idle_signers(context).iter().next()?;
     let names_authority = |account: &AccountId| {
         let mut fields = context.types(*account).iter().flat_map(|ty| context.tables.fields_of(ty));
-        !context.possible().fresh.has(*account)
+        !context.on_some_path().fresh.has(*account)
             && fields.any(|(_, facts)| !facts.signed_in.is_empty())
     };
     let holder = context.accounts().find(names_authority)?;
@@ -253,7 +255,7 @@ pub(super) fn ignores_a_payee(context: &Context, subject: AccountId, has_signer:
 }
 
 /// Whether the write belongs to an initialiser: it names an authority, and ignores the old state.
-pub(super) fn is_set_up(context: &Context, effect: &Effect, world: &World) -> bool {
+pub(super) fn is_set_up(context: &Context, effect: &Effect, world: &Assumptions) -> bool {
     let Change::Write { account, ty, .. } = effect.change else { return false };
     let terms = context.terms;
     let id = |field: &Name| (ty.clone(), field.clone());

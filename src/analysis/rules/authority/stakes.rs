@@ -1,6 +1,6 @@
 //! How much of an effect is the caller's choice, and whether they pay for it.
 
-use crate::analysis::engine::derive::{Change, Effect, Payment, World};
+use crate::analysis::engine::derive::{Assumptions, Change, Effect, Payment};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Kind, Term, Traits};
 use crate::analysis::rules::Context;
 
@@ -17,7 +17,7 @@ pub(super) enum Stakes {
 pub(super) fn stakes(
     context: &Context,
     effect: &Effect,
-    world: &World,
+    world: &Assumptions,
     anchored: AccountSet,
 ) -> Stakes {
     let terms = context.terms;
@@ -116,7 +116,7 @@ pub(super) fn stakes(
 /// Whether the caller pays: by their own signature, or by having made the program their delegate.
 pub(in crate::analysis::rules) fn is_inbound(
     context: &Context,
-    world: &World,
+    world: &Assumptions,
     payment: &Payment,
 ) -> bool {
     !payment.is_by_program
@@ -127,7 +127,7 @@ pub(in crate::analysis::rules) fn is_inbound(
 /// A flat fee does not pay for an amount that the caller chooses.
 pub(in crate::analysis::rules) fn caller_pays(
     context: &Context,
-    world: &World,
+    world: &Assumptions,
     is_chosen: bool,
 ) -> bool {
     let is_price = |payment: &Payment| {
@@ -149,7 +149,7 @@ pub(in crate::analysis::rules) fn caller_pays(
 }
 
 /// Whether the instruction only sets fields, whatever the time and the balances are.
-fn is_plain_setter(context: &Context, world: &World, account: AccountId) -> bool {
+fn is_plain_setter(context: &Context, world: &Assumptions, account: AccountId) -> bool {
     let terms = context.terms;
     let sets_only = context.effects.iter().all(|effect| matches!(effect.change, Change::Write { account: same, value, .. } if same == account && terms[value].accounts.is_empty() && !terms[value].traits.has(Traits::SYSVAR)));
     let is_about_state = |term: Term| {
@@ -164,7 +164,7 @@ fn is_plain_setter(context: &Context, world: &World, account: AccountId) -> bool
 }
 
 /// Whether the account must be in a certain state first, as when a crank moves it on to the next.
-fn is_transition(context: &Context, world: &World, account: AccountId) -> bool {
+fn is_transition(context: &Context, world: &Assumptions, account: AccountId) -> bool {
     let terms = context.terms;
     world.literals.iter().any(|(test, holds)| {
         let is_state = match terms.parts(*test) {

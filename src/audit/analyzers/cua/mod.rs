@@ -17,7 +17,7 @@ use crate::base::finding::{Class, Evidence, Finding, Level, Review, Stance};
 use crate::base::source::Sources;
 use crate::base::status::{Outcome, Progress};
 use crate::base::text::counted;
-use crate::input::chain::Survey;
+use crate::input::chain::DeploymentReader;
 use crate::llm::browser::{Browser, Refusal};
 use crate::llm::client::{Models, Usage, section};
 use crate::system::net::AllowedHost;
@@ -41,7 +41,7 @@ pub(crate) struct Investigation {
 
 pub(crate) struct Cua {
     pub investigation: Option<Arc<Investigation>>,
-    pub survey: Option<Arc<Survey>>,
+    pub deployment_reader: Option<Arc<DeploymentReader>>,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -99,7 +99,10 @@ impl Analyzer for Cua {
             Ok(()) => (Outcome::Ok, done),
             Err(cause) => (Outcome::Degraded, format!("{done}, then {cause}")),
         };
-        let program = self.survey.as_ref().map(|survey| survey.program.to_string());
+        let program = self
+            .deployment_reader
+            .as_ref()
+            .map(|deployment_reader| deployment_reader.program.to_string());
         Ok(Analysis {
             findings: browsing
                 .observations
@@ -120,9 +123,9 @@ impl Cua {
             .take(MAX_NAMED_PACKAGES)
             .map(|package| format!("package: {}", package.name))
             .collect();
-        if let Some(survey) = &self.survey {
-            facts.push(format!("address: {}", survey.program));
-            if let Ok(deployment) = survey.deployment().await {
+        if let Some(deployment_reader) = &self.deployment_reader {
+            facts.push(format!("address: {}", deployment_reader.program));
+            if let Ok(deployment) = deployment_reader.deployment().await {
                 facts.push(format!("state: {}", deployment.state));
                 facts.extend(
                     deployment
@@ -136,7 +139,7 @@ impl Cua {
                 facts.extend(
                     deployment
                         .build
-                        .recipe()
+                        .build_source()
                         .map(|it| format!("recorded repository: {}", it.git_url)),
                 );
                 let declared = deployment.security_txt.iter().flat_map(|text| &text.fields);

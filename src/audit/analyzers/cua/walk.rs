@@ -100,7 +100,7 @@ impl<'w> Walk<'w> {
             about: format!("step {}", self.found.steps + 1),
             input: input.concat(),
             worker: &Worker::default(),
-            desk: None,
+            files: None,
             limits: Some(&Limits { usd: self.plan.max_usd, ..Limits::default() }),
         };
         let test =

@@ -28,7 +28,7 @@ pub(crate) struct Solidity {
     /// `None` unless the user allows the target's code to run.
     pub foundry: Option<Foundry>,
     /// Whether models are to be given the facts.
-    pub with_dossiers: bool,
+    pub with_evidence: bool,
 }
 
 struct Gathered {
@@ -68,7 +68,7 @@ impl Analyzer for Solidity {
             }
         }
         let Gathered { mut analysis, tests, compiled } = gathered;
-        analysis.dossiers.retain(|_| self.with_dossiers);
+        analysis.all_evidence.retain(|_| self.with_evidence);
         if analysis.status.losses.is_empty() {
             analysis
                 .status
@@ -116,7 +116,7 @@ impl Gathered {
             .findings
             .extend(found.detections.iter().filter_map(|it| scope.finding(it, contracts)));
         analysis.programs.extend(contracts.iter().filter_map(|it| scope.coverage(it)));
-        analysis.dossiers.extend(contracts.iter().flat_map(|it| scope.dossiers(it)));
+        analysis.all_evidence.extend(contracts.iter().flat_map(|it| scope.all_evidence(it)));
         self.compiled.extend(found.compiled);
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Slither's results as findings, coverage and facts.
 
 use super::NAME;
-use crate::analysis::evidence::{ContractFunction, Dossier};
+use crate::analysis::evidence::{ContractFunction, InstructionEvidence};
 use crate::audit::analyzers::{Handler, ProgramCoverage};
 use crate::base::finding::{Class, Evidence, Finding, Level, Location, Related, Stance};
 use crate::base::source::{FileId, Sources, Span, join_path};
@@ -174,14 +174,14 @@ impl Scope<'_> {
         })
     }
 
-    pub(super) fn dossiers(&self, contract: &Contract) -> Vec<Dossier> {
+    pub(super) fn all_evidence(&self, contract: &Contract) -> Vec<InstructionEvidence> {
         let whole = |file| Span {
             file,
             line: 1,
             end_line: self.sources.file(file).text.lines().count() as u32,
             ..Span::default()
         };
-        let dossier = |(name, function): (&String, &Function)| {
+        let evidence = |(name, function): (&String, &Function)| {
             let declared = self.declaration(contract, name, function)?;
             let facts = ContractFunction {
                 project: self.folder.to_owned(),
@@ -199,6 +199,6 @@ impl Scope<'_> {
                 code,
             ))
         };
-        contract.functions.iter().filter_map(dossier).collect()
+        contract.functions.iter().filter_map(evidence).collect()
     }
 }

@@ -23,8 +23,8 @@ use solana_program_runtime::solana_sbpf::ebpf::MM_INPUT_START;
 use solana_program_runtime::solana_sbpf::program::BuiltinFunctionDefinition;
 
 use super::built;
-use crate::execute::prove::bench::Bench;
 use crate::execute::prove::known;
+use crate::execute::prove::vm::Vm;
 
 /// A built-in program has no state of its own, so one library at a time has an address.
 static LIBRARIES: LazyLock<Mutex<HashMap<Address, PathBuf>>> = LazyLock::new(Mutex::default);
@@ -40,9 +40,9 @@ declare_process_instruction!(Relay, 1, |context| {
     result
 });
 
-pub(super) fn deploy(bench: &mut Bench, program: Address, library: PathBuf) {
+pub(super) fn deploy(vm: &mut Vm, program: Address, library: PathBuf) {
     LIBRARIES.lock().unwrap().insert(program, library);
-    bench.svm.add_builtin(program, Relay::register);
+    vm.svm.add_builtin(program, Relay::register);
 }
 
 fn serve(context: &mut InvokeContext, child: &mut Child) -> Result<(), InstructionError> {
@@ -66,7 +66,7 @@ fn serve(context: &mut InvokeContext, child: &mut Child) -> Result<(), Instructi
             [b"sysvar", id] => {
                 let id = Address::try_from(*id)
                     .ok()
-                    .or_else(|| known::suggested_by(str::from_utf8(id).ok()?));
+                    .or_else(|| well_known::suggested_by(str::from_utf8(id).ok()?));
                 context
                     .environment_config
                     .sysvar_cache()

@@ -5,7 +5,7 @@ mod host;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::{Bench, prove_with};
+use super::{Vm, prove_with};
 use crate::audit::analyzers::Wanted;
 use crate::audit::pipeline::audit_in_place;
 use crate::base::finding::{Finding, Reproduced, Reproduction};
@@ -27,12 +27,12 @@ fn built() -> PathBuf {
 fn tried(source: &Path, binary: &Path) -> Vec<(Finding, Option<Reproduction>)> {
     let audit = audit_in_place(Target::locate(source, None).unwrap().load(), Wanted::Findings);
     let path = binary.to_owned();
-    let deploy = move |bench: &mut Bench, address, binary: &Binary| {
+    let deploy = move |vm: &mut Vm, address, binary: &Binary| {
         const BPF: [u8; 2] = [247, 0];
         if binary.code[18..20] == BPF {
-            return bench.deploy(address, &binary.code);
+            return vm.deploy(address, &binary.code);
         }
-        host::deploy(bench, address, path.clone());
+        host::deploy(vm, address, path.clone());
         Ok(())
     };
     let (findings, read) = (audit.report.findings, Binary::read(binary).unwrap());

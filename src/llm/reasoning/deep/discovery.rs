@@ -7,8 +7,8 @@ use serde::Deserialize;
 use super::{Run, Stage};
 use crate::base::text::counted;
 use crate::llm::client::{Answer, Failure, Task, section};
-use crate::llm::reasoning::docket::facts;
 use crate::llm::reasoning::proposal::Shown;
+use crate::llm::reasoning::review_queue::facts;
 
 const MAX_GAPS: usize = 10;
 const MAX_QUESTION_CHARS: usize = 1_000;
@@ -42,7 +42,7 @@ impl Run<'_> {
             let again = format!("This is wave {}. Look where the earlier ones did not.", waves + 1);
             let question = if waves == 0 { "" } else { &again };
             let questions =
-                self.brief.order(self.docket).into_iter().map(|at| (at, question.to_owned()));
+                self.brief.order(self.queue).into_iter().map(|at| (at, question.to_owned()));
             let before = tally.new;
             self.ask_all(Stage::Discovery, questions.collect(), waves, &mut tally).await;
             waves += 1;
@@ -54,7 +54,7 @@ impl Run<'_> {
     }
 
     pub(super) async fn cover(&mut self) -> String {
-        let (cases, wanted) = (&self.docket.cases, self.brief.order(self.docket));
+        let (cases, wanted) = (&self.queue.cases, self.brief.order(self.queue));
         let rows = wanted.iter().map(|at| {
             let observed = self.research.proposals.iter().filter(|it| it.case == *at);
             let titles: Vec<_> = observed.map(|it| it.observation.title.as_str()).collect();
@@ -110,8 +110,8 @@ impl Run<'_> {
     ) {
         let (this, chars) = (&*self, self.reasoning.budget.prompt);
         let looks = questions.iter().zip(first_turn..).map(async |((at, question), turn)| {
-            let case = &this.docket.cases[*at];
-            let sent = case.select(this.docket.sources, chars).sent;
+            let case = &this.queue.cases[*at];
+            let sent = case.select(this.queue.sources, chars).sent;
             let input = [
                 case.presented(&sent),
                 facts(&case.packet, &[]),
@@ -121,7 +121,7 @@ impl Run<'_> {
             let task = this.task(Stage::Discovery, turn, case.label.clone(), input.concat());
             let task = Task { worker: this.reasoning.worker(stage, turn), ..task };
             this.reasoning
-                .look(task, this.docket, *at, Shown([&sent, &this.source]), this.progress)
+                .look(task, this.queue, *at, Shown([&sent, &this.source]), this.progress)
                 .await
         });
         for look in join_all(looks.collect::<Vec<_>>()).await {
@@ -129,7 +129,7 @@ impl Run<'_> {
             if let Err(Failure::Limit(limit)) = &look.outcome {
                 tally.stop.get_or_insert(limit.clone());
             }
-            tally.new += self.research.add(look, self.docket, chars);
+            tally.new += self.research.add(look, self.queue, chars);
         }
         self.file_evidence();
     }

@@ -10,52 +10,52 @@ use std::sync::LazyLock;
 
 pub(crate) use self::plan::DeepPlan;
 pub(super) use self::plan::Stage;
-use super::docket::Docket;
 use super::intake::Brief;
+use super::review_queue::ReviewQueue;
 use super::{Reasoning, Research};
 use crate::analysis::evidence::Excerpt;
 use crate::base::source::Loss;
 use crate::base::status::Progress;
 use crate::base::text::counted;
-use crate::llm::client::{Desk, Limits, Prompt, Task, Worker, search_support};
+use crate::llm::client::{Limits, Prompt, Task, TaskFiles, Worker, search_support};
 
 struct Run<'r> {
     reasoning: &'r Reasoning,
     plan: &'r DeepPlan,
-    docket: &'r Docket<'r>,
+    queue: &'r ReviewQueue<'r>,
     brief: &'r Brief,
     progress: &'r Progress,
     limits: Limits,
     /// The files on the desk that a claim may quote.
     source: Vec<Excerpt>,
-    desk: Desk,
+    files: TaskFiles,
     research: Research,
 }
 
 pub(super) async fn research(
     reasoning: &Reasoning,
     plan: &DeepPlan,
-    docket: &Docket<'_>,
+    queue: &ReviewQueue<'_>,
     brief: &Brief,
     progress: &Progress,
 ) -> Research {
-    if docket.cases.is_empty() {
+    if queue.cases.is_empty() {
         return Research::default();
     }
     if let Err(error) = preflight(reasoning, plan).await {
         return Research::failed(&format!("preflight: {error:#}"));
     }
-    let (source, desk) = furnish(docket);
+    let (source, files) = furnish(queue);
     let limits = plan.start_limits(reasoning.budget.usd);
     let mut run = Run {
         reasoning,
         plan,
-        docket,
+        queue,
         brief,
         progress,
         limits,
         source,
-        desk,
+        files,
         research: Research::default(),
     };
     let runners: Vec<_> = plan.runners().iter().map(ToString::to_string).collect();
@@ -87,12 +87,12 @@ async fn preflight(reasoning: &Reasoning, plan: &DeepPlan) -> anyhow::Result<()>
 }
 
 /// Only Rust and Solidity files go on the desk, so none of the target's settings for agents do.
-fn furnish(docket: &Docket) -> (Vec<Excerpt>, Desk) {
-    let (sources, mut desk) = (docket.sources, Desk::default());
+fn furnish(queue: &ReviewQueue) -> (Vec<Excerpt>, TaskFiles) {
+    let (sources, mut files) = (queue.sources, TaskFiles::default());
     let own = sources.packages.iter().filter(|package| !package.is_library);
     let files = own.flat_map(|package| &package.files).map(|file| sources.file(*file));
     // Solidity is sent only if it was asked for.
-    let has_contracts = docket.cases.iter().any(|case| case.dossier.contract.is_some());
+    let has_contracts = queue.cases.iter().any(|case| case.evidence.contract.is_some());
     let contracts = sources.files.iter().filter(|file| has_contracts && file.is_solidity());
     let source: Vec<_> = files
         .filter(|file| file.path.ends_with(".rs"))
@@ -100,14 +100,14 @@ fn furnish(docket: &Docket) -> (Vec<Excerpt>, Desk) {
         .map(Excerpt::whole)
         .collect();
     for file in &source {
-        desk.add_file(format!("source/{}", file.file.replace("../", "__/")), &file.text);
+        files.add_file(format!("source/{}", file.file.replace("../", "__/")), &file.text);
     }
-    for case in &docket.cases {
+    for case in &queue.cases {
         let facts: Vec<_> = case.packet.facts().map(ToString::to_string).collect();
-        desk.add_file(format!("facts/{}.txt", case.label), &facts.join("\n"));
-        desk.add_packet(case.label.clone(), case.packet.clone());
+        files.add_file(format!("facts/{}.txt", case.label), &facts.join("\n"));
+        files.add_packet(case.label.clone(), case.packet.clone());
     }
-    (source, desk)
+    (source, files)
 }
 
 impl Run<'_> {
@@ -123,9 +123,9 @@ impl Run<'_> {
     fn file_evidence(&mut self) {
         for (number, proposal) in self.research.proposals.iter().enumerate() {
             let path =
-                format!("evidence/{}/{}.json", self.docket.cases[proposal.case].label, number + 1);
+                format!("evidence/{}/{}.json", self.queue.cases[proposal.case].label, number + 1);
             let contents = serde_json::json!({"observation": proposal.observation, "evidence": proposal.evidence});
-            self.desk.add_file(path, &format!("{contents:#}"));
+            self.files.add_file(path, &format!("{contents:#}"));
         }
     }
 
@@ -142,7 +142,7 @@ impl Run<'_> {
             about,
             input,
             worker: self.reasoning.worker(stage, turn),
-            desk: Some(&self.desk),
+            files: Some(&self.files),
             limits,
         }
     }

@@ -22,7 +22,7 @@ struct Queries {
 
 impl Run<'_> {
     pub(super) async fn search(&mut self, stage: Stage) -> Result<(), String> {
-        let results = self.docket.cases.iter().flat_map(|case| &case.results).map(|it| it.class);
+        let results = self.queue.cases.iter().flat_map(|case| &case.results).map(|it| it.class);
         let classes: BTreeSet<_> =
             results.chain(self.research.proposals.iter().map(|it| it.observation.class)).collect();
         let classes: Vec<&str> = classes.into_iter().map(Into::into).collect();
@@ -33,7 +33,7 @@ impl Run<'_> {
         ];
         let task = Task {
             prompt: Prompt::Search,
-            desk: None,
+            files: None,
             ..self.task(stage, 0, stage.to_string(), input.concat())
         };
         let test = |Queries { queries }: &Queries| match queries
@@ -59,7 +59,7 @@ impl Run<'_> {
             .await
             .map_err(|error| error.to_string())?;
         for ((query, page), number) in queries.iter().zip(pages).zip(1..) {
-            self.desk.add_file(
+            self.files.add_file(
                 format!("search/{stage}-{number}.txt"),
                 &format!("Query: {query}\n\n{page}"),
             );

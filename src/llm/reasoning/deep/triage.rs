@@ -121,7 +121,7 @@ impl Run<'_> {
             let reviews = proposal.evidence.iter().filter(|it| it.stance == Stance::Notes);
             serde_json::json!({
                 "number": at + 1,
-                "instruction": self.docket.cases[proposal.case].label,
+                "instruction": self.queue.cases[proposal.case].label,
                 "observation": proposal.observation,
                 "reviews": reviews.map(|it| &it.detail).collect::<Vec<_>>(),
             })

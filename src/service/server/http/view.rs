@@ -52,8 +52,8 @@ impl Shared {
         let (store, ids) =
             (&self.service.store, Vec::from_iter(audits.iter().map(|audit| &*audit.id)));
         let (phases, spent) = (store.phases_of(&ids).await?, store.spent_by(&ids).await?);
-        let book = match &self.service.billing {
-            Some(billing) => Some(billing.book(account).await?),
+        let ledger = match &self.service.billing {
+            Some(billing) => Some(billing.ledger(account).await?),
             None => None,
         };
         let view = |audit: &Audit| {
@@ -77,7 +77,7 @@ impl Shared {
                 "ended_at": audit.ended_at.map(timestamp),
                 "phases": phases.collect::<Vec<_>>(),
                 "usage": calls::usage(spent.iter().filter(|it| it.audit == audit.id)),
-                "credits": book.as_ref().map(|book| book.bill(Some(&audit.id)).credits),
+                "credits": ledger.as_ref().map(|ledger| ledger.bill(Some(&audit.id)).credits),
                 "totals": totals.map(serde_json::from_str::<Value>).transpose()?,
             }))
         };
@@ -88,7 +88,7 @@ impl Shared {
         let Some(billing) = &self.service.billing else {
             return Ok(json!({"enabled": false, "account": account}));
         };
-        let bill = billing.open_book(account).await?.bill(None);
+        let bill = billing.open_ledger(account).await?.bill(None);
         Ok(
             json!({"enabled": true, "account": account, "balance": bill.balance, "charged": bill.credits, "on_demand": bill.on_demand, "unsettled": bill.unsettled}),
         )

@@ -8,7 +8,7 @@ use syn::visit::{self, Visit};
 
 use super::code::{Code, Function, mentions, words};
 use super::facts::{Edit, Kind};
-use super::harmless::{Excuse, harm};
+use super::harmless::{Exclusion, harm};
 use super::trace::trace;
 use crate::base::finding::Class;
 use crate::base::source::Sources;
@@ -18,10 +18,10 @@ use crate::base::text::spaced;
 const DISPATCHER_ARMS: usize = 3;
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct GuardScan {
     pub mutations: Vec<Mutation>,
     /// One for each guard that is left out.
-    pub harmless: Vec<Excuse>,
+    pub harmless: Vec<Exclusion>,
 }
 
 pub(super) struct Mutation {
@@ -35,7 +35,7 @@ pub(super) struct Mutation {
     edit: Edit,
 }
 
-pub(super) fn survey(sources: &Sources) -> Survey {
+pub(super) fn guard_scan(sources: &Sources) -> GuardScan {
     let mut verdicts = BTreeMap::<Edit, Result<_, _>>::new();
     let audited = sources.packages.iter().filter(|package| package.audited);
     let shallowest = audited
@@ -56,11 +56,11 @@ pub(super) fn survey(sources: &Sources) -> Survey {
             }
         }
     }
-    let (mut survey, mut texts) = (Survey::default(), BTreeMap::<_, Arc<str>>::new());
+    let (mut guard_scan, mut texts) = (GuardScan::default(), BTreeMap::<_, Arc<str>>::new());
     for (edit, verdict) in verdicts {
         let file = sources.file(edit.file);
         match verdict {
-            Ok((kind, class, handler)) => survey.mutations.push(Mutation {
+            Ok((kind, class, handler)) => guard_scan.mutations.push(Mutation {
                 kind,
                 class,
                 file: file.path.clone(),
@@ -72,11 +72,11 @@ pub(super) fn survey(sources: &Sources) -> Survey {
                     .clone(),
                 edit,
             }),
-            Err(excuse) => survey.harmless.push(excuse),
+            Err(exclusion) => guard_scan.harmless.push(exclusion),
         }
     }
     proc_macro2::extra::invalidate_current_thread_spans();
-    survey
+    guard_scan
 }
 
 impl Mutation {

@@ -5,25 +5,25 @@ use anyhow::{Result, ensure};
 use crate::base::bill::Bill;
 use crate::system::store::{Entry, EntryKind};
 
-pub(crate) struct Book {
+pub(crate) struct AccountLedger {
     pub account: String,
     pub entries: Vec<Entry>,
 }
 
-impl Book {
+impl AccountLedger {
     pub(super) fn new(account: &str, entries: Vec<Entry>) -> Result<Self> {
-        let mut book = Self { account: account.to_owned(), entries: Vec::new() };
+        let mut ledger = Self { account: account.to_owned(), entries: Vec::new() };
         for entry in entries {
             let totals = |it: &Entry| (it.number, it.balance, it.on_demand_total, it.settled_total);
-            let expected = book.next(entry.clone());
+            let expected = ledger.next(entry.clone());
             ensure!(
                 totals(&expected) == totals(&entry),
                 "entry {} of `{account}` does not follow from those before it",
                 entry.number
             );
-            book.entries.push(entry);
+            ledger.entries.push(entry);
         }
-        Ok(book)
+        Ok(ledger)
     }
 
     /// The change, with its number and its totals.

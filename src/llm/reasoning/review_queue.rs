@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use strum::{EnumMessage, IntoEnumIterator};
 
-use crate::analysis::evidence::{Dossier, Excerpt, Relation};
+use crate::analysis::evidence::{Excerpt, InstructionEvidence, Relation};
 use crate::base::debate::{Holds, Packet};
 use crate::base::finding::Finding;
 use crate::base::source::{Loss, Sources};
@@ -17,7 +17,7 @@ use crate::memory::Background;
 const MAX_FACT_CHARS: usize = 30_000;
 const MAX_NAME_CHARS: usize = 4_000;
 
-pub(crate) struct Docket<'d> {
+pub(crate) struct ReviewQueue<'d> {
     pub(super) sources: &'d Sources,
     /// The riskiest first.
     pub(super) cases: Vec<Case<'d>>,
@@ -25,7 +25,7 @@ pub(crate) struct Docket<'d> {
 }
 
 pub(super) struct Case<'d> {
-    pub dossier: &'d Dossier,
+    pub evidence: &'d InstructionEvidence,
     pub packet: Arc<Packet>,
     /// Such as `vault/withdraw`. No other case has it, and it is safe as a path.
     pub label: String,
@@ -42,17 +42,17 @@ pub(super) struct Selection {
     pub chars: usize,
 }
 
-impl<'d> Docket<'d> {
+impl<'d> ReviewQueue<'d> {
     pub(crate) fn with(mut self, background: &'d Background) -> Self {
         for case in &mut self.cases {
-            case.recalled = background.of(&case.dossier.program, &case.dossier.instruction);
+            case.recalled = background.of(&case.evidence.program, &case.evidence.instruction);
         }
         self
     }
 
     pub(crate) fn new(
         sources: &'d Sources,
-        dossiers: impl Iterator<Item = &'d Dossier>,
+        all_evidence: impl Iterator<Item = &'d InstructionEvidence>,
         results: &'d [Finding],
     ) -> Self {
         let mut by_instruction: HashMap<_, Vec<_>> = HashMap::new();
@@ -65,29 +65,29 @@ impl<'d> Docket<'d> {
             }
         }
         let (mut cases, mut losses, mut labels) = (Vec::new(), Vec::new(), HashMap::new());
-        for dossier in dossiers {
+        for evidence in all_evidence {
             let plain =
                 |name: &str| name.replace(|it: char| !it.is_alphanumeric() && it != '-', "_");
-            let label = format!("{}/{}", plain(&dossier.program), plain(&dossier.instruction));
+            let label = format!("{}/{}", plain(&evidence.program), plain(&evidence.instruction));
             let label =
                 match *labels.entry(label.clone()).and_modify(|count| *count += 1).or_insert(1) {
                     1 => label,
                     count => format!("{label}.{count}"),
                 };
-            let results = by_instruction.get(&(Some(&dossier.program), &dossier.instruction));
+            let results = by_instruction.get(&(Some(&evidence.program), &evidence.instruction));
             let results = results.cloned().unwrap_or_default();
-            match dossier.freeze(&results) {
+            match evidence.freeze(&results) {
                 Ok(packet) => cases.push(Case {
-                    dossier,
+                    evidence,
                     packet: packet.into(),
                     label,
                     results,
                     recalled: "",
                 }),
-                Err(fault) => losses.push(loss(dossier, &format!("has no packet, as {fault}"))),
+                Err(fault) => losses.push(loss(evidence, &format!("has no packet, as {fault}"))),
             }
         }
-        cases.sort_by_key(|case| Reverse(case.dossier.risk));
+        cases.sort_by_key(|case| Reverse(case.evidence.risk));
         Self { sources, cases, losses }
     }
 }
@@ -95,7 +95,7 @@ impl<'d> Docket<'d> {
 impl Case<'_> {
     pub(super) fn select(&self, sources: &Sources, max_chars: usize) -> Selection {
         let mut chars = 0;
-        let (sent, left_out) = self.dossier.excerpts(sources).into_iter().partition(|excerpt| {
+        let (sent, left_out) = self.evidence.excerpts(sources).into_iter().partition(|excerpt| {
             let total = chars + excerpt.text.chars().count();
             chars = if total <= max_chars { total } else { chars };
             total <= max_chars
@@ -108,7 +108,7 @@ impl Case<'_> {
         let relations = Relation::iter().filter(|relation| *relation != Relation::Any);
         let relations =
             relations.map(|it| format!("{it}: {}", it.get_documentation().unwrap_or_default()));
-        let names = self.dossier.names().collect::<Vec<_>>().join(", ");
+        let names = self.evidence.names().collect::<Vec<_>>().join(", ");
         let source = excerpts.iter().map(|it| format!("// {}\n{}", it.file, it.text));
         [
             section("instruction", &self.label),
@@ -122,7 +122,7 @@ impl Case<'_> {
 
     /// `what` goes on from the instruction's name.
     pub(super) fn loss(&self, what: &str) -> Loss {
-        loss(self.dossier, what)
+        loss(self.evidence, what)
     }
 }
 
@@ -145,7 +145,7 @@ pub(super) fn facts(packet: &Packet, first: &[&str]) -> String {
     section("facts", &lines.collect::<Vec<_>>().join("\n"))
 }
 
-fn loss(dossier: &Dossier, what: &str) -> Loss {
-    let (path, line) = (dossier.location.file.clone(), Some(dossier.location.line));
-    Loss { path, line, reason: format!("`{}` {what}", dossier.instruction) }
+fn loss(evidence: &InstructionEvidence, what: &str) -> Loss {
+    let (path, line) = (evidence.location.file.clone(), Some(evidence.location.line));
+    Loss { path, line, reason: format!("`{}` {what}", evidence.instruction) }
 }

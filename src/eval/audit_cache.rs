@@ -17,7 +17,7 @@ use crate::base::status::Progress;
 /// The error is text, since every row that shares the work reports it.
 pub(super) type Attempt<T> = Result<T, String>;
 
-pub(super) struct Bench {
+pub(super) struct AuditCache {
     store: Checkouts,
     work_dir: PathBuf,
     keeps_misses: bool,
@@ -30,7 +30,7 @@ pub(super) struct Bench {
 
 struct Memo<T>(Mutex<HashMap<String, Arc<OnceLock<Attempt<T>>>>>);
 
-impl Bench {
+impl AuditCache {
     pub(super) fn new(plan: &Plan, progress: Progress) -> Result<Self> {
         Ok(Self {
             store: Checkouts::new(plan.repos.as_deref(), &plan.work_dir, plan.disguise)?,

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
+use super::assumptions::Assumptions;
 use super::effects::{self, Change, Effect};
 use super::fields::FieldRef;
 use super::proof::Prover;
-use super::world::World;
 use crate::analysis::engine::facts::{
     AccountId, AccountSet, Action, Cpi, Event, Instruction, Kind, Name, Term, Terms,
 };
 
-pub(crate) struct Reading<'f> {
+pub(crate) struct InstructionFacts<'f> {
     pub instruction: &'f Instruction,
     pub terms: &'f Terms,
     pub prover: Prover<'f>,
@@ -35,7 +35,7 @@ pub(crate) struct Reading<'f> {
     feeds: Vec<Option<u32>>,
 }
 
-impl<'f> Reading<'f> {
+impl<'f> InstructionFacts<'f> {
     pub(crate) fn new(instruction: &'f Instruction) -> Self {
         let (terms, prover) = (&instruction.terms, Prover::new(instruction));
         let mut effects = if instruction.success == Term::FALSE {
@@ -48,22 +48,26 @@ impl<'f> Reading<'f> {
             if let Change::Pay(payment) = &mut effect.change
                 && let Some(authority) = payment.call.and_then(|call| call.role("authority"))
             {
-                let world = prover.overall.certain();
+                let assumed = prover.overall.on_every_path();
                 let signs_for = |key: Term| {
-                    world.equals(|term| term == key).any(|address| terms[address].kind == Kind::Pda)
+                    assumed
+                        .equals(|term| term == key)
+                        .any(|address| terms[address].kind == Kind::Pda)
                 };
                 let is_other_account = |address: &Term| {
-                    world.equals(|term| term == *address).any(|key| terms.key_owner(key).is_some())
+                    assumed
+                        .equals(|term| term == *address)
+                        .any(|key| terms.key_owner(key).is_some())
                 };
                 let is_signed_by_caller = !signs_for(authority)
                     && terms.key_owner(authority).is_some()
                     && payment.call.is_some_and(|call| call.signers.iter().all(is_other_account));
                 payment.is_by_program &=
-                    !is_signed_by_caller && !terms.key_owners(authority).meets(world.signers);
+                    !is_signed_by_caller && !terms.key_owners(authority).meets(assumed.signers);
             }
         }
         let none = AccountSet::default();
-        let mut reading = Self {
+        let mut instruction_facts = Self {
             instruction,
             terms,
             prover,
@@ -78,8 +82,8 @@ impl<'f> Reading<'f> {
             recorded: none,
             types: vec![BTreeSet::new(); instruction.accounts.len()],
         };
-        reading.note_uses();
-        reading
+        instruction_facts.note_uses();
+        instruction_facts
     }
 
     fn note_uses(&mut self) {
@@ -188,13 +192,13 @@ impl<'f> Reading<'f> {
     }
 
     /// What every successful call proves.
-    pub(crate) fn certain(&self) -> &World {
-        self.prover.overall.certain()
+    pub(crate) fn on_every_path(&self) -> &Assumptions {
+        self.prover.overall.on_every_path()
     }
 
     /// What some successful call proves.
-    pub(crate) fn possible(&self) -> &World {
-        self.prover.overall.possible()
+    pub(crate) fn on_some_path(&self) -> &Assumptions {
+        self.prover.overall.on_some_path()
     }
 
     /// The alternatives of which every successful call meets one, each with whether it holds.
@@ -258,7 +262,7 @@ impl<'f> Reading<'f> {
     }
 
     /// Whether the call finds the account without state, by the runtime's word or by its own test.
-    pub(crate) fn is_new(&self, world: &World, account: AccountId) -> bool {
+    pub(crate) fn is_new(&self, assumed: &Assumptions, account: AccountId) -> bool {
         let is_set_here = |term: Term| {
             let field = self.terms.stored_field(term).filter(|field| field.account == account);
             field.is_some_and(|field| {
@@ -290,7 +294,7 @@ impl<'f> Reading<'f> {
             })
         };
         let is_consulted = || {
-            world.classes.iter().any(|class| {
+            assumed.classes.iter().any(|class| {
                 class.iter().any(|term| self.terms.key_owner(*term).is_some())
                     && class.iter().any(|term| {
                         self.terms.stored_field(*term).is_some_and(|field| field.account == account)
@@ -298,7 +302,7 @@ impl<'f> Reading<'f> {
             })
         };
         let mut tests =
-            world.literals.iter().filter(|(term, _)| self.terms[*term].accounts.has(account));
+            assumed.literals.iter().filter(|(term, _)| self.terms[*term].accounts.has(account));
         // The test of a flag may be too entangled with decoding to stand alone.
         let raises_read_flag = || {
             self.writes(account).any(|(_, name, value)| {
@@ -315,12 +319,12 @@ impl<'f> Reading<'f> {
                 !call.operation.starts_with("token") || call.operation.starts_with("token.open")
             };
             let mut calls = self.effects.iter().filter_map(Effect::call);
-            !(self.certain().fresh | self.written).has(account)
+            !(self.on_every_path().fresh | self.written).has(account)
                 && !calls
                     .any(|call| is_opened(call) && self.terms[call.inputs].accounts.has(account))
         };
         let is_in_use = || {
-            self.certain().typed.has(account)
+            self.on_every_path().typed.has(account)
                 && !self.noted("created if needed").has(account)
                 && self.writes(account).any(|(_, name, value)| {
                     self.terms.contains(value, |old| {
@@ -332,7 +336,7 @@ impl<'f> Reading<'f> {
                         .any(|(_, arm)| matches!(self.terms[*arm].kind, Kind::Op(_)))
                 })
         };
-        world.fresh.has(account) && !is_only_absent()
+        assumed.fresh.has(account) && !is_only_absent()
             || self.written.has(account)
                 && (tests.any(says_unset) || raises_read_flag())
                 && is_filled()

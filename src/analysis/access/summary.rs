@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::guards;
-use crate::analysis::engine::derive::{Reading, Tables};
+use crate::analysis::engine::derive::{InstructionFacts, ProgramFacts};
 use crate::analysis::engine::facts::Name;
 use crate::base::source::Sources;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Sketch {
+pub(crate) struct InstructionSummary {
     pub program: String,
     pub instruction: String,
     /// Of its accounts.
@@ -19,26 +19,28 @@ pub(crate) struct Sketch {
     pub guards: Option<BTreeSet<String>>,
 }
 
-impl Sketch {
+impl InstructionSummary {
     pub(crate) fn new(
-        reading: &Reading,
-        tables: &Tables,
+        instruction_facts: &InstructionFacts,
+        program_facts: &ProgramFacts,
         sources: &Sources,
         with_guards: bool,
     ) -> Self {
         let clauses = || {
-            let proved =
-                guards::proved(reading, sources.packages[tables.program.package].overflow_checks);
-            let guards = guards::worded(reading, &proved, sources).into_iter();
+            let proved = guards::proved(
+                instruction_facts,
+                sources.packages[program_facts.program.package].overflow_checks,
+            );
+            let guards = guards::worded(instruction_facts, &proved, sources).into_iter();
             guards.map(|it| it.clause() + if it.always { "" } else { " on some paths" }).collect()
         };
         Self {
-            program: tables.program.name.clone(),
-            instruction: reading.instruction.name.clone(),
-            types: reading
+            program: program_facts.program.name.clone(),
+            instruction: instruction_facts.instruction.name.clone(),
+            types: instruction_facts
                 .instruction
                 .account_ids()
-                .flat_map(|id| reading.types(id))
+                .flat_map(|id| instruction_facts.types(id))
                 .cloned()
                 .collect(),
             guards: with_guards.then(clauses),

@@ -26,7 +26,7 @@ const ADDRESS: &str = "127.0.0.1:3128";
 const MAX_HEAD_BYTES: u64 = 8_192;
 const MAX_CONNECTIONS: usize = 64;
 
-pub(super) struct Door {
+pub(super) struct EgressProxy {
     variable: &'static str,
     endpoint: Url,
     folder: TempDir,
@@ -34,7 +34,7 @@ pub(super) struct Door {
     listener: UnixListener,
 }
 
-impl Door {
+impl EgressProxy {
     pub(super) fn new(variable: &'static str, endpoint: Url) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         Ok(Self {
@@ -55,22 +55,22 @@ impl Door {
     }
 
     pub(super) fn variables(&self) -> Vec<(&'static str, String)> {
-        let door = format!("http://{ADDRESS}");
+        let proxy = format!("http://{ADDRESS}");
         match self.endpoint.scheme() {
-            "https" => vec![("HTTPS_PROXY", door.clone()), ("https_proxy", door)],
+            "https" => vec![("HTTPS_PROXY", proxy.clone()), ("https_proxy", proxy)],
             _ => vec![(self.variable, from_inside(&self.endpoint))],
         }
     }
 
     /// Returns only if the door breaks.
     #[cfg(unix)]
-    pub(super) async fn serve(door: Option<&Self>) -> Error {
-        let Some(door) = door else { return std::future::pending().await };
+    pub(super) async fn serve(proxy: Option<&Self>) -> Error {
+        let Some(proxy) = proxy else { return std::future::pending().await };
         let mut open = FuturesUnordered::new();
         loop {
             tokio::select! {
-                accepted = door.listener.accept(), if open.len() < MAX_CONNECTIONS => match accepted {
-                    Ok((inside, _)) => open.push(door.pass(inside)),
+                accepted = proxy.listener.accept(), if open.len() < MAX_CONNECTIONS => match accepted {
+                    Ok((inside, _)) => open.push(proxy.pass(inside)),
                     Err(error) => return error.into(),
                 },
                 Some(passed) = open.next() => tracing::debug!(?passed, "a sandbox's connection ended"),

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::effects::Change;
 use super::fields::FieldId;
-use super::reading::Reading;
+use super::instruction_facts::InstructionFacts;
 use crate::analysis::engine::facts::{AccountId, Kind, LayoutField, Name, Operator, Program, Term};
 
-pub(crate) struct Tables<'f> {
+pub(crate) struct ProgramFacts<'f> {
     pub program: &'f Program,
     fields: BTreeMap<FieldId, FieldFacts>,
     /// Types of which only one account can exist.
@@ -67,9 +67,9 @@ impl FieldFacts {
     }
 }
 
-impl<'f> Tables<'f> {
-    pub(crate) fn new(program: &'f Program, readings: &[Reading<'f>]) -> Self {
-        let mut tables = Self {
+impl<'f> ProgramFacts<'f> {
+    pub(crate) fn new(program: &'f Program, all_facts: &[InstructionFacts<'f>]) -> Self {
+        let mut program_facts = Self {
             program,
             fields: BTreeMap::new(),
             singletons: BTreeSet::new(),
@@ -78,14 +78,14 @@ impl<'f> Tables<'f> {
             created: BTreeSet::new(),
             canonical: BTreeMap::new(),
         };
-        for (at, reading) in readings.iter().enumerate() {
-            tables.add_writes(at, reading);
-            tables.add_comparisons(at, reading);
-            tables.add_parents(reading);
-            tables.add_bumps(reading);
+        for (at, instruction_facts) in all_facts.iter().enumerate() {
+            program_facts.add_writes(at, instruction_facts);
+            program_facts.add_comparisons(at, instruction_facts);
+            program_facts.add_parents(instruction_facts);
+            program_facts.add_bumps(instruction_facts);
         }
-        tables.classify_types(readings);
-        tables
+        program_facts.classify_types(all_facts);
+        program_facts
     }
 
     pub(crate) fn field(&self, id: &FieldId) -> &FieldFacts {
@@ -116,8 +116,12 @@ impl<'f> Tables<'f> {
     }
 
     /// Whether only one account of this one's type can exist.
-    pub(crate) fn is_single(&self, reading: &Reading, account: AccountId) -> bool {
-        reading.types(account).iter().any(|ty| self.is_singleton(ty))
+    pub(crate) fn is_single(
+        &self,
+        instruction_facts: &InstructionFacts,
+        account: AccountId,
+    ) -> bool {
+        instruction_facts.types(account).iter().any(|ty| self.is_singleton(ty))
     }
 
     /// Whether the program creates accounts with such seeds, and never with another bump.
@@ -177,9 +181,9 @@ impl<'f> Tables<'f> {
         }
     }
 
-    fn add_writes(&mut self, at: usize, reading: &Reading) {
-        let terms = reading.terms;
-        for effect in &reading.effects {
+    fn add_writes(&mut self, at: usize, instruction_facts: &InstructionFacts) {
+        let terms = instruction_facts.terms;
+        for effect in &instruction_facts.effects {
             let Change::Write { account, ty, field, value } = effect.change else { continue };
             let facts = self.fields.entry((ty.clone(), field.clone())).or_default();
             let inputs = terms.plain_inputs(value);
@@ -195,7 +199,8 @@ impl<'f> Tables<'f> {
             };
             let origin = match key {
                 Some(key)
-                    if reading.possible().signers.has(key) && reading.types(key).is_empty() =>
+                    if instruction_facts.on_some_path().signers.has(key)
+                        && instruction_facts.types(key).is_empty() =>
                 {
                     Origin::SignerKey
                 }
@@ -207,13 +212,15 @@ impl<'f> Tables<'f> {
                 None => Origin::Computed,
             };
             facts.writers.insert((at, origin));
-            facts.points_to.extend(key.into_iter().flat_map(|key| reading.types(key)).cloned());
+            facts
+                .points_to
+                .extend(key.into_iter().flat_map(|key| instruction_facts.types(key)).cloned());
         }
     }
 
-    fn add_comparisons(&mut self, at: usize, reading: &Reading) {
-        let (terms, world) = (reading.terms, reading.possible());
-        for (term, _) in world.literals.iter().filter(|(_, holds)| *holds) {
+    fn add_comparisons(&mut self, at: usize, instruction_facts: &InstructionFacts) {
+        let (terms, assumed) = (instruction_facts.terms, instruction_facts.on_some_path());
+        for (term, _) in assumed.literals.iter().filter(|(_, holds)| *holds) {
             let (Kind::Eq, &[left, right]) = terms.parts(*term) else { continue };
             for (stored, other) in [(left, right), (right, left)] {
                 let Some(field) = terms.stored_field(stored) else { continue };
@@ -221,24 +228,30 @@ impl<'f> Tables<'f> {
                 if let Some(account) = terms.key_owner(other) {
                     facts.compared_in.insert(at);
                     for (_, payment) in
-                        reading.payments().filter(|(_, payment)| payment.to.has(account))
+                        instruction_facts.payments().filter(|(_, payment)| payment.to.has(account))
                     {
                         facts.is_payee |= payment.is_by_program;
                         facts.takes_deposits |= !payment.is_by_program;
                     }
-                    let is_certain = reading.certain().literals.contains(&(*term, true));
-                    facts.compared_with.extend(is_certain.then(|| reading.name(account).clone()));
-                    let payouts = reading.payments().filter_map(|(_, payment)| {
+                    let is_certain =
+                        instruction_facts.on_every_path().literals.contains(&(*term, true));
+                    facts
+                        .compared_with
+                        .extend(is_certain.then(|| instruction_facts.name(account).clone()));
+                    let payouts = instruction_facts.payments().filter_map(|(_, payment)| {
                         payment
                             .call
                             .filter(|_| payment.is("token.transfer") && payment.from.has(account))
                     });
                     let signers = payouts.flat_map(|call| &call.signers);
-                    facts.spent_under.extend(signers.map(|address| reading.seed_pattern(*address)));
-                    facts.points_to.extend(reading.types(account).iter().cloned());
+                    facts
+                        .spent_under
+                        .extend(signers.map(|address| instruction_facts.seed_pattern(*address)));
+                    facts.points_to.extend(instruction_facts.types(account).iter().cloned());
                     facts.signed_in.extend(
-                        (world.signers.has(account) && reading.types(account).is_empty())
-                            .then_some(at),
+                        (assumed.signers.has(account)
+                            && instruction_facts.types(account).is_empty())
+                        .then_some(at),
                     );
                 } else if terms
                     .stored_field(other)
@@ -250,32 +263,32 @@ impl<'f> Tables<'f> {
         }
     }
 
-    fn add_bumps(&mut self, reading: &Reading) {
-        let (terms, world) = (reading.terms, reading.possible());
-        for account in (world.fresh | reading.noted("created if needed")).iter() {
-            let addresses: Vec<_> = world.key_equals(terms, account).collect();
+    fn add_bumps(&mut self, instruction_facts: &InstructionFacts) {
+        let (terms, assumed) = (instruction_facts.terms, instruction_facts.on_some_path());
+        for account in (assumed.fresh | instruction_facts.noted("created if needed")).iter() {
+            let addresses: Vec<_> = assumed.key_equals(terms, account).collect();
             let is_canonical = addresses.iter().any(|address| {
                 matches!(terms.parts(*address), (Kind::Pda, [_, bump, _]) if terms[*bump].kind == Kind::Bump)
             });
             for address in addresses.iter().filter(|address| terms[**address].kind == Kind::Pda) {
-                *self.canonical.entry(reading.seed_pattern(*address)).or_insert(true) &=
+                *self.canonical.entry(instruction_facts.seed_pattern(*address)).or_insert(true) &=
                     is_canonical;
             }
         }
     }
 
-    fn add_parents(&mut self, reading: &Reading) {
-        let terms = reading.terms;
-        for account in reading.instruction.account_ids() {
-            let addresses = reading
-                .possible()
+    fn add_parents(&mut self, instruction_facts: &InstructionFacts) {
+        let terms = instruction_facts.terms;
+        for account in instruction_facts.instruction.account_ids() {
+            let addresses = instruction_facts
+                .on_some_path()
                 .key_equals(terms, account)
                 .filter(|address| terms[*address].kind == Kind::Pda);
             let seeds = addresses
                 .flat_map(|address| terms[terms[address].args[0]].values())
                 .filter_map(|seed| terms.key_owner(seed));
-            let kinds: BTreeSet<_> = seeds.flat_map(|seed| reading.types(seed)).collect();
-            for ty in reading.types(account).iter().filter(|ty| *ty != "TokenAccount") {
+            let kinds: BTreeSet<_> = seeds.flat_map(|seed| instruction_facts.types(seed)).collect();
+            for ty in instruction_facts.types(account).iter().filter(|ty| *ty != "TokenAccount") {
                 self.parents
                     .entry(ty.clone())
                     .or_default()
@@ -289,27 +302,29 @@ impl<'f> Tables<'f> {
         self.parents.get(ty).is_some_and(|parents| !parents.is_disjoint(others))
     }
 
-    fn classify_types(&mut self, readings: &[Reading]) {
-        let mut creations: BTreeMap<Name, Vec<(&Reading, AccountId)>> = BTreeMap::new();
-        for reading in readings {
-            let on_demand = reading.noted("created if needed");
+    fn classify_types(&mut self, all_facts: &[InstructionFacts]) {
+        let mut creations: BTreeMap<Name, Vec<(&InstructionFacts, AccountId)>> = BTreeMap::new();
+        for instruction_facts in all_facts {
+            let on_demand = instruction_facts.noted("created if needed");
             let is_created = |account: &AccountId| {
-                let is_filled = reading.written.has(*account)
-                    || reading.instruction.account(*account).wrapper.is_some();
-                on_demand.has(*account) || is_filled && reading.is_new(reading.possible(), *account)
+                let is_filled = instruction_facts.written.has(*account)
+                    || instruction_facts.instruction.account(*account).wrapper.is_some();
+                on_demand.has(*account)
+                    || is_filled
+                        && instruction_facts.is_new(instruction_facts.on_some_path(), *account)
             };
-            for account in reading.instruction.account_ids().filter(is_created) {
-                for ty in reading.types(account).iter().filter(|ty| self.is_own(ty)) {
-                    creations.entry(ty.clone()).or_default().push((reading, account));
+            for account in instruction_facts.instruction.account_ids().filter(is_created) {
+                for ty in instruction_facts.types(account).iter().filter(|ty| self.is_own(ty)) {
+                    creations.entry(ty.clone()).or_default().push((instruction_facts, account));
                 }
             }
         }
         self.created = creations.keys().cloned().collect();
-        let is_fixed = |(reading, account): &(&Reading, AccountId)| {
-            reading
-                .possible()
-                .key_equals(reading.terms, *account)
-                .any(|address| is_fixed_address(reading, address))
+        let is_fixed = |(instruction_facts, account): &(&InstructionFacts, AccountId)| {
+            instruction_facts
+                .on_some_path()
+                .key_equals(instruction_facts.terms, *account)
+                .any(|address| is_fixed_address(instruction_facts, address))
         };
         self.singletons = creations
             .iter()
@@ -318,8 +333,10 @@ impl<'f> Tables<'f> {
             .collect();
         self.vetted = self.singletons.clone();
         loop {
-            let is_vetted = |places: &Vec<(&Reading, AccountId)>| {
-                places.iter().all(|(reading, _)| self.has_privileged_signer(reading))
+            let is_vetted = |places: &Vec<(&InstructionFacts, AccountId)>| {
+                places
+                    .iter()
+                    .all(|(instruction_facts, _)| self.has_privileged_signer(instruction_facts))
             };
             let found: Vec<_> = creations
                 .iter()
@@ -334,22 +351,22 @@ impl<'f> Tables<'f> {
     }
 
     /// Whether a signer must be a fixed key, or one that no stranger can have stored.
-    pub(crate) fn has_privileged_signer(&self, reading: &Reading) -> bool {
-        let (terms, world) = (reading.terms, reading.possible());
+    pub(crate) fn has_privileged_signer(&self, instruction_facts: &InstructionFacts) -> bool {
+        let (terms, assumed) = (instruction_facts.terms, instruction_facts.on_some_path());
         let is_privileged = |other: Term| {
             terms.is_constant(other)
                 || terms
                     .stored_field(other)
                     .is_some_and(|field| self.is_vetted(&field.id.0) || field.id.0 == "ProgramData")
         };
-        world.signers.iter().any(|signer| world.key_equals(terms, signer).any(is_privileged))
+        assumed.signers.iter().any(|signer| assumed.key_equals(terms, signer).any(is_privileged))
     }
 }
 
 /// Whether the address is the same in every call, up to its bump.
-pub(super) fn is_fixed_address(reading: &Reading, address: Term) -> bool {
-    match reading.terms.parts(address) {
-        (Kind::Pda, [seeds, ..]) => reading.terms.is_constant(*seeds),
-        _ => reading.terms.is_constant(address),
+pub(super) fn is_fixed_address(instruction_facts: &InstructionFacts, address: Term) -> bool {
+    match instruction_facts.terms.parts(address) {
+        (Kind::Pda, [seeds, ..]) => instruction_facts.terms.is_constant(*seeds),
+        _ => instruction_facts.terms.is_constant(address),
     }
 }

@@ -18,7 +18,7 @@ const BUDGET: Address = Address::from_str_const("ComputeBudget111111111111111111
 const MOST_COMPUTE_UNITS: u32 = 1_400_000;
 
 #[derive(Clone)]
-pub(crate) struct Bench {
+pub(crate) struct Vm {
     pub svm: LiteSVM,
 }
 
@@ -30,15 +30,15 @@ pub(crate) struct Sent {
     pub called: Vec<Address>,
 }
 
-impl Bench {
+impl Vm {
     pub(crate) fn new() -> Self {
         let svm = LiteSVM::new().with_sigverify(false).with_blockhash_check(false);
-        let mut bench = Self { svm: svm.with_transaction_history(0) };
-        bench.plant(FEE_PAYER, Address::default(), 1_000_000_000, &[]).expect("it is a wallet");
+        let mut vm = Self { svm: svm.with_transaction_history(0) };
+        vm.plant(FEE_PAYER, Address::default(), 1_000_000_000, &[]).expect("it is a wallet");
         let time = [SLOT, NOW as u64, EPOCH, EPOCH, NOW as u64].map(u64::to_le_bytes).concat();
-        let clock = bench.account(CLOCK);
-        bench.plant(CLOCK, clock.owner, clock.lamports, &time).expect("it is a clock");
-        bench
+        let clock = vm.account(CLOCK);
+        vm.plant(CLOCK, clock.owner, clock.lamports, &time).expect("it is a clock");
+        vm
     }
 
     pub(crate) fn deploy(&mut self, program: Address, binary: &[u8]) -> Result<(), String> {

@@ -3,7 +3,7 @@
 use crate::analysis::engine::facts::{AccountId, AccountSet, Name};
 
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Liberty {
+pub(crate) enum Tampering {
     /// These do not sign.
     Unsigned(AccountSet),
     /// A copy takes its place, which another program owns.
@@ -34,15 +34,15 @@ pub(crate) struct Tie {
 
 #[derive(Debug, Clone)]
 #[cfg_attr(not(feature = "vm"), expect(dead_code, reason = "only the prover reads it"))]
-pub(crate) struct Probe {
+pub(crate) struct ProofPlan {
     /// Its place in the program.
     pub instruction: usize,
     /// The place, among that instruction's effects, of the one that the claim reports.
     pub effect: usize,
-    pub liberty: Liberty,
+    pub tampering: Tampering,
 }
 
-impl Liberty {
+impl Tampering {
     pub(super) fn swap(account: AccountId) -> Self {
         Self::Swapped(account.into(), None)
     }

@@ -33,13 +33,13 @@ pub(super) enum Guess {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Style {
+pub(super) struct Guesses {
     attempt: usize,
     /// Changes the arguments.
     pub salt: usize,
 }
 
-impl Style {
+impl Guesses {
     /// Those that come to the same call are run once.
     pub(super) const ATTEMPTS: usize = 64;
 

@@ -15,13 +15,13 @@ use crate::system::net::{self, Secrets};
 pub(super) const MAX_REPLY_BYTES: usize = 8 << 20;
 
 #[async_trait]
-pub(crate) trait Courier: Debug + Send + Sync {
+pub(crate) trait Transport: Debug + Send + Sync {
     /// An error is a cause that another try may not meet.
-    async fn post(&self, request: &Value) -> Result<Posted, String>;
+    async fn post(&self, request: &Value) -> Result<HttpReply, String>;
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Posted {
+pub(crate) struct HttpReply {
     pub(super) status: u16,
     pub(super) retry_after: Option<Duration>,
     /// Without secrets. `None` if it is far too long.
@@ -32,19 +32,19 @@ pub(crate) struct Posted {
 }
 
 #[derive(Debug)]
-pub(crate) struct Direct {
+pub(crate) struct HttpTransport {
     settings: Settings,
     client: reqwest::Client,
     secrets: Secrets,
 }
 
-impl Posted {
+impl HttpReply {
     pub(crate) fn is_answer(&self) -> bool {
         self.reply.as_ref().is_some_and(|reply| wire::completion(self.status, reply).is_ok())
     }
 }
 
-impl Direct {
+impl HttpTransport {
     pub(crate) fn new(settings: Settings) -> Result<Self> {
         let client = net::client(&settings.base_url, settings.time_limit)?;
         Ok(Self { client, secrets: settings.secrets(), settings })
@@ -52,8 +52,8 @@ impl Direct {
 }
 
 #[async_trait]
-impl Courier for Direct {
-    async fn post(&self, body: &Value) -> Result<Posted, String> {
+impl Transport for HttpTransport {
+    async fn post(&self, body: &Value) -> Result<HttpReply, String> {
         let settings = &self.settings;
         let unreachable = |error: reqwest::Error| match error.is_timeout() {
             true => format!(
@@ -80,7 +80,7 @@ impl Courier for Direct {
             Usage::of(&model, wire::charge(said("usage")), &settings.prices),
             said("usage").is_object(),
         );
-        let posted = Posted { status, retry_after, reply, model, usage: None };
-        Ok(Posted { usage: (is_stated || posted.is_answer()).then_some(usage), ..posted })
+        let posted = HttpReply { status, retry_after, reply, model, usage: None };
+        Ok(HttpReply { usage: (is_stated || posted.is_answer()).then_some(usage), ..posted })
     }
 }

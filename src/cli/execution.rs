@@ -18,7 +18,7 @@ use crate::input::workspace::Binary;
 #[derive(Args, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 #[command(next_help_heading = "Running code")]
-pub(super) struct Running {
+pub(super) struct ExecutionArgs {
     /// Run findings and leads against the program's binary, in a local VM
     #[arg(long)]
     pub prove: bool,
@@ -32,7 +32,7 @@ pub(super) struct Running {
     pub allow_build: bool,
 }
 
-impl Running {
+impl ExecutionArgs {
     pub(super) fn proving(&self, binary: Option<&Path>, is_deep: bool) -> Result<Option<Proving>> {
         if !self.prove && (self.emit_tests.is_none() || is_deep) {
             return Ok(None);

@@ -19,7 +19,7 @@ const MAX_MATCH_CHARS: usize = 200;
 const MAX_PATTERN_BYTES: usize = 1 << 20;
 
 #[derive(Default, Clone)]
-pub(crate) struct Desk {
+pub(crate) struct TaskFiles {
     /// Each with the hash of its text.
     files: BTreeMap<String, (Arc<str>, [u8; 32])>,
     /// By instruction.
@@ -61,7 +61,7 @@ pub(super) fn tools() -> Value {
     ])
 }
 
-impl Desk {
+impl TaskFiles {
     pub(crate) fn add_file(&mut self, path: String, text: &str) {
         self.files.insert(path, (text.into(), Sha256::digest(text).into()));
     }

@@ -9,12 +9,12 @@ use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 #[derive(Debug)]
-pub(crate) struct Shelf {
+pub(crate) struct JsonDir {
     pub(super) folder: PathBuf,
     complaint: Once,
 }
 
-impl Shelf {
+impl JsonDir {
     pub(crate) fn new(folder: PathBuf) -> Self {
         Self { folder, complaint: Once::new() }
     }

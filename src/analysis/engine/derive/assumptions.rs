@@ -3,11 +3,11 @@
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxBuildHasher;
 
-use super::known::Literal;
+use super::propagation::Literal;
 use crate::analysis::engine::facts::{AccountId, AccountSet, Kind, Term, Terms};
 
 #[derive(Default)]
-pub(crate) struct World {
+pub(crate) struct Assumptions {
     pub signers: AccountSet,
     pub typed: AccountSet,
     pub fresh: AccountSet,
@@ -19,27 +19,27 @@ pub(crate) struct World {
     pub literals: Vec<Literal>,
 }
 
-impl World {
+impl Assumptions {
     pub(super) fn new(terms: &Terms, literals: impl Iterator<Item = Literal>) -> Self {
-        let mut world = Self::default();
+        let mut assumed = Self::default();
         let (mut members, mut pairs) =
             (indexmap::IndexSet::<Term, FxBuildHasher>::default(), Vec::new());
         for literal @ (term, holds) in
             literals.filter(|(term, _)| !matches!(terms[*term].kind, Kind::Unknown(_)))
         {
-            world.literals.push(literal);
+            assumed.literals.push(literal);
             match terms.parts(term) {
                 _ if !holds => {}
-                (Kind::Signer(account), _) => world.signers |= *account,
-                (Kind::Typed(account), _) => world.typed |= *account,
-                (Kind::Fresh(account), _) => world.fresh |= *account,
+                (Kind::Signer(account), _) => assumed.signers |= *account,
+                (Kind::Typed(account), _) => assumed.typed |= *account,
+                (Kind::Fresh(account), _) => assumed.fresh |= *account,
                 (Kind::Eq, &[left, right]) => match (&terms[left].kind, &terms[right].kind) {
                     (Kind::Owner(_), Kind::Arg(_)) | (Kind::Arg(_), Kind::Owner(_)) => {}
                     (Kind::Owner(first), Kind::Owner(second)) => {
-                        world.owned |= AccountSet::from(*first) | *second
+                        assumed.owned |= AccountSet::from(*first) | *second
                     }
                     (Kind::Owner(account), _) | (_, Kind::Owner(account)) => {
-                        world.owned |= *account
+                        assumed.owned |= *account
                     }
                     // That two values are both zero, or both unset, says nothing of each other.
                     (_, Kind::Int(_)) => {}
@@ -53,13 +53,13 @@ impl World {
         for (left, right) in pairs {
             sets.union(left, right);
         }
-        world.classes = vec![Vec::new(); members.len()];
+        assumed.classes = vec![Vec::new(); members.len()];
         sets.into_labeling()
             .into_iter()
             .zip(members)
-            .for_each(|(class, term)| world.classes[class].push(term));
-        world.classes.retain(|class| !class.is_empty());
-        world
+            .for_each(|(class, term)| assumed.classes[class].push(term));
+        assumed.classes.retain(|class| !class.is_empty());
+        assumed
     }
 
     /// The other terms that equal one that passes the test.

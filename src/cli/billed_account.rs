@@ -13,12 +13,12 @@ use crate::llm::client::Models;
 use crate::service::billing::{Billing, Unpaid};
 
 /// The account that an audit is charged to.
-pub(super) struct Tab {
+pub(super) struct BilledAccount {
     billing: Billing,
     account: String,
 }
 
-impl Tab {
+impl BilledAccount {
     /// `None` unless audits are billed. Warns if the account cannot pay.
     pub(super) async fn open(
         job: &Job,

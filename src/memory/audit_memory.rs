@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 use super::chunks::chunk_id;
 use super::notes::{Candidates, Decisions};
 use super::{Memory, Notes, Recollection, Settings, SourceStatus};
-use crate::analysis::access::Sketch;
+use crate::analysis::access::InstructionSummary;
 use crate::base::finding::{Finding, Verdict};
 use crate::system::store::{Batch, Kind, Passage, Query, Run};
 
@@ -19,12 +19,12 @@ const CANDIDATES_OF_AN_INSTRUCTION: usize = 20;
 const PASSAGES_IN_A_PROMPT: usize = 2;
 const MAX_BACKGROUND_CHARS: usize = 4_000;
 
-pub(crate) struct Episode {
+pub(crate) struct AuditMemory {
     pub(super) settings: Settings,
     memory: OnceCell<Memory>,
     pub(super) run: Run,
     /// What went wrong before the audit began.
-    setbacks: Vec<SourceStatus>,
+    failures: Vec<SourceStatus>,
     /// False in a dry run.
     pub is_stored: bool,
     /// Set if the audit is billed, since `ares runs` shows what is remembered.
@@ -41,12 +41,12 @@ pub(crate) struct Background(BTreeMap<String, BTreeMap<String, String>>);
 /// The guards of the instructions that have any on record.
 pub(super) struct Guards<'s>(HashMap<(&'s str, &'s str), &'s BTreeSet<String>>);
 
-impl Episode {
+impl AuditMemory {
     pub(crate) fn new(
         settings: Settings,
         id: String,
         (project, target): (String, String),
-        setbacks: Vec<SourceStatus>,
+        failures: Vec<SourceStatus>,
     ) -> Self {
         let run = Run {
             id,
@@ -59,7 +59,7 @@ impl Episode {
             findings: 0,
             leads: 0,
         };
-        Self { settings, memory: OnceCell::new(), run, setbacks, is_stored: true, release: None }
+        Self { settings, memory: OnceCell::new(), run, failures, is_stored: true, release: None }
     }
 
     pub(super) async fn memory(&self) -> &Memory {
@@ -78,13 +78,17 @@ impl Episode {
         }
     }
 
-    pub(crate) async fn recall(&self, findings: &[&Finding], sketches: &[&Sketch]) -> Recollection {
-        let (noted, sources) = self.notes(findings, sketches).await;
+    pub(crate) async fn recall(
+        &self,
+        findings: &[&Finding],
+        summaries: &[&InstructionSummary],
+    ) -> Recollection {
+        let (noted, sources) = self.notes(findings, summaries).await;
         let notes = noted.into_iter().map(|(_, notes)| notes);
         Recollection {
             run: None,
             findings: notes.filter(|it| it.triage.is_some() || !it.similar.is_empty()).collect(),
-            sources: self.setbacks.iter().cloned().chain(sources).collect(),
+            sources: self.failures.iter().cloned().chain(sources).collect(),
         }
     }
 
@@ -92,7 +96,7 @@ impl Episode {
     async fn notes<'f>(
         &self,
         findings: &[&'f Finding],
-        sketches: &[&Sketch],
+        summaries: &[&InstructionSummary],
     ) -> (Vec<(&'f Finding, Notes)>, Vec<SourceStatus>) {
         let memory = self.memory().await;
         let standing = || findings.iter().filter(|finding| finding.verdict != Verdict::Refuted);
@@ -108,7 +112,7 @@ impl Episode {
             recalled.sources.push(SourceStatus::failed("triage", &error));
             Vec::new()
         });
-        let (decisions, guards) = (Decisions::new(decisions), Guards::new(sketches));
+        let (decisions, guards) = (Decisions::new(decisions), Guards::new(summaries));
         let notes = standing().map(|finding| {
             let own =
                 chunk_id(&source_of(Kind::Playbook, &self.run.project, &finding.fingerprint), 0);
@@ -127,10 +131,10 @@ impl Episode {
     pub(crate) async fn background(
         &self,
         findings: &[&Finding],
-        sketches: &[&Sketch],
+        summaries: &[&InstructionSummary],
     ) -> Background {
         let mut texts: BTreeMap<_, indexmap::IndexSet<String>> = BTreeMap::new();
-        for (finding, notes) in self.notes(findings, sketches).await.0 {
+        for (finding, notes) in self.notes(findings, summaries).await.0 {
             let lines = notes.lines().into_iter();
             let lines =
                 lines.map(|(label, text)| format!("On \"{}\", {label}: {text}", finding.title));
@@ -140,10 +144,12 @@ impl Episode {
                 .extend(lines);
         }
         let queries: Vec<_> =
-            sketches.iter().map(|sketch| of_knowledge(&sketch.instruction)).collect();
+            summaries.iter().map(|summary| of_knowledge(&summary.instruction)).collect();
         let recalled = self.memory().await.recall(queries, CANDIDATES_OF_AN_INSTRUCTION).await;
         let mut background = Background::default();
-        for (Sketch { program, instruction, .. }, hits) in sketches.iter().zip(&recalled.hits) {
+        for (InstructionSummary { program, instruction, .. }, hits) in
+            summaries.iter().zip(&recalled.hits)
+        {
             let is_knowledge = |it: &&Passage| match it.kind {
                 Kind::Writing | Kind::Playbook | Kind::Bug => true,
                 Kind::Lesson => it.source != self.run.project,
@@ -170,7 +176,7 @@ impl Episode {
     }
 }
 
-impl std::fmt::Debug for Episode {
+impl std::fmt::Debug for AuditMemory {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str(&self.run.id)
     }
@@ -183,8 +189,8 @@ impl Background {
 }
 
 impl<'s> Guards<'s> {
-    pub(super) fn new(sketches: &[&'s Sketch]) -> Self {
-        let known = sketches
+    pub(super) fn new(summaries: &[&'s InstructionSummary]) -> Self {
+        let known = summaries
             .iter()
             .filter_map(|it| Some(((&*it.program, &*it.instruction), it.guards.as_ref()?)));
         Self(known.collect())

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use crate::base::text::clipped;
-use crate::system::net::{self, AllowedHost, Outside};
+use crate::system::net::{self, AllowedHost, WebClients};
 
 pub(super) const MAX_URL_CHARS: usize = 2_000;
 const MAX_REQUESTS_OF_A_STEP: usize = 500;
@@ -40,8 +40,8 @@ pub(crate) struct Refusal {
     pub reason: String,
 }
 
-pub(super) struct Gate {
-    pub outside: Outside,
+pub(super) struct RequestFilter {
+    pub outside: WebClients,
     slots: Semaphore,
     traffic: Mutex<Traffic>,
 }
@@ -60,7 +60,7 @@ enum Stop {
     Failed(String),
 }
 
-impl Gate {
+impl RequestFilter {
     pub(super) fn new(allowed: Vec<AllowedHost>) -> Result<Arc<Self>> {
         let traffic = Traffic {
             requests_of_step: 0,
@@ -70,7 +70,7 @@ impl Gate {
             failure: None,
         };
         Ok(Arc::new(Self {
-            outside: Outside::new(allowed, REQUEST_TIME, PRIVATE)?,
+            outside: WebClients::new(allowed, REQUEST_TIME, PRIVATE)?,
             slots: Semaphore::new(MAX_AT_ONCE),
             traffic: traffic.into(),
         }))

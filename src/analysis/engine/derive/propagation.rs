@@ -10,7 +10,7 @@ use crate::analysis::engine::facts::{Kind, Term, Terms, Traits};
 pub(crate) type Literal = (Term, bool);
 
 #[derive(Clone)]
-pub(crate) struct Known<'f> {
+pub(crate) struct Propagation<'f> {
     terms: &'f Terms,
     /// The compound conditions that each term is a part of.
     wholes: Arc<Vec<SmallVec<[Term; 2]>>>,
@@ -22,7 +22,7 @@ pub(crate) struct Known<'f> {
     pub is_contradictory: bool,
 }
 
-impl<'f> Known<'f> {
+impl<'f> Propagation<'f> {
     pub(super) fn new(terms: &'f Terms) -> Self {
         let mut wholes = vec![SmallVec::new(); terms.0.len()];
         // A path is only ever assumed, so nothing needs to be passed up to one.

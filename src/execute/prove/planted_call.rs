@@ -8,8 +8,8 @@ use solana_instruction::{AccountMeta, Instruction};
 
 use super::codec::{Encoder, MAX_BYTES, overlay};
 use super::draft::{Buffer, Draft, LAMPORTS, Place, Var};
-use super::known::{self, MINT, TOKEN_ACCOUNT};
-use super::style::Guess;
+use super::guesses::Guess;
+use super::well_known::{self, MINT, TOKEN_ACCOUNT};
 use crate::analysis::engine::facts::{AccountId, Framework, Kind, Name, Schema};
 
 /// A transaction can lock no more, beside the fee payer and its programs.
@@ -19,7 +19,7 @@ const MAX_ACCOUNTS: usize = 60;
 const SPARE_BYTES: usize = 512;
 
 #[derive(Debug, Clone, PartialEq, Hash)]
-pub(super) struct Scene {
+pub(super) struct PlantedCall {
     pub planted: Vec<Planted>,
     /// The programs that do nothing.
     pub stand_ins: Vec<Address>,
@@ -62,7 +62,7 @@ pub(super) struct Field {
     pub is_signed: bool,
 }
 
-impl Scene {
+impl PlantedCall {
     pub(super) fn planted_at(&self, address: Address) -> Option<&Planted> {
         self.planted.iter().find(|planted| planted.address == address)
     }
@@ -90,19 +90,20 @@ impl Call {
 
 impl<'f> Draft<'_, 'f> {
     /// `callee` is the account, if any, whose program may be one that does nothing.
-    pub(super) fn scene(&self, callee: Option<AccountId>) -> Scene {
+    pub(super) fn planted_call(&self, callee: Option<AccountId>) -> PlantedCall {
         let (program, mut positions) = (self.catalog.program, self.positions());
         let count = self.get(&Place::number(Var::Count)).int().unwrap_or_default();
         positions.resize(positions.len().max(count as usize).min(MAX_ACCOUNTS), None);
-        let stand_ins = callee.map(|it| self.key(it)).filter(|it| !known::is_built_in(*it));
-        let is_program = |key| known::is_built_in(key) || key == program || Some(key) == stand_ins;
+        let stand_ins = callee.map(|it| self.key(it)).filter(|it| !well_known::is_built_in(*it));
+        let is_program =
+            |key| well_known::is_built_in(key) || key == program || Some(key) == stand_ins;
         let (mut planted, mut roles) = (Vec::<Planted>::new(), Vec::new());
         // All accounts share the room of the largest one.
         let mut room = MAX_BYTES;
         for (at, account) in positions.into_iter().enumerate() {
-            let name =
-                account.map_or(format!("unused_{at}"), |it| self.reading.name(it).to_string());
-            let address = account.map_or_else(|| known::wallet(&name), |it| self.key(it));
+            let name = account
+                .map_or(format!("unused_{at}"), |it| self.instruction_facts.name(it).to_string());
+            let address = account.map_or_else(|| well_known::wallet(&name), |it| self.key(it));
             let (mut data, fields) =
                 account.map(|it| self.bytes_of(Buffer::Account(self.id(it)))).unwrap_or_default();
             data.truncate(room);
@@ -133,21 +134,21 @@ impl<'f> Draft<'_, 'f> {
         }
         self.add_callees(&mut roles, count as usize);
         let call = Call { program, data: self.bytes_of(Buffer::Input).0, roles };
-        Scene { planted, stand_ins: Vec::from_iter(stand_ins), earlier: None, call }
+        PlantedCall { planted, stand_ins: Vec::from_iter(stand_ins), earlier: None, call }
     }
 
     /// A program that is called must be among the accounts, even if the code never looks at it.
     fn add_callees(&self, roles: &mut Vec<Role>, count: usize) {
         let callees =
             self.calls.iter().filter_map(|call| self.value(call.program)).map(|it| it.address());
-        for address in callees.filter(|it| known::is_built_in(*it)) {
+        for address in callees.filter(|it| well_known::is_built_in(*it)) {
             if roles.iter().any(|role| role.address == address) {
                 continue;
             }
-            let used = self.reading.read
-                | self.reading.moved
-                | self.reading.passed_on
-                | self.reading.recorded;
+            let used = self.instruction_facts.read
+                | self.instruction_facts.moved
+                | self.instruction_facts.passed_on
+                | self.instruction_facts.recorded;
             let is_idle = |role: &Role| {
                 role.is_writable
                     && !role.signs
@@ -169,7 +170,7 @@ impl<'f> Draft<'_, 'f> {
 
     /// The accounts in the order in which they are passed.
     pub(super) fn positions(&self) -> Vec<Option<AccountId>> {
-        let position = |id: &AccountId| self.reading.instruction.account(*id).position;
+        let position = |id: &AccountId| self.instruction_facts.instruction.account(*id).position;
         let mut positions = Vec::new();
         for (id, at) in self.accounts().filter_map(|id| Some((id, position(&id)? as usize))) {
             positions.resize(positions.len().max(at.min(MAX_ACCOUNTS) + 1), None);
@@ -181,23 +182,25 @@ impl<'f> Draft<'_, 'f> {
 
     /// Whether the instruction creates it, so that it must not exist before.
     pub(super) fn is_absent(&self, account: AccountId) -> bool {
-        let reading = self.reading;
+        let instruction_facts = self.instruction_facts;
         let is_created = self.calls.iter().any(|call| {
             let role =
                 if call.operation == "token.open_associated" { "account" } else { "created" };
             call.role(role).is_some_and(|key| self.terms.key_owners(key).has(account))
         });
-        let is_made_by_anchor = self.catalog.tables.program.framework == Framework::Anchor
-            && !reading.noted("payer").is_empty()
-            && !reading.noted("zeroed").has(account)
-            && (reading.certain().fresh | reading.noted("created if needed")).has(account);
+        let is_made_by_anchor = self.catalog.program_facts.program.framework == Framework::Anchor
+            && !instruction_facts.noted("payer").is_empty()
+            && !instruction_facts.noted("zeroed").has(account)
+            && (instruction_facts.on_every_path().fresh
+                | instruction_facts.noted("created if needed"))
+            .has(account);
         self.flag(Var::IsNew(account)) && (is_created || is_made_by_anchor)
     }
 
     pub(super) fn natural_length(&self, buffer: Buffer) -> usize {
         let used = self.content(buffer).0.len().max(self.reach.get(&buffer).copied().unwrap_or(0));
         let Buffer::Account(account) = buffer else {
-            return used + [0, 8, 32, 1, 2, 4, 16, 40][self.style.pick(Guess::ExtraInput, 8)];
+            return used + [0, 8, 32, 1, 2, 4, 16, 40][self.guesses.pick(Guess::ExtraInput, 8)];
         };
         if !self.holds_data(account)
             || self.is_a(account, TOKEN_ACCOUNT)
@@ -208,11 +211,11 @@ impl<'f> Draft<'_, 'f> {
         let forms = self.types[&account].iter().map(|ty| &self.catalog.forms[ty]);
         let stated = forms.flat_map(|form| &form.lengths).copied();
         let mut lengths: Vec<_> = stated.filter(|length| *length >= used).collect();
-        let is_exact = self.reading.noted("exact length").has(account);
+        let is_exact = self.instruction_facts.noted("exact length").has(account);
         lengths.insert(if is_exact { 0 } else { lengths.len() }, used);
         lengths.push(used + SPARE_BYTES);
         lengths.dedup();
-        lengths[self.style.pick(Guess::Length, lengths.len())]
+        lengths[self.guesses.pick(Guess::Length, lengths.len())]
     }
 
     fn bytes_of(&self, buffer: Buffer) -> (Vec<u8>, Vec<Field>) {
@@ -220,7 +223,7 @@ impl<'f> Draft<'_, 'f> {
         let length = self.get(&Place::number(Var::Length(buffer))).int().unwrap_or_default();
         // Input that nothing is known of is a small number, so that writing it shows.
         if buffer == Buffer::Input && length > bytes.len() as i128 {
-            bytes.push(1 + self.style.salt as u8);
+            bytes.push(1 + self.guesses.salt as u8);
         }
         bytes.resize(length.clamp(0, MAX_BYTES as i128) as usize, 0);
         (bytes, fields)
@@ -246,7 +249,7 @@ impl<'f> Draft<'_, 'f> {
     }
 
     fn arguments(&self) -> Vec<u8> {
-        let instruction = self.reading.instruction;
+        let instruction = self.instruction_facts.instruction;
         let encoded = |name: &Name| {
             let schema = instruction.wire.arguments.get(name).unwrap_or(&Schema::Unknown);
             let read = |path: &Name, schema| {
@@ -257,7 +260,7 @@ impl<'f> Draft<'_, 'f> {
             };
             Encoder::run(schema, &read).bytes
         };
-        let is_anchor = self.catalog.tables.program.framework == Framework::Anchor;
+        let is_anchor = self.catalog.program_facts.program.framework == Framework::Anchor;
         let mut bytes = instruction.discriminator.clone().filter(|_| is_anchor).unwrap_or_default();
         for argument in &instruction.arguments {
             if let Kind::Arg(name) = &self.terms[*argument].kind {
@@ -299,12 +302,14 @@ impl<'f> Draft<'_, 'f> {
             // Anchor refuses an account without its tag, unless it is told to expect none.
             let tag = self
                 .catalog
-                .tables
+                .program_facts
                 .program
                 .layouts
                 .get(ty)
                 .and_then(|it| it.discriminator.as_ref());
-            if let Some(tag) = tag.filter(|_| !self.reading.certain().fresh.has(account)) {
+            if let Some(tag) =
+                tag.filter(|_| !self.instruction_facts.on_every_path().fresh.has(account))
+            {
                 overlay(&mut bytes, 0, tag);
             }
         }

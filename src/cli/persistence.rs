@@ -10,16 +10,16 @@ use super::options::Opened;
 use super::settings::{Settings, run_folders};
 use crate::audit::pipeline::{Journal, Request};
 use crate::audit::report::Report;
-use crate::memory::{Episode, Release, SourceStatus};
+use crate::memory::{AuditMemory, Release, SourceStatus};
 use crate::system::checkpoint::{Checkpoints, new_id};
 
-pub(super) struct Keeping {
+pub(super) struct Persistence {
     pub id: String,
     /// `None` in a run that writes nothing.
     checkpoints: Option<Result<Arc<Checkpoints>>>,
 }
 
-impl Keeping {
+impl Persistence {
     pub(super) fn open(job: &Job, resumed: Option<String>, settings: &Settings) -> Result<Self> {
         let id = resumed.clone().unwrap_or_else(new_id);
         let checkpoints = match resumed {
@@ -65,13 +65,13 @@ impl Keeping {
             Arc::new(Journal { checkpoints, conditions: json!([conditions, options]).to_string() })
         });
         let unkept = self.checkpoints.iter().filter_map(|opened| opened.as_ref().err());
-        let setbacks = unkept.map(|error| SourceStatus::failed("checkpoints", error)).collect();
+        let failures = unkept.map(|error| SourceStatus::failed("checkpoints", error)).collect();
         let address = job.deployed.program.map(|address| address.to_string()).unwrap_or_default();
         let names = opened.names().unwrap_or((address.clone(), address));
         let chosen = settings.of_memory(job.reading.offline || job.asking.dry_run);
-        let mut episode = Episode::new(chosen, self.id.clone(), names, setbacks);
-        (episode.is_stored, episode.release) = (!job.asking.dry_run, release);
-        request.episode = Some(episode.into());
+        let mut audit_memory = AuditMemory::new(chosen, self.id.clone(), names, failures);
+        (audit_memory.is_stored, audit_memory.release) = (!job.asking.dry_run, release);
+        request.audit_memory = Some(audit_memory.into());
     }
 
     pub(super) fn close(self, report: &Report) {
