@@ -2,10 +2,14 @@
 //!
 //! ARCHITECTURE.md describes these parts, and the order in which they may import each other.
 
+// What only an optional part uses is dead without that part.
+#![cfg_attr(not(feature = "default"), allow(dead_code, unused_imports))]
+
 mod analysis;
 mod audit;
 mod base;
 mod cli;
+#[cfg(feature = "eval")]
 mod eval;
 mod execute;
 mod input;

@@ -1,6 +1,7 @@
 //! The types that all parts share. No I/O.
 
 pub(crate) mod bill;
+pub(crate) mod build;
 pub(crate) mod debate;
 pub(crate) mod finding;
 pub(crate) mod policy;

@@ -73,13 +73,15 @@ pub(super) async fn run(
         "--binary needs --program or --prove"
     );
     let sandbox = running.allow_build.then(|| settings.sandbox()).transpose()?;
-    let ModelUsers { mut reasoning, investigation } = asking.open(
-        &reading,
-        &settings,
-        deployed.has_source(&source),
-        persistence.checkpoints(),
-        sandbox.clone(),
-    )?;
+    let ModelUsers { mut reasoning, investigation } = asking
+        .open(
+            &reading,
+            &settings,
+            deployed.has_source(&source),
+            persistence.checkpoints(),
+            sandbox.clone(),
+        )
+        .await?;
     let opened = deployed.open(source, &reading, &settings, "audit").await?;
     running.prepare(&opened)?;
     let foundry = sandbox

@@ -11,6 +11,7 @@ use super::execution::read_binary;
 use super::options::{Opened, SourceArgs, TargetArgs};
 use super::progress::Indicator;
 use super::settings::Settings;
+use crate::base::build::Feature;
 use crate::base::policy::Policy;
 use crate::input::chain::{Address, DeploymentReader, executable_hash};
 use crate::input::workspace::{FROM_HTTPS, Snapshot};
@@ -54,6 +55,7 @@ impl DeployedArgs {
         command: &str,
     ) -> Result<Opened> {
         let Some(program) = self.program else { return source.open(reading, command) };
+        Feature::Network.require()?;
         ensure!(
             !reading.offline,
             "--offline forbids reading a cluster; leave out one of it and --program"

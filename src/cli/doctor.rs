@@ -11,6 +11,7 @@ use super::settings::Settings;
 use crate::audit::analyzers::Wanted;
 use crate::audit::pipeline::{self, Request};
 use crate::audit::report::printable;
+use crate::base::build::Feature;
 use crate::base::text::counted;
 use crate::input::workspace::{Target, git_version};
 use crate::memory::{Memory, SourceStatus};
@@ -35,6 +36,7 @@ pub(super) async fn run(arguments: Arguments, settings: Result<Settings>) -> Res
     let needed = |subject, outcome| Check { subject, outcome, optional_for: None };
     let optional =
         |subject, outcome, purpose| Check { subject, outcome, optional_for: Some(purpose) };
+    let built_in = |feature: Feature| feature.require().map(|()| "built in".to_owned());
     let mut checks = vec![
         needed("ares", Ok(env!("CARGO_PKG_VERSION").to_owned())),
         needed(
@@ -42,8 +44,8 @@ pub(super) async fn run(arguments: Arguments, settings: Result<Settings>) -> Res
             tempfile::tempdir().map(|_| "writable".to_owned()).map_err(Into::into),
         ),
         optional("git", git_version(), "`diff --base` and git URLs"),
-        optional("MCP server", super::mcp_support().map(|()| "built in".to_owned()), "`ares mcp`"),
-        optional("VM", pipeline::vm_support().map(|()| "built in".to_owned()), "--prove"),
+        optional("MCP server", built_in(Feature::Mcp), "`ares mcp`"),
+        optional("VM", built_in(Feature::Vm), "--prove"),
     ];
     match settings {
         Ok(settings) => {
@@ -79,6 +81,7 @@ pub(super) async fn run(arguments: Arguments, settings: Result<Settings>) -> Res
 
 /// Only the settings: nothing is sent.
 fn models(settings: &Settings) -> Result<String> {
+    Feature::Network.require()?;
     settings.require_key().and(settings.budget()).and(settings.prompts())?;
     let chosen = settings.of_models(false)?;
     Ok(format!("{} at {}; no request was sent", chosen.models.join(", "), chosen.base_url))
@@ -101,6 +104,7 @@ async fn sandbox(settings: &Settings) -> Result<String> {
 }
 
 fn node(settings: &Settings) -> Result<String> {
+    Feature::Network.require()?;
     Ok(format!("{}; no request was sent", settings.of_chain(None)?.node.host()))
 }
 

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::options::Opened;
 use super::output::Output;
-use crate::audit::pipeline::{Proving, vm_support};
+use crate::audit::pipeline::Proving;
 use crate::audit::report::{Report, printable};
+use crate::base::build::Feature;
 use crate::base::finding::Reproduced;
 use crate::base::text::counted;
 use crate::input::workspace::Binary;
@@ -37,7 +38,7 @@ impl ExecutionArgs {
         if !self.prove && (self.emit_tests.is_none() || is_deep) {
             return Ok(None);
         }
-        vm_support()?;
+        Feature::Vm.require()?;
         Ok(Some(Proving { binary: binary.map(read_binary).transpose()? }))
     }
 
@@ -117,5 +118,5 @@ fn support(
 
 #[cfg(not(feature = "vm"))]
 fn support(_: &Path, _: &Opened, _: &str, _: Option<&Path>) -> Result<BTreeMap<String, String>> {
-    vm_support().map(|()| BTreeMap::new())
+    Err(Feature::Vm.absence())
 }

@@ -7,6 +7,7 @@ mod debate;
 mod deployed;
 mod diff;
 mod doctor;
+#[cfg(feature = "eval")]
 mod eval;
 mod execution;
 mod explain;
@@ -27,20 +28,25 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime::Builder;
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use self::output::Output;
 use self::settings::Settings;
 use crate::audit::report::printable;
+use crate::base::build::Feature;
+
+const NAME: &str = "ares";
 
 /// Each costs megabytes, and a burst of requests would start hundreds.
 const MAX_BLOCKING_THREADS: usize = 48;
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(name = NAME, version, about)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -71,7 +77,10 @@ enum Command {
     /// Show a rule's page, or list the rules
     Explain(explain::Arguments),
     /// Score the auditor on labelled programs
+    #[cfg(feature = "eval")]
     Eval(eval::Arguments),
+    #[cfg(not(feature = "eval"))]
+    Eval(Unbuilt),
     /// Serve audit, inspect, diff and explain to a coding agent, on stdio
     Mcp,
     /// Check the set-up
@@ -81,6 +90,15 @@ enum Command {
     Relay { command: Vec<std::ffi::OsString> },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+}
+
+/// Not in this build
+#[cfg(not(all(feature = "eval", feature = "ingest")))]
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+struct Unbuilt {
+    #[arg(allow_hyphen_values = true)]
+    arguments: Vec<std::ffi::OsString>,
 }
 
 #[derive(Clone, Copy)]
@@ -107,17 +125,17 @@ fn dispatch(cli: Cli) -> Result<Exit> {
     let settings = Settings::load(cli.env_file.as_deref());
     let level = settings.as_ref().map_or(LevelFilter::INFO, |settings| settings.log_level);
     let is_daemon = matches!(&cli.command, Command::Service(command) if command.is_daemon());
-    let log = tracing_subscriber::fmt()
-        // Libraries log what they send and receive, which may hold a key.
-        .with_env_filter(format!("{}={level}", env!("CARGO_CRATE_NAME")))
+    let log = tracing_subscriber::fmt::layer()
         .with_writer(anstream::stderr)
         .with_target(false)
         .log_internal_errors(false);
+    // Libraries log what they send and receive, which may hold a key.
+    let own = tracing_subscriber::registry().with(Targets::new().with_target(NAME, level));
     let mut runtime = if is_daemon {
-        log.json().flatten_event(true).init();
+        own.with(log.json().flatten_event(true)).init();
         Builder::new_multi_thread()
     } else {
-        log.without_time().init();
+        own.with(log.without_time()).init();
         // Phases only wait here: the engine brings its own threads.
         Builder::new_current_thread()
     };
@@ -161,32 +179,22 @@ fn dispatch(cli: Cli) -> Result<Exit> {
             runtime.block_on(inspect::run(arguments, &settings))
         }
         (Command::Explain(arguments), _) => explain::run(&arguments),
+        #[cfg(not(feature = "eval"))]
+        (Command::Eval(_), _) => Err(Feature::Eval.absence()),
+        #[cfg(feature = "eval")]
         (Command::Eval(arguments), Ok(settings)) => eval::run(arguments, &settings),
         (Command::Mcp, _) => {
-            mcp_support()?;
+            Feature::Mcp.require()?;
             #[cfg(feature = "mcp")]
             runtime.block_on(crate::service::mcp::serve())?;
             Ok(Exit::Clean)
         }
         (Command::Completions { shell }, _) => {
             let mut script = Vec::new();
-            clap_complete::generate(
-                shell,
-                &mut Cli::command(),
-                env!("CARGO_PKG_NAME"),
-                &mut script,
-            );
+            clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);
             Output::Stdout.write(&String::from_utf8(script)?).map(|()| Exit::Clean)
         }
     }
-}
-
-fn mcp_support() -> Result<()> {
-    ensure!(
-        cfg!(feature = "mcp"),
-        "this build has no MCP server; install ares with `--features mcp`"
-    );
-    Ok(())
 }
 
 impl Exit {

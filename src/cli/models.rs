@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use clap::Args;
-use reqwest::Url;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use super::options::SourceArgs;
 use super::settings::Settings;
@@ -67,7 +67,7 @@ pub(super) struct ModelUsers {
 }
 
 impl ModelArgs {
-    pub(super) fn open(
+    pub(super) async fn open(
         &self,
         reading: &SourceArgs,
         settings: &Settings,
@@ -118,7 +118,7 @@ impl ModelArgs {
         }
         let chosen = client::Settings { sandbox, ..settings.of_models(!reading.ephemeral)? };
         let models = Models::new(chosen, prompts, self.dry_run)?;
-        let models = Arc::new(models.with_checkpoints(checkpoints));
+        let models = Arc::new(models.with_checkpoints(checkpoints).await);
         let (budget, request) = (settings.budget()?, request.map(str::to_owned));
         let investigation = || {
             let (max_steps, time_limit) = settings.browsing_limits()?;

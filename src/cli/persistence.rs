@@ -8,32 +8,36 @@ use serde_json::json;
 use super::job::Job;
 use super::options::Opened;
 use super::settings::{Settings, run_folders};
-use crate::audit::pipeline::{Journal, Request};
+use crate::audit::pipeline::{Checkpointing, Request, Scope};
 use crate::audit::report::Report;
 use crate::memory::{AuditMemory, Release, SourceStatus};
-use crate::system::checkpoint::{Checkpoints, new_id};
+use crate::system::checkpoint::{Checkpoints, RunFolder, new_id};
 
 pub(super) struct Persistence {
     pub id: String,
     /// `None` in a run that writes nothing.
-    checkpoints: Option<Result<Arc<Checkpoints>>>,
+    folder: Option<Result<RunFolder>>,
 }
 
 impl Persistence {
     pub(super) fn open(job: &Job, resumed: Option<String>, settings: &Settings) -> Result<Self> {
         let id = resumed.clone().unwrap_or_else(new_id);
-        let checkpoints = match resumed {
+        let folder = match resumed {
             Some(_) => Some(Ok(run_folders()?.resume(&id, job.stored(), settings.keys())?)),
             None if job.reading.ephemeral || job.asking.dry_run => None,
             None => {
                 Some(run_folders().and_then(|runs| runs.start(&id, job.stored(), settings.keys())))
             }
         };
-        Ok(Self { id, checkpoints: checkpoints.map(|opened| opened.map(Arc::new)) })
+        Ok(Self { id, folder })
     }
 
     pub(super) fn checkpoints(&self) -> Option<Arc<Checkpoints>> {
-        self.checkpoints.as_ref()?.as_ref().ok().cloned()
+        self.folder().map(|folder| folder.checkpoints.clone())
+    }
+
+    fn folder(&self) -> Option<&RunFolder> {
+        self.folder.as_ref()?.as_ref().ok()
     }
 
     /// Call it once the request is whole.
@@ -49,7 +53,7 @@ impl Persistence {
             return;
         }
         let is_costly = request.reasoning.is_some() || request.investigation.is_some();
-        request.journal = self.checkpoints().map(|checkpoints| {
+        request.checkpointing = self.folder().map(|folder| {
             if is_costly {
                 tracing::info!(
                     "if this run stops, `ares audit --resume {}` goes on with it",
@@ -58,13 +62,16 @@ impl Persistence {
             }
             let Request { features, wanted, policy, origin, unfetched, .. } = &*request;
             let (asking, semgrep, deployed) = (&job.asking, &request.semgrep, &job.deployed);
-            let conditions =
-                (env!("CARGO_PKG_VERSION"), features, wanted, policy, origin, unfetched);
+            let conditions = (features, wanted, policy, origin, unfetched);
             let options = serde_json::to_string(&(asking, semgrep, deployed, &job.running))
                 .unwrap_or_default();
-            Arc::new(Journal { checkpoints, conditions: json!([conditions, options]).to_string() })
+            Checkpointing {
+                checkpoints: folder.checkpoints.clone(),
+                conditions: json!([conditions, options]).to_string(),
+                scope: Scope::OneProcess { is_same_release: folder.is_same_release },
+            }
         });
-        let unkept = self.checkpoints.iter().filter_map(|opened| opened.as_ref().err());
+        let unkept = self.folder.iter().filter_map(|opened| opened.as_ref().err());
         let failures = unkept.map(|error| SourceStatus::failed("checkpoints", error)).collect();
         let address = job.deployed.program.map(|address| address.to_string()).unwrap_or_default();
         let names = opened.names().unwrap_or((address.clone(), address));
@@ -75,9 +82,9 @@ impl Persistence {
     }
 
     pub(super) fn close(self, report: &Report) {
-        if let (Some(checkpoints), Ok(runs)) = (self.checkpoints(), run_folders()) {
+        if let (Some(folder), Ok(runs)) = (self.folder(), run_folders()) {
             if report.is_complete() {
-                checkpoints.mark_complete();
+                folder.mark_complete();
             }
             runs.prune();
         }

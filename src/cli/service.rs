@@ -77,7 +77,7 @@ impl Command {
 
 #[cfg(not(feature = "service"))]
 pub(super) async fn run(_: Command, _: Settings) -> Result<Exit> {
-    anyhow::bail!("this build has no service; install ares with `--features service`")
+    Err(crate::base::build::Feature::Service.absence())
 }
 
 #[cfg(feature = "service")]

@@ -1,15 +1,14 @@
 //! Markdown as chunks, each under the headings above it.
 
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
-use text_splitter::MarkdownSplitter;
 
 use crate::base::text::{clipped, digest};
 use crate::system::store::Chunk;
 
-const MAX_CHUNK_CHARS: usize = 1_200;
+/// Names the way of cutting. Give it a new number when the same text would be stored differently.
+pub(super) const CHUNKING: u32 = if cfg!(feature = "ingest") { 1 } else { 0 };
 
-/// The splitter's time grows with the square of what it is given.
-const MAX_WINDOW_BYTES: usize = 16 << 10;
+const MAX_CHUNK_CHARS: usize = 1_200;
 const MAX_HEADING_CHARS: usize = 120;
 
 struct Section<'m> {
@@ -34,7 +33,7 @@ pub(super) fn title_of(markdown: &str) -> Option<String> {
 
 /// No chunk spans two sections.
 pub(super) fn chunks(source: &str, title: &str, markdown: &str) -> Vec<Chunk> {
-    let (splitter, mut chunks) = (MarkdownSplitter::new(MAX_CHUNK_CHARS), Vec::new());
+    let mut chunks = Vec::new();
     let mut sections = sections(markdown).into_iter().peekable();
     while let Some(Section { headings, text }) = sections.next() {
         // A heading with nothing below it, as in a checklist, is its own text.
@@ -43,10 +42,7 @@ pub(super) fn chunks(source: &str, title: &str, markdown: &str) -> Vec<Chunk> {
         let text = alone.map_or(text, |(_, heading)| heading);
         let below = headings.iter().map(|(_, text)| text.as_str()).filter(|text| *text != title);
         let heading = [title].into_iter().chain(below).collect::<Vec<_>>().join(" > ");
-        for text in windows(text)
-            .flat_map(|window| splitter.chunks(window))
-            .filter(|text| text.contains(char::is_alphanumeric))
-        {
+        for text in pieces(text).into_iter().filter(|text| text.contains(char::is_alphanumeric)) {
             let id = chunk_id(source, chunks.len());
             chunks.push(Chunk { id, heading: heading.clone(), text: text.to_owned() });
         }
@@ -54,10 +50,24 @@ pub(super) fn chunks(source: &str, title: &str, markdown: &str) -> Vec<Chunk> {
     chunks
 }
 
+#[cfg(feature = "ingest")]
+fn pieces(text: &str) -> Vec<&str> {
+    /// The splitter's time grows with the square of what it is given.
+    const MAX_WINDOW_BYTES: usize = 16 << 10;
+    let splitter = text_splitter::MarkdownSplitter::new(MAX_CHUNK_CHARS);
+    windows(text, MAX_WINDOW_BYTES).flat_map(|window| splitter.chunks(window)).collect()
+}
+
+/// Such a build stores only the built-in pages.
+#[cfg(not(feature = "ingest"))]
+fn pieces(text: &str) -> Vec<&str> {
+    windows(text, MAX_CHUNK_CHARS).map(str::trim).collect()
+}
+
 /// Each ends at the best break in its second half.
-fn windows(mut text: &str) -> impl Iterator<Item = &str> {
+fn windows(mut text: &str, max_bytes: usize) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        let most = &text[..text.floor_char_boundary(MAX_WINDOW_BYTES)];
+        let most = &text[..text.floor_char_boundary(max_bytes)];
         let breaks = ["\n\n", "\n", " "].into_iter().filter_map(|gap| most.rfind(gap));
         let end = breaks.filter(|_| most.len() < text.len()).find(|end| *end > most.len() / 2);
         let window;

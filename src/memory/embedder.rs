@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
+use url::Url;
 
-use crate::system::net;
+use crate::system::net::{Client, Request};
 use crate::system::store::Embedding;
 
 const TEXTS_IN_A_REQUEST: usize = 64;
@@ -29,7 +29,7 @@ pub(crate) struct EmbedderSettings {
 
 pub(crate) struct Embedder {
     settings: EmbedderSettings,
-    client: reqwest::Client,
+    client: Client,
 }
 
 #[derive(Deserialize)]
@@ -46,7 +46,7 @@ struct Entry {
 
 impl Embedder {
     pub(super) fn new(settings: EmbedderSettings) -> Result<Self> {
-        Ok(Self { client: net::client(&settings.base_url, settings.time_limit)?, settings })
+        Ok(Self { client: Client::new(&settings.base_url, settings.time_limit)?, settings })
     }
 
     /// One for each text, in their order.
@@ -66,18 +66,14 @@ impl Embedder {
 
     async fn request(&self, texts: &[String]) -> Result<Vec<Embedding>> {
         let EmbedderSettings { base_url, key, model, size, .. } = &self.settings;
-        let client = &self.client;
         let mut body = json!({"model": model, "input": texts});
         if let Some(size) = size {
             body["dimensions"] = (*size).into();
         }
         let url = format!("{}/embeddings", base_url.as_str().trim_end_matches('/'));
-        let request = || {
-            key.iter()
-                .fold(client.post(&url).json(&body), |it, key| it.bearer_auth(key.expose_secret()))
-        };
-        let reply =
-            net::retrying(|| net::json(request(), MAX_REPLY_BYTES), |error| error.retry_after);
+        let bearer = key.as_ref().map(ExposeSecret::expose_secret);
+        let request = Request { bearer, ..Request::post(&url, &body, MAX_REPLY_BYTES) };
+        let reply = self.client.json(&request);
         let Reply { mut data } = reply.await.map_err(|error| anyhow!(error.cause))?;
         ensure!(data.len() == texts.len(), "it gave {} for {} texts", data.len(), texts.len());
         data.sort_by_key(|entry| entry.index);

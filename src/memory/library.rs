@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::chunks::{chunks, title_of};
+use super::chunks::{CHUNKING, chunks, title_of};
 use super::{Memory, usable};
 use crate::base::finding::Class;
 use crate::base::status::Progress;
@@ -13,9 +13,6 @@ use crate::system::store::{Batch, Chunk, Document, Kind, StoredDocument, Subgrap
 /// Small, so that no audit waits long for its turn to write.
 const CHUNKS_IN_A_BATCH: usize = 1_000;
 const EMBEDDED_AT_ONCE: usize = 32;
-
-/// Raise it when the same text would be stored differently.
-const CHUNKING: u32 = 1;
 
 pub(crate) struct Text {
     pub kind: Kind,

@@ -8,6 +8,7 @@ mod chunks;
 mod crystalline;
 mod embedder;
 mod graph;
+#[cfg(feature = "ingest")]
 pub(crate) mod ingest;
 mod library;
 mod likeness;

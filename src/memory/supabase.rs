@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
-use reqwest::{StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
+use url::Url;
 
 use super::recall::Retriever;
-use crate::system::net::{self, Secrets};
+use crate::system::net::{Client, Request, Secrets};
 use crate::system::store::{Kind, Passage, Query};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
@@ -24,7 +24,7 @@ pub(crate) struct SupabaseSettings {
 
 pub(super) struct Supabase {
     settings: SupabaseSettings,
-    client: reqwest::Client,
+    client: Client,
 }
 
 /// A project may define the function itself, with only the first three.
@@ -43,7 +43,7 @@ struct Row {
 
 impl Supabase {
     pub(super) fn new(settings: SupabaseSettings) -> Result<Self> {
-        Ok(Self { client: net::client(&settings.url, settings.time_limit)?, settings })
+        Ok(Self { client: Client::new(&settings.url, settings.time_limit)?, settings })
     }
 }
 
@@ -55,26 +55,19 @@ impl Retriever for Supabase {
 
     async fn retrieve(&self, query: &Query, limit: usize) -> Result<Vec<Passage>> {
         let SupabaseSettings { url, key, .. } = &self.settings;
-        let client = &self.client;
         let vector = query.embedding.as_ref().map(|embedding| &embedding.vector);
         let body = json!({"query_text": query.any_word(), "query_embedding": vector, "match_count": limit});
         let address = format!("{}/rest/v1/rpc/hybrid_search", url.as_str().trim_end_matches('/'));
-        let request = || {
-            let (request, key) = (client.post(&address).json(&body), key.expose_secret());
+        let request = Request {
             // The newer keys are no JWTs, and are refused as a bearer's.
-            if key.starts_with("sb_") { request } else { request.bearer_auth(key) }
-                .header("apikey", key)
+            bearer: Some(key.expose_secret()).filter(|key| !key.starts_with("sb_")),
+            headers: &[("apikey", key.expose_secret())],
+            ..Request::post(&address, &body, MAX_REPLY_BYTES)
         };
-        let rows =
-            net::retrying(|| net::json(request(), MAX_REPLY_BYTES), |error| error.retry_after);
-        let rows = rows.await.map_err(|error| {
+        let rows = self.client.json(&request).await.map_err(|error| {
             let advice = match error.status {
-                Some(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                    "check SUPABASE_SERVICE_ROLE_KEY"
-                }
-                Some(StatusCode::NOT_FOUND) => {
-                    "`ares db migrate` on its database defines hybrid_search"
-                }
+                Some(401 | 403) => "check SUPABASE_SERVICE_ROLE_KEY",
+                Some(404) => "`ares db migrate` on its database defines hybrid_search",
                 _ => "check SUPABASE_URL",
             };
             anyhow!("{url}: {}; {advice}", error.cause)

@@ -223,7 +223,9 @@ def test_audits_outlive_a_worker_and_the_server(cluster: Cluster, count: int) ->
 
     s3, prefix = cluster.s3, cluster.database.database
     assert len(s3.names(f"{prefix}/sources")) == count
-    assert len(s3.names(f"{prefix}/audits/{audit['id']}/phases")) == len(audit["phases"])
+    kept = s3.names(f"{prefix}/audits/{audit['id']}/checkpoints")
+    expected_kinds = ["call"] * calls[0] + ["phase"] * len(audit["phases"])
+    assert sorted(name.split(".")[0] for name in kept) == expected_kinds
     assert json.loads(s3.read(f"{prefix}/audits/{audit['id']}/report.json")) == reports[0]
 
 

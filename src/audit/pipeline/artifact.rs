@@ -71,10 +71,6 @@ impl Artifact {
 }
 
 impl Artifacts {
-    pub(super) fn audit(&self) -> Result<super::Audit> {
-        Ok(super::Audit { report: self.report()?.clone(), sources: self.sources()?.clone() })
-    }
-
     pub(super) fn background(&self) -> Option<&Background> {
         all!(self, Background).next()
     }

@@ -3,15 +3,13 @@
 mod artifact;
 mod cross_check;
 mod diff;
-mod executor;
+mod graph;
 mod memorize;
 mod merge;
 mod phase;
 mod prove;
 mod reason;
-mod resume;
-#[cfg(feature = "service")]
-mod steps;
+mod schedule;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -20,19 +18,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use petgraph::graph::DiGraph;
-use serde::{Deserialize, Serialize};
 
 #[cfg(test)]
 pub(crate) use self::diff::compare;
 pub(crate) use self::diff::{Old, diff};
+pub(crate) use self::graph::PhaseGraph;
 use self::phase::Phase;
 use self::prove::Prover;
-pub(crate) use self::prove::{Proving, vm_support};
+pub(crate) use self::prove::Proving;
 use self::reason::Step;
-pub(crate) use self::resume::Journal;
 #[cfg(feature = "service")]
-pub(crate) use self::steps::Steps;
+pub(crate) use self::{graph::Output, schedule::Schedule};
 use crate::audit::analyzers::{
     Analyzer, Cua, EngineAnalyzer, Investigation, Onchain, Semgrep, Solidity, Wanted, WithoutSource,
 };
@@ -45,8 +41,9 @@ use crate::input::chain::DeploymentReader;
 use crate::input::workspace::Origin;
 use crate::llm::reasoning::Reasoning;
 use crate::memory::AuditMemory;
+use crate::system::checkpoint::Checkpoints;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Request {
     /// `None` where only an address is audited.
     pub source: Option<PathBuf>,
@@ -65,18 +62,29 @@ pub(crate) struct Request {
     pub proving: Option<Proving>,
     /// Set if the target's code may be built.
     pub foundry: Option<Foundry>,
-    /// Set if models are to read the source. This and the rest hold keys or handles, so they are never stored.
-    #[serde(skip)]
+    /// Set if models are to read the source.
     pub reasoning: Option<Arc<Reasoning>>,
-    #[serde(skip)]
     pub deployment_reader: Option<Arc<DeploymentReader>>,
-    #[serde(skip)]
     pub investigation: Option<Arc<Investigation>>,
     /// Set if the audit is to recall and be remembered.
-    #[serde(skip)]
     pub audit_memory: Option<Arc<AuditMemory>>,
-    #[serde(skip)]
-    pub journal: Option<Arc<Journal>>,
+    pub checkpointing: Option<Checkpointing>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Checkpointing {
+    pub checkpoints: Arc<Checkpoints>,
+    /// All that the phases depend on, but for the source.
+    pub conditions: String,
+    pub scope: Scope,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// Outputs pass in memory. The source may change between one attempt and the next.
+    OneProcess { is_same_release: bool },
+    /// Any process may run the next phase, so every output passes through its checkpoint.
+    Shared,
 }
 
 pub(crate) struct Audit {
@@ -92,8 +100,13 @@ impl Request {
 }
 
 pub(crate) async fn audit(request: Request, progress: Progress) -> Result<Audit> {
+    let graph = plan(request);
+    graph.audit(&graph.run(&progress).await?).await
+}
+
+pub(crate) fn plan(request: Request) -> PhaseGraph {
     let analyzers = analyzers(&request);
-    audit_with(request, analyzers, progress).await
+    plan_with(request, analyzers)
 }
 
 fn analyzers(request: &Request) -> Vec<Arc<dyn Analyzer>> {
@@ -138,16 +151,7 @@ pub(crate) fn audit_in_place(sources: Sources, wanted: Wanted) -> Audit {
     }
 }
 
-async fn audit_with(
-    request: Request,
-    analyzers: Vec<Arc<dyn Analyzer>>,
-    progress: Progress,
-) -> Result<Audit> {
-    let journal = request.journal.clone();
-    executor::run(&plan(request, analyzers), journal, progress).await?.audit()
-}
-
-fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, ()> {
+fn plan_with(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> PhaseGraph {
     let (policy, origin, audit_memory) =
         (request.policy.clone(), request.origin.clone(), request.audit_memory.clone());
     let reasoning = request.reasoning.clone().filter(|_| request.source.is_some());
@@ -157,14 +161,8 @@ fn plan(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> DiGraph<Phase, (
         deployment_reader: request.deployment_reader.clone(),
     });
     let report = || Phase::Report { origin: origin.clone(), is_proved: prover.is_some() };
-    let mut graph = DiGraph::new();
-    let mut add = |phase, inputs: &[_]| {
-        let node = graph.add_node(phase);
-        for input in inputs {
-            graph.add_edge(*input, node, ());
-        }
-        node
-    };
+    let mut graph = PhaseGraph::new(request.checkpointing.clone());
+    let mut add = |phase, inputs: &[usize]| graph.add(phase, inputs);
     let intake = add(Phase::Intake(Box::new(request)), &[]);
     let load = add(Phase::LoadSource, &[intake]);
     let analyses: Vec<_> =

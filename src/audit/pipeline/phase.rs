@@ -16,7 +16,6 @@ use crate::input::workspace::{Origin, Target};
 use crate::llm::reasoning::{self, Reasoning};
 use crate::memory::AuditMemory;
 
-#[derive(Clone)]
 pub(super) enum Phase {
     Intake(Box<Request>),
     LoadSource,
@@ -43,6 +42,16 @@ impl Phase {
             Self::Memorize(step, _) => step.into(),
             Self::Screen(_) => "screen",
             Self::Report { .. } => "report",
+        }
+    }
+
+    /// Whether its output depends on what no input shows, so that a resumed run must repeat it:
+    /// the checkout, the program's binary, or decisions that were made meanwhile.
+    pub(super) fn reads_local_state(&self) -> bool {
+        match self {
+            Self::Intake(_) | Self::LoadSource | Self::Prove(_) => true,
+            Self::Memorize(step, _) => *step != memorize::Step::Background,
+            _ => false,
         }
     }
 

@@ -24,15 +24,6 @@ pub(super) struct Prover {
     pub deployment_reader: Option<Arc<DeploymentReader>>,
 }
 
-/// An error in a build without the VM.
-pub(crate) fn vm_support() -> Result<()> {
-    anyhow::ensure!(
-        cfg!(feature = "vm"),
-        "this build has no VM; take a release binary, or install ares with `--features vm`"
-    );
-    Ok(())
-}
-
 /// Gives an outcome to each finding that has none by now.
 pub(super) fn fill_in(finding: &mut Finding) {
     let why = match finding.location.as_ref().is_some_and(|it| it.file.ends_with(".sol")) {
@@ -45,7 +36,7 @@ pub(super) fn fill_in(finding: &mut Finding) {
 impl Prover {
     #[cfg(not(feature = "vm"))]
     pub(super) async fn run(&self, _: &Artifacts) -> Result<Vec<Finding>> {
-        vm_support().map(|()| Vec::new())
+        Err(crate::base::build::Feature::Vm.absence())
     }
 
     #[cfg(feature = "vm")]

@@ -55,7 +55,9 @@ async fn outputs_of(analyzers: impl IntoIterator<Item = Scripted>) -> Artifacts 
     let folder = tempfile::tempdir().unwrap();
     let request = Request { source: Some(folder.path().to_owned()), ..Request::default() };
     let analyzers = analyzers.into_iter().map(|analyzer| Arc::new(analyzer) as _).collect();
-    executor::run(&plan(request, analyzers), None, Arc::new(|_| {})).await.unwrap()
+    let graph = plan_with(request, analyzers);
+    let outputs = graph.run(&(Arc::new(|_: &str| {}) as Progress)).await.unwrap();
+    graph.artifacts(outputs.iter().enumerate()).await.unwrap()
 }
 
 async fn report_of(analyzers: impl IntoIterator<Item = Scripted>) -> Report {
@@ -159,4 +161,21 @@ async fn every_output_survives_storage_and_another_version_is_refused() {
     let restored: Artifacts = serde_json::from_str(&stored).unwrap();
     assert_eq!(format!("{restored:?}"), format!("{outputs:?}"));
     assert!(serde_json::from_str::<Artifacts>(&stored.replace("report/1", "report/2")).is_err());
+}
+
+#[tokio::test]
+async fn a_phase_waits_only_for_its_own_inputs() {
+    let mut schedule = schedule::Schedule::default();
+    let (slow, quick) = (schedule.add(&[]), schedule.add(&[]));
+    let after_quick = schedule.add(&[quick]);
+    schedule.add(&[after_quick, slow]);
+    let both = &Barrier::new(2);
+    let run = schedule.run(|phase, inputs: Vec<String>| async move {
+        if phase == slow || phase == after_quick {
+            both.wait().await;
+        }
+        anyhow::Ok(format!("{phase}({})", inputs.concat()))
+    });
+    let outputs = tokio::time::timeout(Duration::from_secs(20), run).await.unwrap().unwrap();
+    assert_eq!(outputs, ["0()", "1()", "2(1())", "3(0()2(1()))"]);
 }

@@ -1,4 +1,4 @@
-//! What `ares recall`, `runs`, `triage` and `ingest` print.
+//! What `ares recall`, `runs` and `triage` print.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use super::Listing;
 use crate::audit::report::{Document, Line, printable};
 use crate::base::text::counted;
-use crate::memory::ingest::Ingested;
 use crate::memory::{Decided, Hit, SourceStatus, timestamp};
 use crate::system::checkpoint::RunProgress;
 use crate::system::store::{Decision, Passage, Run, RunOutcome, StoredFinding};
@@ -210,30 +209,6 @@ impl Listing for Decisions {
             })
         };
         json!({"decisions": self.0.iter().map(entry).collect::<Vec<_>>()})
-    }
-}
-
-impl Listing for Ingested {
-    fn text(&self) -> String {
-        let changes = &self.changes;
-        let failed = self.failed.iter().map(|it| format!("failed: {}: {}", it.source, it.cause));
-        let totals = format!(
-            "{}: {} added, {} changed, {} unchanged, {} removed, {} failed; {} written, {} embedded.",
-            self.source,
-            counted(changes.added, "document"),
-            changes.changed,
-            changes.unchanged,
-            changes.removed,
-            self.failed.len(),
-            counted(changes.chunks, "chunk"),
-            self.embedded
-        );
-        let warnings = self.warnings.iter().map(|warning| format!("warning: {warning}"));
-        failed.chain(warnings).chain([totals]).map(|line| printable(&line) + "\n").collect()
-    }
-
-    fn json(&self) -> Value {
-        json!(self)
     }
 }
 

@@ -1,6 +1,8 @@
 //! What the commands print that give no report: a list or a record, as text or as JSON.
 
 mod credits;
+#[cfg(feature = "ingest")]
+mod ingest;
 mod memory;
 #[cfg(feature = "service")]
 mod tokens;

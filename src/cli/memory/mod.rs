@@ -1,6 +1,7 @@
 //! The commands that read and write memory, and what they share.
 
 mod db;
+#[cfg(feature = "ingest")]
 mod ingest;
 mod recall;
 mod runs;
@@ -17,6 +18,7 @@ use super::settings::Settings;
 use crate::base::text::spaced;
 use crate::cli::listing::{Listing, ListingFormat};
 use crate::memory::Memory;
+#[cfg(feature = "ingest")]
 use crate::memory::ingest::{CONVERT, Format};
 
 const MAX_TEXT_CHARS: usize = 10_000;
@@ -25,7 +27,10 @@ const MAX_NAME_CHARS: usize = 200;
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Add writing to the knowledge base: solsec, a folder, a file, a git URL or a web page
+    #[cfg(feature = "ingest")]
     Ingest(ingest::Ingest),
+    #[cfg(not(feature = "ingest"))]
+    Ingest(super::Unbuilt),
     /// Search the knowledge base and past audits
     Recall(recall::Recall),
     /// Record a decision on a finding, or list the decisions
@@ -35,6 +40,7 @@ pub(super) enum Command {
     /// Prepare the stores
     #[command(subcommand)]
     Db(Db),
+    #[cfg(feature = "ingest")]
     #[command(name = CONVERT, hide = true)]
     Convert { format: Format },
 }
@@ -58,10 +64,14 @@ pub(super) enum Db {
 
 pub(super) async fn run(command: Command, settings: &Settings) -> Result<Exit> {
     match command {
+        #[cfg(not(feature = "ingest"))]
+        Command::Ingest(_) => Err(crate::base::build::Feature::Ingest.absence()),
+        #[cfg(feature = "ingest")]
         Command::Ingest(arguments) => arguments.run(settings).await,
         Command::Recall(arguments) => arguments.run(settings).await,
         Command::Triage(arguments) => arguments.run(settings).await,
         Command::Runs(arguments) => arguments.run(settings).await,
+        #[cfg(feature = "ingest")]
         Command::Convert { format } => {
             let mut bytes = Vec::new();
             std::io::stdin().read_to_end(&mut bytes)?;

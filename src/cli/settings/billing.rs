@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::Settings;
+use crate::base::build::Feature;
 use crate::memory::system_clock;
 use crate::service::billing::{Billing, Endpoint, MAX_CREDITS, OnDemand, Terms};
 use crate::system::net;
@@ -65,6 +66,7 @@ impl Settings {
     }
 
     fn endpoint(&self) -> Result<Endpoint> {
+        Feature::Payments.require()?;
         let (it, url) = (&self.variables, self.variables.url("MPP_ENDPOINT", "")?);
         ensure!(
             url.scheme() == "https" || net::is_local(&url),

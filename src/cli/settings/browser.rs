@@ -6,12 +6,18 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::Settings;
-use crate::llm::browser::find_program;
 
 impl Settings {
+    #[cfg(not(feature = "browser"))]
     pub(in crate::cli) fn browser_program(&self) -> Result<PathBuf> {
-        let program =
-            find_program(self.variables.get("CUA_BROWSER_BIN").as_deref().map(Path::new))?;
+        Err(crate::base::build::Feature::Browser.absence())
+    }
+
+    #[cfg(feature = "browser")]
+    pub(in crate::cli) fn browser_program(&self) -> Result<PathBuf> {
+        let program = crate::llm::browser::find_program(
+            self.variables.get("CUA_BROWSER_BIN").as_deref().map(Path::new),
+        )?;
         // It starts in its profile's folder.
         Ok(std::path::absolute(program)?)
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::percent_decode_str;
-use reqwest::Url;
+use url::Url;
 
 use super::{Settings, home};
 use crate::llm::client::agent_keys;

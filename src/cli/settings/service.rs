@@ -1,17 +1,18 @@
 //! The settings of `ares serve` and `ares worker`.
 
 use anyhow::{Context, Result, ensure};
-use reqwest::Url;
 use tokio::sync::Semaphore;
+use url::Url;
 
 use super::memory::NO_HOME;
 use super::{Settings, home};
+use crate::base::build::Feature;
 use crate::execute::foundry::Foundry;
 use crate::input::chain;
 use crate::input::workspace::Target;
 use crate::llm::client;
 use crate::llm::reasoning::Budget;
-use crate::service::server::{Limits, Objects, Operator, Service, Temporal, temporal_support};
+use crate::service::server::{Limits, Objects, Operator, Service, Temporal};
 use crate::system::net::{self, AllowedHost, Secrets};
 use crate::system::store::Store;
 
@@ -81,7 +82,7 @@ impl Settings {
     fn temporal(&self) -> Result<Option<Temporal>> {
         let it = &self.variables;
         let Some(address) = it.get("TEMPORAL_ADDRESS") else { return Ok(None) };
-        temporal_support()?;
+        Feature::Temporal.require()?;
         let key = it.secret("TEMPORAL_API_KEY")?;
         let scheme = if it.switch("TEMPORAL_TLS")? || key.is_some() { "https" } else { "http" };
         let url = net::endpoint(&if address.contains("://") {

@@ -6,9 +6,9 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use reqwest::Url;
 use rust_decimal::Decimal;
 use secrecy::SecretString;
+use url::Url;
 
 use crate::input::workspace::read_text;
 use crate::system::net;

@@ -1,12 +1,11 @@
 //! Reads and writes rows with named columns, in the format that a file's extension names.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use heck::ToSnakeCase;
-use parquet::file::reader::SerializedFileReader;
 use serde_json::{Map, Value};
 
 use crate::input::workspace::read_text;
@@ -75,8 +74,7 @@ pub(super) fn read(file: &Path, key: &str) -> Result<Vec<Row>> {
 
 fn records(file: &Path, key: &str) -> Result<Vec<Record>> {
     let values: Vec<Value> = if extension(file) == "parquet" {
-        let rows = SerializedFileReader::new(File::open(file)?)?.into_iter();
-        rows.map(|row| Ok(row?.to_json_value())).collect::<Result<_>>()?
+        parquet_rows(file)?
     } else {
         let text = read_text(file)?;
         match Format::of(file)? {
@@ -99,6 +97,17 @@ fn records(file: &Path, key: &str) -> Result<Vec<Record>> {
         other => bail!("each row must be an object, but one is `{:.40}`", other.to_string()),
     };
     values.into_iter().map(record).collect()
+}
+
+#[cfg(feature = "parquet")]
+fn parquet_rows(file: &Path) -> Result<Vec<Value>> {
+    let rows = parquet::file::reader::SerializedFileReader::new(fs::File::open(file)?)?;
+    rows.into_iter().map(|row| Ok(row?.to_json_value())).collect()
+}
+
+#[cfg(not(feature = "parquet"))]
+fn parquet_rows(_: &Path) -> Result<Vec<Value>> {
+    Err(crate::base::build::Feature::Parquet.absence())
 }
 
 /// Spreadsheets separate by `;` or tabs too. The separator is the one that sets `key` apart.

@@ -2,7 +2,7 @@
 
 use super::codec::{Value, number_of};
 use super::draft::{Draft, Place, Var};
-use super::known;
+use super::well_known;
 use crate::analysis::engine::facts::{Kind, Operator, Schema, Term, Traits};
 
 /// A term, or a value of the draft that no term reads.

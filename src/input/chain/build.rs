@@ -2,13 +2,13 @@
 
 use anyhow::{Result, anyhow};
 use borsh::BorshDeserialize;
-use reqwest::{StatusCode, Url};
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use super::account::Accounts;
 use super::{Address, Settings};
 use crate::base::text::clipped;
-use crate::system::net::{self, RequestError};
+use crate::system::net::{self, Client, Request, RequestError};
 
 const REGISTRY: Address = Address::known("verifycLy8mB96wd9wqq3WDXQwM4oU6r42Th37Db9fC");
 
@@ -107,10 +107,9 @@ impl Verdict {
         settings: &Settings,
     ) -> Result<Option<Self>> {
         let url = format!("{}/status/{program}", verifier.as_str().trim_end_matches('/'));
-        let client = net::client(verifier, settings.time_limit)?;
-        let ask = || net::json::<Self>(client.get(&url), MAX_ANSWER_BYTES);
-        let mut verdict = match net::retrying(ask, |error| error.retry_after).await {
-            Err(RequestError { status: Some(StatusCode::NOT_FOUND), .. }) => return Ok(None),
+        let client = Client::new(verifier, settings.time_limit)?;
+        let mut verdict: Self = match client.json(&Request::get(&url, MAX_ANSWER_BYTES)).await {
+            Err(RequestError { status: Some(404), .. }) => return Ok(None),
             answer => {
                 answer.map_err(|it| anyhow!("the verifier at {verifier} failed: {}", it.cause))?
             }

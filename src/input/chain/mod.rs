@@ -16,8 +16,8 @@ mod tests;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use reqwest::Url;
 use tokio::sync::OnceCell;
+use url::Url;
 
 use self::account::Accounts;
 pub(crate) use self::address::Address;

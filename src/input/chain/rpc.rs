@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use reqwest::{Client, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::account::{Account, Accounts};
 use super::{Address, Settings};
 use crate::base::text::clipped;
-use crate::system::net::{self, RequestError, Secrets};
+use crate::system::net::{self, Client, Request, RequestError, Secrets};
 
 pub(super) const MAX_ADDRESSES: usize = 100;
 
@@ -65,7 +65,7 @@ impl Node {
         let url = settings.node.0.clone();
         Ok(Self {
             host: settings.node.host().to_owned(),
-            client: net::client(&url, settings.time_limit)?,
+            client: Client::new(&url, settings.time_limit)?,
             commitment: settings.commitment,
             secrets: settings.node.secrets(),
             url,
@@ -146,14 +146,12 @@ impl Node {
     }
 
     async fn send(&self, body: &Value) -> Result<Value, RequestError> {
-        let request = self.client.post(self.url.clone()).json(body);
-        let Reply { result, error } = net::json(request, MAX_REPLY_BYTES).await?;
+        let request = Request::post(self.url.as_str(), body, MAX_REPLY_BYTES);
+        let Reply { result, error } = self.client.json_once(&request).await?;
         let Some(error) = error else { return Ok(result) };
         let is_passing = error["code"].as_i64().is_some_and(|code| PASSING_CODES.contains(&code));
-        Err(RequestError {
-            cause: format!("error {}, {}", error["code"], error["message"].as_str().unwrap_or("")),
-            status: None,
-            retry_after: is_passing.then_some(Duration::ZERO),
-        })
+        let message = error["message"].as_str().unwrap_or("");
+        let lasting = RequestError::lasting(format!("error {}, {message}", error["code"]));
+        Err(RequestError { retry_after: is_passing.then_some(Duration::ZERO), ..lasting })
     }
 }

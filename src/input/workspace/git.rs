@@ -32,7 +32,6 @@ pub(crate) enum Reach<'r> {
     Protocols(&'r str),
     /// For a stranger's URL: only `HOST:PORT:ADDRESSES`, with no redirect and nothing of the user's
     /// own settings or logins, and within limits of time and size.
-    #[cfg_attr(not(feature = "service"), expect(dead_code))]
     Only(&'r str),
 }
 

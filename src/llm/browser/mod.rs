@@ -14,10 +14,9 @@ use serde_json::{Value, json};
 
 use self::cdp::Connection;
 pub(crate) use self::launch::find_program;
-pub(crate) use self::request_filter::Refusal;
 use self::request_filter::{MAX_URL_CHARS, RequestFilter};
 use crate::base::text::clipped;
-use crate::system::net::AllowedHost;
+use crate::system::net::{AllowedHost, Refusal};
 
 /// A page has loaded once it has made no request for so long.
 const QUIET_TIME: Duration = Duration::from_millis(500);

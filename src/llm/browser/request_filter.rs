@@ -7,12 +7,11 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use reqwest::{Method, Response, StatusCode};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use crate::base::text::clipped;
-use crate::system::net::{self, AllowedHost, WebClients};
+use crate::system::net::{self, AllowedHost, Refusal, WebClients};
 
 pub(super) const MAX_URL_CHARS: usize = 2_000;
 const MAX_REQUESTS_OF_A_STEP: usize = 500;
@@ -33,12 +32,6 @@ const POLICY: &str =
 
 /// A model reads text, so these are never fetched.
 const UNREAD_KINDS: [&str; 3] = ["Image", "Media", "Font"];
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Refusal {
-    pub url: String,
-    pub reason: String,
-}
 
 pub(super) struct RequestFilter {
     pub outside: WebClients,

@@ -1,7 +1,7 @@
 //! The command lines of coding agents as runners.
 //!
 //! An agent loads settings, hooks and instructions from the folder that it starts in. So it starts
-//! in a fresh one, which holds only what ares put on the desk, and its own flags forbid the rest.
+//! in a fresh one, which holds only the files of its task, and its own flags forbid the rest.
 //! One that can run commands starts in the sandbox.
 
 use std::ffi::OsString;
@@ -11,15 +11,16 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
-use reqwest::Url;
 use secrecy::SecretString;
 use serde_json::Value;
-use tempfile::TempDir;
 use tokio::process::Command;
+use url::Url;
 
 use super::price::{Tokens, dollars};
+use super::question::Question;
+use super::replies::RequestKey;
 use super::usage::{Charge, Usage};
-use super::{Conversation, Question, Reply, Runner, Settings, schema};
+use super::{Conversation, Failure, Reply, Runner, Settings, schema};
 use crate::input::workspace::tree;
 use crate::system::net::{self, Secrets};
 use crate::system::sandbox::{Job, Ran, Tool, from_inside};
@@ -76,9 +77,7 @@ const CLAUDE: [&str; 8] = [
     "--json-schema",
 ];
 
-pub(super) struct Agent<'a> {
-    question: Question<'a>,
-    scratch: TempDir,
+pub(super) struct Agent {
     /// All that was said. No session is stored, so a correction repeats it.
     history: String,
 }
@@ -124,28 +123,22 @@ pub(super) async fn check(runner: Runner, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-impl<'a> Agent<'a> {
-    pub(super) fn new(question: Question<'a>) -> Result<Self> {
-        let scratch = tree::private_folder()?;
-        let mut files: Vec<_> =
-            question.task.files.into_iter().flat_map(|files| files.files()).collect();
-        let listing: String = files.iter().map(|(path, _)| format!("{path}\n")).collect();
-        files.push((LISTING, &listing));
-        tree::write(scratch.path(), &files)?;
-        std::fs::write(scratch.path().join(SCHEMA), question.schema.to_string())?;
-        Ok(Self {
-            history: schema::spelled_out(&question.system, &question.schema)
-                + &format!("\n\n{LISTING} lists the files."),
-            question,
-            scratch,
-        })
+impl Agent {
+    pub(super) fn new(question: &Question) -> Self {
+        let system = schema::spelled_out(&question.system, &question.schema);
+        Self { history: format!("{system}\n\n{LISTING} lists the files.") }
     }
 
     /// A run that fails may have spent money all the same, so `charge` is set apart from the result.
-    async fn run(&self, charge: &mut Charge) -> Result<String> {
-        let Question { models, task, schema, .. } = &self.question;
-        let (runner, settings, files) = (task.worker.runner, &models.settings, self.scratch.path());
-        std::fs::write(files.join(TASK), &self.history)?;
+    async fn run(&self, question: &Question<'_>, charge: &mut Charge) -> Result<String> {
+        let (Question { models, task, schema, .. }, scratch) = (question, tree::private_folder()?);
+        let (runner, settings, folder) = (task.worker.runner, &models.settings, scratch.path());
+        let mut files: Vec<_> = task.files.into_iter().flat_map(|files| files.files()).collect();
+        let listing: String = files.iter().map(|(path, _)| format!("{path}\n")).collect();
+        files.push((LISTING, &listing));
+        tree::write(folder, &files)?;
+        std::fs::write(folder.join(SCHEMA), schema.to_string())?;
+        std::fs::write(folder.join(TASK), &self.history)?;
         let model = task.worker.model.iter().map(|model| format!("--model={model}"));
         let listed = |words: &[&str]| Vec::from_iter(words.iter().map(ToString::to_string));
         let arguments = match runner {
@@ -165,9 +158,9 @@ impl<'a> Agent<'a> {
             }
             _ => listed(&["--profile", "headless", &format!("Do what {TASK} says.")]),
         };
-        let stdin = (runner != Runner::Dsh).then(|| File::open(files.join(TASK))).transpose()?;
+        let stdin = (runner != Runner::Dsh).then(|| File::open(folder.join(TASK))).transpose()?;
         let output =
-            start(runner, settings, files, arguments.into_iter().map(Into::into).collect(), stdin)
+            start(runner, settings, folder, arguments.into_iter().map(Into::into).collect(), stdin)
                 .await?;
         let (stdout, secrets) = (&output.stdout, &models.secrets);
         let read = match runner {
@@ -190,29 +183,26 @@ impl<'a> Agent<'a> {
 }
 
 #[async_trait]
-impl Conversation for Agent<'_> {
-    async fn say(&mut self, text: String) -> Result<Reply, String> {
+impl Conversation for Agent {
+    async fn say(&mut self, text: String, question: &mut Question) -> Result<Reply, Failure> {
         self.history += &format!("\n\n{text}");
-        let (models, worker) = (self.question.models, self.question.task.worker);
+        let (models, worker) = (question.models, question.task.worker);
         let model = worker
             .model
             .iter()
             .fold(worker.runner.to_string(), |runner, it| format!("{runner}:{it}"));
-        let request = serde_json::json!([
-            worker,
-            self.history,
-            self.question.task.files.map(|files| files.hash())
-        ]);
-        let text = match models.earlier_reply(&request) {
+        let files = question.task.files.map(|files| files.hash());
+        let key = RequestKey::of(&serde_json::json!([worker, self.history, files]));
+        let text = match question.replay(&key).await {
             Some(text) => text,
             None => {
-                self.question.permit.count_call();
+                question.admit_call()?;
                 let mut charge = Charge::default();
-                let outcome = self.run(&mut charge).await;
-                self.question.permit.charge(Usage::of(&model, charge, &models.settings.prices));
-                outcome
-                    .inspect(|text| models.keep_reply(&request, text))
-                    .map_err(|error| format!("{error:#}"))?
+                let outcome = self.run(question, &mut charge).await;
+                models.meter.add(Usage::of(&model, charge, &models.settings.prices));
+                let text = outcome.map_err(|error| Failure::Failed(format!("{error:#}")))?;
+                question.record(key, &text).await;
+                text
             }
         };
         self.history += &format!("\n\nYou answered:\n{text}");

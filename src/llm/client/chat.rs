@@ -6,8 +6,11 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+use super::question::Question;
+use super::replies::RequestKey;
+use super::transport::{ChatReply, Sent};
 use super::wire::{self, Completion, Fault, FaultKind};
-use super::{Conversation, HttpReply, Question, Reply, files, schema};
+use super::{Conversation, Failure, Models, Reply, schema, task_files};
 use crate::system::net;
 
 /// After so many calls in a row that failed through all their retries, the service counts as down.
@@ -26,8 +29,7 @@ struct Health {
     halt: Option<String>,
 }
 
-pub(super) struct Chat<'c> {
-    question: Question<'c>,
+pub(super) struct Chat {
     messages: Vec<Value>,
     /// Those still to be tried. Once one has answered, it alone goes on.
     candidates: Vec<String>,
@@ -51,9 +53,9 @@ impl ServerHealth {
     }
 }
 
-impl<'c> Chat<'c> {
-    pub(super) fn new(question: Question<'c>) -> Self {
-        let Question { models, task, system, schema, .. } = &question;
+impl Chat {
+    pub(super) fn new(question: &Question) -> Self {
+        let Question { models, task, system, schema, .. } = question;
         let settings = &models.settings;
         let tool_turns_left = task.files.map_or(0, |_| settings.max_turns);
         let system =
@@ -63,40 +65,39 @@ impl<'c> Chat<'c> {
             messages: vec![json!({"role": "system", "content": system})],
             candidates: [first].into_iter().chain(&settings.models[1..]).cloned().collect(),
             tool_turns_left,
-            question,
         }
     }
 
     /// A server cannot enforce a schema and allow tool calls at once.
-    fn fields(&self) -> Value {
+    fn fields(&self, question: &Question) -> Value {
         let mut fields = json!({"messages": self.messages});
-        if self.question.task.files.is_some() {
+        if question.task.files.is_some() {
             fields["tools"] = task_files::tools();
             fields["tool_choice"] = if self.tool_turns_left > 0 { "auto" } else { "none" }.into();
         }
         if self.tool_turns_left == 0 {
-            let (name, schema) = (self.question.task.prompt, &self.question.schema);
+            let (name, schema) = (question.task.prompt, &question.schema);
             fields["response_format"] = json!({"type": "json_schema", "json_schema": {"name": name, "strict": true, "schema": schema}});
         }
         fields
     }
 
-    async fn complete(&mut self) -> Result<(Completion, String), String> {
-        let (models, fields) = (self.question.models, self.fields());
-        let request = json!([self.question.task.worker, fields]);
-        if let Some(reply) = models.earlier_reply(&request) {
+    async fn complete(&mut self, question: &mut Question<'_>) -> Result<ChatReply, Failure> {
+        let (models, fields) = (question.models, self.fields(question));
+        let key = RequestKey::of(&json!([question.task.worker, fields]));
+        if let Some(reply) = question.replay(&key).await {
             return Ok(reply);
         }
         if let Some(halt) = &models.server.health().halt {
-            return Err(halt.clone());
+            return Err(Failure::Failed(halt.clone()));
         }
-        self.question.permit.count_call();
+        question.admit_call()?;
         let outcome = loop {
             let body = wire::request(&models.settings, &self.candidates[0], &fields);
             let least_wait = |fault: &Fault| {
                 (fault.kind == FaultKind::Passing).then(|| fault.retry_after.unwrap_or_default())
             };
-            let outcome = net::retrying(|| self.send(&body), least_wait).await;
+            let outcome = net::retrying(|| send(models, &key, &body), least_wait).await;
             match &outcome {
                 Err(fault) if fault.kind != FaultKind::Final && self.candidates.len() > 1 => {
                     let model = self.candidates.remove(0);
@@ -107,37 +108,26 @@ impl<'c> Chat<'c> {
         };
         models.server.note(outcome.as_ref().err());
         self.candidates.truncate(1);
-        outcome.inspect(|reply| models.keep_reply(&request, reply)).map_err(|fault| fault.message)
-    }
-
-    async fn send(&self, body: &Value) -> Result<(Completion, String), Fault> {
-        let Question { models, permit, .. } = &self.question;
-        let posted = models.transport.post(body).await;
-        let HttpReply { status, retry_after, reply, model, usage } =
-            posted.map_err(|cause| Fault::new(FaultKind::Passing, cause))?;
-        usage.into_iter().for_each(|usage| permit.charge(usage));
-        let reply = reply.ok_or_else(|| {
-            Fault::new(FaultKind::Refused, "the reply is far too long".to_owned())
-        })?;
-        let completion = wire::completion(status, &reply);
-        Ok((
-            completion.map_err(|fault| Fault {
-                retry_after: retry_after.or(fault.retry_after),
-                ..fault
-            })?,
-            model,
-        ))
+        let reply = outcome.map_err(|fault| Failure::Failed(fault.message))?;
+        question.record(key, &reply).await;
+        Ok(reply)
     }
 }
 
+async fn send(models: &Models, key: &RequestKey, body: &Value) -> Result<ChatReply, Fault> {
+    let Sent { reply, usage } = models.transport.send(key, body).await;
+    models.meter.add(usage.unwrap_or_default());
+    reply
+}
+
 #[async_trait]
-impl Conversation for Chat<'_> {
-    async fn say(&mut self, text: String) -> Result<Reply, String> {
+impl Conversation for Chat {
+    async fn say(&mut self, text: String, question: &mut Question) -> Result<Reply, Failure> {
         self.messages.push(json!({"role": "user", "content": text}));
         loop {
             let (Completion { message, text, tool_calls, is_cut_off }, model) =
-                self.complete().await?;
-            let files = self.question.task.files.filter(|_| self.tool_turns_left > 0);
+                self.complete(question).await?;
+            let files = question.task.files.filter(|_| self.tool_turns_left > 0);
             let Some(files) = files.filter(|_| !tool_calls.is_empty() && !is_cut_off) else {
                 self.tool_turns_left = 0;
                 self.messages.push(json!({"role": "assistant", "content": text}));
@@ -150,7 +140,7 @@ impl Conversation for Chat<'_> {
                     ..MAX_TOOL_CALLS_IN_A_TURN => files.run(&call["function"]),
                     _ => "error: too many calls in one turn".to_owned(),
                 };
-                let result = self.question.models.secrets.scrub(&result);
+                let result = question.models.secrets.scrub(&result);
                 self.messages
                     .push(json!({"role": "tool", "tool_call_id": call["id"], "content": result}));
             }

@@ -1,10 +1,11 @@
 //! Asks a model for a typed answer. Whatever it says is checked here, and by the caller's own test.
 
 mod agents;
-mod cache;
 mod chat;
 mod price;
 mod prompts;
+mod question;
+mod replies;
 mod schema;
 mod search;
 mod settings;
@@ -20,22 +21,26 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use strum::Display;
 use tokio::sync::Semaphore;
 
 use self::agents::Agent;
 pub(crate) use self::agents::keys as agent_keys;
-use self::cache::{Cache, Stored};
 use self::chat::{Chat, ServerHealth};
 pub(crate) use self::price::{Price, Prices, Tokens, as_number};
 pub(crate) use self::prompts::{Prompt, Prompts, section};
-pub(crate) use self::search::{search, search_support};
+use self::question::Question;
+pub(crate) use self::replies::{Replies, RequestKey};
+pub(crate) use self::search::search;
 pub(crate) use self::settings::{Dialect, Settings};
 pub(crate) use self::task_files::TaskFiles;
-pub(crate) use self::transport::{HttpReply, HttpTransport, Transport};
-use self::usage::{BudgetPermit, UsageMeter};
+#[cfg(feature = "service")]
+pub(crate) use self::transport::{ChatReply, Sent};
+pub(crate) use self::transport::{HttpTransport, Transport};
+use self::usage::UsageMeter;
 pub(crate) use self::usage::{Limits, Usage};
+#[cfg(feature = "service")]
+pub(crate) use self::wire::Fault;
 use crate::base::text::clipped;
 use crate::system::checkpoint::Checkpoints;
 use crate::system::net::Secrets;
@@ -50,11 +55,11 @@ pub(crate) struct Models {
     prompts: Prompts,
     server: ServerHealth,
     transport: Box<dyn Transport>,
-    cache: Cache,
+    replies: Replies,
     meter: UsageMeter,
     slots: Semaphore,
     secrets: Secrets,
-    /// Where each reply is kept as it comes, so that a resumed run repeats no call.
+    /// Where the usage is kept, if no service meters it.
     checkpoints: Option<Arc<Checkpoints>>,
     /// Present in a dry run, which sends nothing.
     unsent: Option<Mutex<Vec<Unsent>>>,
@@ -126,22 +131,13 @@ pub(crate) struct Unsent {
 
 #[async_trait]
 trait Conversation: Send {
-    async fn say(&mut self, text: String) -> Result<Reply, String>;
+    async fn say(&mut self, text: String, question: &mut Question) -> Result<Reply, Failure>;
 }
 
 struct Reply {
     text: String,
     model: String,
     is_cut_off: bool,
-}
-
-/// What a conversation starts from.
-struct Question<'o> {
-    models: &'o Models,
-    task: &'o Task<'o>,
-    system: String,
-    schema: Value,
-    permit: BudgetPermit<'o>,
 }
 
 impl Runner {
@@ -164,7 +160,7 @@ impl Models {
             prompts,
             server: ServerHealth::default(),
             transport: Box::new(HttpTransport::new(settings.clone())?),
-            cache: Cache::new(settings.cache.clone()),
+            replies: Replies::new(&settings, None),
             meter: UsageMeter::default(),
             slots: Semaphore::new(settings.concurrency),
             secrets: settings.secrets(),
@@ -175,16 +171,23 @@ impl Models {
     }
 
     /// A resumed run goes on counting from what it had used.
-    pub(crate) fn with_checkpoints(self, checkpoints: Option<Arc<Checkpoints>>) -> Self {
-        self.meter.add(checkpoints.as_ref().and_then(|it| it.earlier(USAGE)).unwrap_or_default());
-        Self { checkpoints, ..self }
+    pub(crate) async fn with_checkpoints(self, checkpoints: Option<Arc<Checkpoints>>) -> Self {
+        if let Some(checkpoints) = &checkpoints {
+            self.meter.add(checkpoints.get(USAGE).await.ok().flatten().unwrap_or_default());
+        }
+        Self { replies: Replies::new(&self.settings, checkpoints.clone()), checkpoints, ..self }
     }
 
-    /// For one phase of a service's audit, whose other phases have used so much.
+    /// For one phase of a service's audit, which has used so much.
     #[cfg(feature = "service")]
-    pub(crate) fn through(self, transport: Box<dyn Transport>, used: Usage) -> Self {
+    pub(crate) fn through(
+        self,
+        transport: Box<dyn Transport>,
+        checkpoints: Arc<Checkpoints>,
+        used: Usage,
+    ) -> Self {
         self.meter.add(used);
-        Self { transport, ..self }
+        Self { transport, replies: Replies::new(&self.settings, Some(checkpoints)), ..self }
     }
 
     /// An answer of the wrong shape, or one that `test` objects to, gets one correction.
@@ -195,40 +198,26 @@ impl Models {
     ) -> Result<Answer<T>, Failure> {
         let dialect = (task.worker.runner == Runner::Builtin).then_some(self.settings.dialect);
         let (system, schema) = (self.prompts.system(task.prompt), schema::strict::<T>(dialect));
-        let key = Cache::key(&self.settings, &task, &system, &schema);
-        if let Some(Stored { model, answer, .. }) = self.cache.get(&key)
-            && let Ok(value) = serde_json::from_value(answer)
-            && test(&value).is_ok()
-        {
-            self.meter.count_cached();
-            return Ok(Answer { value, model, flaw: None });
-        }
-        if let Some(unsent) = &self.unsent {
-            unsent.lock().expect("no panic holds this lock").push(self.unsent_of(task, system));
-            return Err(Failure::DryRun);
-        }
         let _slot = self.slots.acquire().await.expect("the slots are never closed");
-        let permit = self.meter.admit(task.limits).map_err(Failure::Limit)?;
-        tracing::debug!(prompt = %task.prompt, about = task.about, "asking a model");
-        let question = Question { models: self, task: &task, system, schema, permit };
+        let mut question = Question::new(self, &task, system, schema);
         let mut conversation: Box<dyn Conversation> = match task.worker.runner {
-            Runner::Builtin => Box::new(Chat::new(question)),
-            _ => {
-                Box::new(Agent::new(question).map_err(|error| self.failed(&format!("{error:#}")))?)
-            }
+            Runner::Builtin => Box::new(Chat::new(&question)),
+            _ => Box::new(Agent::new(&question)),
         };
         let mut outcome = Err(String::new());
         let mut text = self.secrets.scrub(&task.input);
         for _ in ["question", "correction"] {
-            let read = match conversation.say(text).await {
-                Ok(reply) => self.read::<T>(&reply).map(|(value, json)| (value, json, reply.model)),
+            let reply = match conversation.say(text, &mut question).await {
+                Ok(reply) => reply,
                 Err(_) if outcome.is_ok() => break,
-                Err(cause) => return Err(self.failed(&cause)),
+                Err(Failure::Failed(cause)) => return Err(self.failed(&cause).await),
+                Err(held_back) => return Err(held_back),
             };
-            let objection = match read {
-                Ok((value, answer, model)) => {
+            let objection = match self.read::<T>(&reply) {
+                Ok(value) => {
+                    let model = reply.model;
                     let Err(flaw) = test(&value) else {
-                        self.cache.put(&key, &Stored::new(model.clone(), answer));
+                        question.accept().await;
                         return Ok(Answer { value, model, flaw: None });
                     };
                     outcome = Ok(Answer { value, model, flaw: Some(brief(&flaw)) });
@@ -243,7 +232,10 @@ impl Models {
             };
             text = self.prompts.correction(&objection);
         }
-        outcome.map_err(|cause| self.failed(&cause))
+        match outcome {
+            Ok(answer) => Ok(answer),
+            Err(cause) => Err(self.failed(&cause).await),
+        }
     }
 
     /// Whether the runner can be started.
@@ -270,23 +262,26 @@ impl Models {
             .collect()
     }
 
-    /// The reply that this run got to the same request, before it was stopped.
-    fn earlier_reply<T: DeserializeOwned>(&self, request: &Value) -> Option<T> {
-        self.checkpoints.as_ref()?.earlier_reply(request)
+    /// One that cannot be read is asked for again.
+    async fn earlier_reply<T: DeserializeOwned>(&self, key: &RequestKey) -> Option<T> {
+        self.replies.find(key).await.inspect_err(|error| tracing::warn!("{error}")).ok()?
     }
 
-    fn keep_reply(&self, request: &Value, reply: &impl Serialize) {
-        self.keep_usage();
-        self.checkpoints.iter().for_each(|checkpoints| checkpoints.keep_reply(request, reply));
-    }
-
-    fn keep_usage(&self) {
-        if let Some(checkpoints) = &self.checkpoints {
-            checkpoints.put(USAGE, &self.usage());
+    async fn keep_reply(&self, key: &RequestKey, reply: &impl Serialize) {
+        self.keep_usage().await;
+        if let Err(error) = self.replies.keep(key, reply).await {
+            tracing::warn!("{error}");
         }
     }
 
-    fn read<T: DeserializeOwned>(&self, reply: &Reply) -> Result<(T, Value), String> {
+    async fn keep_usage(&self) {
+        if let Some(checkpoints) = &self.checkpoints {
+            // The folder has warned of its own failure.
+            let _ = checkpoints.put(USAGE, &self.usage()).await;
+        }
+    }
+
+    fn read<T: DeserializeOwned>(&self, reply: &Reply) -> Result<T, String> {
         if reply.is_cut_off {
             return Err("it was cut off at the limit on tokens, so it has to be shorter".to_owned());
         }
@@ -297,27 +292,30 @@ impl Models {
         let json =
             self.secrets.parse(object).map_err(|error| format!("it is not JSON: {error}"))?;
         let value = serde_path_to_error::deserialize(&json);
-        Ok((value.map_err(|error| format!("it does not fit the schema: {error}"))?, json))
+        value.map_err(|error| format!("it does not fit the schema: {error}"))
     }
 
-    fn failed(&self, cause: &str) -> Failure {
+    async fn failed(&self, cause: &str) -> Failure {
         // A failure may have cost something.
-        self.keep_usage();
+        self.keep_usage().await;
         Failure::Failed(brief(&self.secrets.scrub(cause)))
     }
 
-    fn unsent_of(&self, task: Task, system: String) -> Unsent {
+    fn hold_back(&self, task: &Task, system: &str) {
         let Worker { runner, model } = task.worker.clone();
         let default =
             if runner == Runner::Builtin { &self.settings.models[0] } else { "its default" };
-        Unsent {
+        let unsent = Unsent {
             prompt: task.prompt,
-            about: task.about,
+            about: task.about.clone(),
             runner,
             model: model.unwrap_or(default.to_owned()),
-            system,
+            system: system.to_owned(),
             user: self.secrets.scrub(&task.input),
             readable_files: task.files.map_or(0, |files| files.files().count()),
+        };
+        if let Some(held_back) = &self.unsent {
+            held_back.lock().expect("no panic holds this lock").push(unsent);
         }
     }
 }

@@ -19,14 +19,15 @@ pub(crate) async fn search(models: &Models, queries: &[String]) -> Result<Vec<St
     /// Without a key, Exa takes two calls a second.
     const PAUSE: std::time::Duration = std::time::Duration::from_millis(550);
 
-    let (settings, request) = (&models.settings, serde_json::json!({"search": queries}));
-    if let Some(pages) = models.earlier_reply(&request) {
+    let settings = &models.settings;
+    let key = super::RequestKey::of(&serde_json::json!({"search": queries}));
+    if let Some(pages) = models.earlier_reply(&key).await {
         return Ok(pages);
     }
     let mut config = StreamableHttpClientTransportConfig::with_uri(settings.search_url.as_str())
         .max_json_response_size(super::transport::MAX_REPLY_BYTES);
     config.auth_header = settings.search_key.as_ref().map(|key| key.expose_secret().to_owned());
-    let client = crate::system::net::client(&settings.search_url, settings.time_limit)?;
+    let client = crate::system::net::Client::new(&settings.search_url, settings.time_limit)?.0;
     let session = async {
         let server = ().serve(StreamableHttpClientTransport::with_client(client, config)).await?;
         // The tool's name has changed before.
@@ -58,23 +59,19 @@ pub(crate) async fn search(models: &Models, queries: &[String]) -> Result<Vec<St
     let outcome = tokio::time::timeout(limit, session)
         .await
         .unwrap_or_else(|_| Err(anyhow!("it took too long")));
-    outcome.inspect(|pages| models.keep_reply(&request, pages)).map_err(|error| {
-        anyhow!(
-            "the search at {} failed: {}",
-            settings.search_url,
-            models.failed(&error.to_string())
-        )
-    })
-}
-
-/// Whether this build can search.
-pub(crate) fn search_support() -> Result<()> {
-    let advice = "install ares with `--features mcp`";
-    anyhow::ensure!(cfg!(feature = "mcp"), "this build has no web search; {advice}");
-    Ok(())
+    match outcome {
+        Ok(pages) => {
+            models.keep_reply(&key, &pages).await;
+            Ok(pages)
+        }
+        Err(error) => {
+            let cause = models.failed(&error.to_string()).await;
+            Err(anyhow!("the search at {} failed: {cause}", settings.search_url))
+        }
+    }
 }
 
 #[cfg(not(feature = "mcp"))]
 pub(crate) async fn search(_: &Models, _: &[String]) -> Result<Vec<String>> {
-    search_support().map(|()| Vec::new())
+    Err(crate::base::build::Feature::Mcp.absence())
 }

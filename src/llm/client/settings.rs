@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use reqwest::Url;
 use secrecy::SecretString;
 use strum::EnumString;
+use url::Url;
 
 use super::{Prices, Runner};
 
@@ -32,7 +32,6 @@ pub(crate) struct Settings {
     pub program_time_limit: Duration,
     /// For the agents that can run commands. `None` if the user did not allow that.
     pub sandbox: Option<crate::system::sandbox::Sandbox>,
-    #[cfg_attr(not(feature = "mcp"), expect(dead_code))]
     pub search_url: Url,
     pub search_key: Option<SecretString>,
 }

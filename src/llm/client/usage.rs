@@ -49,28 +49,21 @@ pub(super) struct UsageMeter {
 }
 
 /// Admitted work, which no limit stops.
-pub(super) struct BudgetPermit<'l> {
-    meter: &'l UsageMeter,
-    /// Admission counts the first call, so that tasks which start together see each other.
-    is_first_call: bool,
-}
+pub(super) struct BudgetPermit<'m>(&'m UsageMeter);
 
 impl UsageMeter {
+    /// Counts the first call at once, so that tasks which start together see each other.
     pub(super) fn admit(&self, limits: Option<&Limits>) -> Result<BudgetPermit<'_>, String> {
         let mut usage = self.lock();
         if let Some(reason) = limits.and_then(|limits| limits.reached(&usage)) {
             return Err(reason);
         }
         usage.calls += 1;
-        Ok(BudgetPermit { meter: self, is_first_call: true })
+        Ok(BudgetPermit(self))
     }
 
     pub(super) fn add(&self, usage: Usage) {
         *self.lock() += usage;
-    }
-
-    pub(super) fn count_cached(&self) {
-        self.lock().cached += 1;
     }
 
     pub(super) fn usage(&self) -> Usage {
@@ -83,18 +76,8 @@ impl UsageMeter {
 }
 
 impl BudgetPermit<'_> {
-    pub(super) fn count_call(&mut self) {
-        self.meter.lock().calls += u64::from(!std::mem::take(&mut self.is_first_call));
-    }
-
-    pub(super) fn charge(&self, usage: Usage) {
-        self.meter.add(usage);
-    }
-}
-
-impl Drop for BudgetPermit<'_> {
-    fn drop(&mut self) {
-        self.meter.lock().calls -= u64::from(self.is_first_call);
+    pub(super) fn count_call(&self) {
+        self.0.lock().calls += 1;
     }
 }
 

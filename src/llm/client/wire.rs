@@ -9,16 +9,16 @@ use super::price::{Tokens, dollars};
 use super::usage::Charge;
 use super::{Dialect, Settings};
 
-#[derive(Debug)]
-pub(super) struct Fault {
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Fault {
     pub message: String,
     pub kind: FaultKind,
     /// How long the server asks to be left alone.
     pub retry_after: Option<Duration>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum FaultKind {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum FaultKind {
     /// The same request may work later.
     Passing,
     /// Another request, or another model, may work.
@@ -28,7 +28,7 @@ pub(super) enum FaultKind {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Completion {
+pub(crate) struct Completion {
     /// As it came, since providers want their own fields back.
     pub message: Value,
     pub text: String,

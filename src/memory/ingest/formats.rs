@@ -83,7 +83,7 @@ impl Format {
 
     #[cfg(not(feature = "documents"))]
     pub(crate) fn convert(self, _: &[u8]) -> Result<String> {
-        bail!("this build reads no PDF or HTML; install ares with `--features documents`")
+        Err(crate::base::build::Feature::Documents.absence())
     }
 }
 

@@ -9,8 +9,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::StreamExt;
-use reqwest::Url;
 use serde::Serialize;
+use url::Url;
 
 use self::files::Listed;
 pub(crate) use self::formats::{CONVERT, Format};

@@ -1,6 +1,7 @@
 //! Charges for audits in credits: prepaid ones first, then on demand.
 
 mod account_ledger;
+#[cfg(feature = "payments")]
 mod payment;
 mod terms;
 #[cfg(test)]
@@ -12,8 +13,7 @@ use anyhow::{Context, Result, ensure};
 use rust_decimal::Decimal;
 
 pub(crate) use self::account_ledger::AccountLedger;
-pub(crate) use self::payment::Endpoint;
-pub(crate) use self::terms::{MAX_CREDITS, OnDemand, Terms};
+pub(crate) use self::terms::{Endpoint, MAX_CREDITS, OnDemand, Terms};
 use crate::base::bill::Bill;
 use crate::system::store::{Entry, EntryKind, Store};
 
@@ -128,8 +128,9 @@ impl Billing {
     /// Gives the note for the ledger.
     async fn settle(&self, owed: &Entry) -> Result<String, Unpaid> {
         let paid = match &self.terms.on_demand.endpoint {
+            #[cfg(feature = "payments")]
             Some(endpoint) => endpoint.pay(owed, self.terms.credit_usd).await,
-            None => Err(anyhow::anyhow!("there is no MPP_ENDPOINT")),
+            _ => Err::<String, _>(anyhow::anyhow!("there is no MPP_ENDPOINT")),
         };
         paid.map(|reference| format!("paid: {reference}")).or_else(|error| {
             let failure =

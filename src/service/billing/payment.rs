@@ -1,18 +1,17 @@
 //! Pays for on-demand credits by the Machine Payments Protocol: a request, a challenge with HTTP 402,
 //! and the same request with a credential. It pays at most once for one call.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hmac::{Hmac, KeyInit, Mac};
 use mpp::{ChargeRequest, PaymentChallenge, PaymentCredential};
 use reqwest::header::WWW_AUTHENTICATE;
-use reqwest::{Response, StatusCode, Url};
+use reqwest::{Response, StatusCode};
 use rust_decimal::Decimal;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use serde_json::json;
 use sha2::Sha256;
 
+use super::terms::Endpoint;
 use crate::base::text::{clipped, digest};
 use crate::system::net;
 use crate::system::store::Entry;
@@ -22,15 +21,6 @@ const METHOD: &str = "voucher";
 const MAX_PROBLEM_BYTES: usize = 64 << 10;
 const MAX_QUOTED_CHARS: usize = 200;
 
-#[derive(Debug, Clone)]
-pub(crate) struct Endpoint {
-    pub url: Url,
-    pub payer: String,
-    /// Shared with the endpoint. It signs each voucher.
-    pub key: Option<SecretString>,
-    pub time_limit: Duration,
-}
-
 impl Endpoint {
     /// Gives the receipt's reference.
     pub(super) async fn pay(&self, owed: &Entry, credit_usd: Decimal) -> Result<String> {
@@ -39,7 +29,7 @@ impl Endpoint {
             (on_demand.to_string(), (credit_usd * Decimal::from(*on_demand)).normalize());
         let body = json!({"payer": self.payer, "account": account, "run": run, "amount": amount, "currency": CURRENCY, "usd": usd});
         let (client, key) = (
-            net::client(&self.url, self.time_limit)?,
+            net::Client::new(&self.url, self.time_limit)?.0,
             digest(&format!("{account} {number} {nonce}")),
         );
         let request = || client.post(self.url.clone()).header("Idempotency-Key", &key).json(&body);

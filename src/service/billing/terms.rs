@@ -1,9 +1,13 @@
 //! What a run costs in credits, and which credits pay for it.
 
+use std::time::Duration;
+
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
+use secrecy::SecretString;
+use url::Url;
 
-use super::{AccountLedger, Endpoint, Unpaid};
+use super::{AccountLedger, Unpaid};
 use crate::base::text::counted;
 
 /// Far above any real balance, and far below where sums would overflow.
@@ -27,6 +31,16 @@ pub(crate) struct OnDemand {
     pub endpoint: Option<Endpoint>,
     /// Whether credits count as settled when the endpoint fails, or there is none.
     pub settles_locally: bool,
+}
+
+/// Where credits on demand are paid for.
+#[derive(Debug, Clone)]
+pub(crate) struct Endpoint {
+    pub url: Url,
+    pub payer: String,
+    /// Shared with the endpoint. It signs each voucher.
+    pub key: Option<SecretString>,
+    pub time_limit: Duration,
 }
 
 impl Terms {

@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use futures::future::try_join_all;
 use tokio::sync::Semaphore;
 
 use super::Service;
+use super::attempt::Attempt;
 use super::calls::CallRouter;
-use super::work::Attempt;
 
 const SWEEP: Duration = Duration::from_secs(20);
 
@@ -33,21 +32,14 @@ struct InProcess {
 }
 
 impl Dispatcher {
-    pub(super) async fn new(service: Arc<Service>) -> Result<Self> {
-        #[cfg(feature = "temporal")]
-        if service.temporal.is_some() {
-            return Ok(Self {
-                starter: Box::new(super::temporal::connect(&service).await?),
-                service,
-            });
-        }
-        let router = CallRouter { service: service.clone(), caller: Arc::new(service.clone()) };
-        let starter = InProcess {
-            router,
-            slots: Semaphore::new(service.limits.phases),
-            started: Mutex::default(),
+    /// Without `workers`, audits run in this process.
+    pub(super) fn new(service: Arc<Service>, workers: Option<Box<dyn Starter>>) -> Self {
+        let in_process = || {
+            let router = CallRouter { service: service.clone(), caller: Arc::new(service.clone()) };
+            let slots = Semaphore::new(service.limits.phases);
+            Box::new(Arc::new(InProcess { router, slots, started: Mutex::default() })) as _
         };
-        Ok(Self { service, starter: Box::new(Arc::new(starter)) })
+        Self { starter: workers.unwrap_or_else(in_process), service }
     }
 
     /// An audit that cannot be started now stays queued, and the next sweep finds it.
@@ -102,13 +94,11 @@ impl InProcess {
 
     async fn run(self: Arc<Self>, attempt: Attempt) -> Result<()> {
         let (_slot, CallRouter { service, .. }) = (self.slots.acquire().await?, &self.router);
-        for wave in service.begin(&attempt, &self.router).await? {
-            let phases =
-                wave.into_iter().map(|phase| service.run_phase(&attempt, phase, &self.router));
-            if try_join_all(phases).await?.contains(&false) {
-                return Ok(());
-            }
-        }
-        service.finish(&attempt, &self.router).await
+        let (attempt, router) = (&attempt, &self.router);
+        let run_phase = |position, inputs: Vec<_>| async move {
+            service.run_phase(attempt, position, &inputs, router).await
+        };
+        let outputs = service.begin(attempt, router).await?.run(run_phase).await?;
+        service.finish(attempt, &outputs, router).await
     }
 }

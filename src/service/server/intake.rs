@@ -4,13 +4,13 @@ use std::fs::File;
 use std::io::{BufReader, Seek};
 
 use anyhow::{Context, Result, ensure};
-use reqwest::Url;
 use tokio::sync::Semaphore;
+use url::Url;
 
 use super::archive::{Files, is_needed};
 use super::record::{Pinned, Record, Submission};
 use super::{Service, objects};
-use crate::audit::pipeline;
+use crate::base::build::Feature;
 use crate::base::source::join_path;
 use crate::base::text::clipped;
 use crate::input::workspace::{Reach, download, repository_name};
@@ -152,7 +152,7 @@ impl Service {
         if uses_models {
             self.operator.models().context("this service has no model")?;
         }
-        if options.prove { pipeline::vm_support() } else { Ok(()) }
+        if options.prove { Feature::Vm.require() } else { Ok(()) }
     }
 
     async fn pin(

@@ -2,11 +2,13 @@
 //! phase at a time in this process or on Temporal's workers.
 
 mod archive;
+mod attempt;
 mod calls;
 mod dispatch;
 mod http;
 mod intake;
 mod objects;
+mod prepare;
 mod record;
 #[cfg(feature = "temporal")]
 mod temporal;
@@ -23,6 +25,7 @@ use tokio::sync::Semaphore;
 use self::dispatch::Dispatcher;
 pub(crate) use self::objects::Objects;
 pub(crate) use self::tokens::issue;
+use crate::base::build::Feature;
 use crate::execute::foundry::Foundry;
 use crate::input::chain;
 use crate::input::workspace::Target;
@@ -64,7 +67,7 @@ pub(crate) struct Limits {
 
 #[cfg_attr(not(feature = "temporal"), expect(dead_code))]
 pub(crate) struct Temporal {
-    pub url: reqwest::Url,
+    pub url: url::Url,
     pub namespace: String,
     pub key: Option<SecretString>,
 }
@@ -76,7 +79,12 @@ pub(crate) async fn serve(
     started: impl AsyncFnOnce(SocketAddr) -> Result<()>,
 ) -> Result<()> {
     let service = Arc::new(service);
-    let dispatcher = Arc::new(Dispatcher::new(service.clone()).await?);
+    let workers = match &service.temporal {
+        #[cfg(feature = "temporal")]
+        Some(_) => Some(Box::new(temporal::connect(&service).await?) as _),
+        _ => None,
+    };
+    let dispatcher = Arc::new(Dispatcher::new(service.clone(), workers));
     let listener = tokio::net::TcpListener::bind(address).await;
     let listener = listener
         .with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
@@ -90,21 +98,13 @@ pub(crate) async fn serve(
 }
 
 pub(crate) async fn work(service: Service) -> Result<()> {
-    temporal_support()?;
+    Feature::Temporal.require()?;
     anyhow::ensure!(
         service.temporal.is_some(),
         "a worker takes its work from Temporal; set TEMPORAL_ADDRESS"
     );
     #[cfg(feature = "temporal")]
     temporal::work(service.into()).await?;
-    Ok(())
-}
-
-pub(crate) fn temporal_support() -> Result<()> {
-    anyhow::ensure!(
-        cfg!(feature = "temporal"),
-        "this build has no Temporal client; take a release binary, or install ares with `--features temporal`"
-    );
     Ok(())
 }
 

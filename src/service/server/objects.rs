@@ -1,17 +1,29 @@
 //! Source, checkpoints, replies and reports: in a folder, or in S3.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use async_trait::async_trait;
 use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::prefix::PrefixStore;
 use object_store::{ObjectStore, ObjectStoreExt};
-use reqwest::Url;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use url::Url;
 
-pub(crate) struct Objects(Box<dyn ObjectStore>);
+use crate::system::checkpoint::Storage;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Objects(Arc<dyn ObjectStore>);
+
+/// The checkpoints of one audit.
+#[derive(Debug)]
+pub(super) struct AuditStorage {
+    pub objects: Objects,
+    pub audit: String,
+}
 
 impl Objects {
     pub(crate) fn in_folder(folder: &Path) -> Result<Self> {
@@ -22,7 +34,7 @@ impl Objects {
             .recursive(true)
             .create(folder)
             .with_context(|| format!("cannot make `{}`", folder.display()))?;
-        Ok(Self(Box::new(LocalFileSystem::new_with_prefix(folder)?)))
+        Ok(Self(Arc::new(LocalFileSystem::new_with_prefix(folder)?)))
     }
 
     /// `url` is `s3://BUCKET/PREFIX`, and `settings` are AWS's own variables.
@@ -32,7 +44,7 @@ impl Objects {
         for (name, value) in settings {
             builder = builder.with_config(name.to_lowercase().parse()?, value);
         }
-        Ok(Self(Box::new(PrefixStore::new(builder.build()?, url.path()))))
+        Ok(Self(Arc::new(PrefixStore::new(builder.build()?, url.path()))))
     }
 
     /// Finds a missing bucket or a wrong key at the start.
@@ -45,7 +57,7 @@ impl Objects {
         put.map(drop).with_context(|| format!("the object `{name}` cannot be written"))
     }
 
-    pub(super) async fn find(&self, name: &str) -> Result<Option<Vec<u8>>> {
+    async fn find(&self, name: &str) -> Result<Option<Vec<u8>>> {
         match async { self.0.get(&name.into()).await?.bytes().await }.await {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             found => Ok(Some(
@@ -69,6 +81,24 @@ impl Objects {
     pub(super) async fn get_json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         serde_json::from_slice(&self.get(name).await?)
             .with_context(|| format!("the object `{name}` is damaged"))
+    }
+}
+
+impl AuditStorage {
+    fn object(&self, name: &str) -> String {
+        of_audit(&self.audit, format!("checkpoints/{name}.json"))
+    }
+}
+
+#[async_trait]
+impl Storage for AuditStorage {
+    async fn get(&self, name: &str) -> Result<Option<String>> {
+        let bytes = self.objects.find(&self.object(name)).await?;
+        Ok(bytes.and_then(|bytes| String::from_utf8(bytes).ok()))
+    }
+
+    async fn put(&self, name: &str, json: &str) -> Result<()> {
+        self.objects.put(&self.object(name), json.into()).await
     }
 }
 

@@ -19,16 +19,16 @@ use temporalio_common::RetryPolicy;
 use temporalio_macros::{activities, workflow, workflow_methods};
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
-use temporalio_sdk::workflows::join_all;
 use temporalio_sdk::{
     ActivityOptions, Runtime, Worker, WorkerOptions, WorkflowContext, WorkflowResult,
 };
 
-use super::calls::{CallId, CallRouter, Caller, Outcome};
+use super::attempt::Attempt;
+use super::calls::{CallId, CallRouter, Caller};
 use super::dispatch::Starter;
 use super::record::VERSION;
-use super::work::Attempt;
 use super::{Service, told_to_end};
+use crate::audit::pipeline::{Output, Schedule};
 
 /// A worker that is silent for so long counts as lost, and its activities go to another.
 const SILENCE: Duration = Duration::from_secs(15);
@@ -54,24 +54,21 @@ struct CallWorkflow;
 impl AuditWorkflow {
     #[run]
     async fn run(ctx: &mut WorkflowContext<Self>, attempt: Attempt) -> WorkflowResult<()> {
-        for wave in ctx.execute_activity(Activities::begin, attempt.clone(), patiently()).await? {
-            let phases = wave.into_iter().map(|phase| {
-                ctx.execute_activity(Activities::phase, (attempt.clone(), phase), patiently())
-            });
-            for goes_on in join_all(phases).await {
-                if !goes_on? {
-                    return Ok(());
-                }
-            }
-        }
-        Ok(ctx.execute_activity(Activities::finish, attempt, patiently()).await?)
+        let schedule =
+            ctx.execute_activity(Activities::begin, attempt.clone(), patiently()).await?;
+        let run_phase = |position, inputs| {
+            let step = (attempt.clone(), position, inputs);
+            ctx.execute_activity(Activities::phase, step, patiently())
+        };
+        let outputs = schedule.run(run_phase).await?;
+        Ok(ctx.execute_activity(Activities::finish, (attempt, outputs), patiently()).await?)
     }
 }
 
 #[workflow_methods]
 impl CallWorkflow {
     #[run]
-    async fn run(ctx: &mut WorkflowContext<Self>, call_id: CallId) -> WorkflowResult<Outcome> {
+    async fn run(ctx: &mut WorkflowContext<Self>, call_id: CallId) -> WorkflowResult<()> {
         Ok(ctx.execute_activity(Activities::call, call_id, patiently()).await?)
     }
 }
@@ -83,7 +80,7 @@ impl Activities {
         self: Arc<Self>,
         ctx: ActivityContext,
         attempt: Attempt,
-    ) -> Result<Vec<Vec<usize>>, ActivityError> {
+    ) -> Result<Schedule, ActivityError> {
         beating(&ctx, self.0.service.begin(&attempt, &self.0)).await
     }
 
@@ -91,18 +88,18 @@ impl Activities {
     async fn phase(
         self: Arc<Self>,
         ctx: ActivityContext,
-        step: (Attempt, usize),
-    ) -> Result<bool, ActivityError> {
-        beating(&ctx, self.0.service.run_phase(&step.0, step.1, &self.0)).await
+        step: (Attempt, usize, Vec<Output>),
+    ) -> Result<Output, ActivityError> {
+        beating(&ctx, self.0.service.run_phase(&step.0, step.1, &step.2, &self.0)).await
     }
 
     #[activity]
     async fn finish(
         self: Arc<Self>,
         ctx: ActivityContext,
-        attempt: Attempt,
+        step: (Attempt, Vec<Output>),
     ) -> Result<(), ActivityError> {
-        beating(&ctx, self.0.service.finish(&attempt, &self.0)).await
+        beating(&ctx, self.0.service.finish(&step.0, &step.1, &self.0)).await
     }
 
     #[activity]
@@ -110,7 +107,7 @@ impl Activities {
         self: Arc<Self>,
         ctx: ActivityContext,
         call_id: CallId,
-    ) -> Result<Outcome, ActivityError> {
+    ) -> Result<(), ActivityError> {
         beating(&ctx, self.0.service.make_call(&call_id)).await
     }
 }
@@ -166,17 +163,17 @@ impl Starter for Cluster {
 #[async_trait]
 impl Caller for Cluster {
     /// Waits for Temporal, lest its outage count as the model's.
-    async fn call(&self, call_id: CallId) -> Result<Outcome> {
+    async fn call(&self, call_id: CallId) -> Result<()> {
         loop {
             let options =
-                once("calls", format!("call-{}-{}", call_id.attempt.audit, call_id.digest));
+                once("calls", format!("call-{}-{}", call_id.attempt.audit, call_id.key.0));
             let call = async {
                 let run =
                     self.0.start_workflow(CallWorkflow::run, call_id.clone(), options).await?;
                 anyhow::Ok(run.get_result(Default::default()).await?)
             };
             match call.await {
-                Ok(outcome) => return Ok(outcome),
+                Ok(()) => return Ok(()),
                 Err(error) => {
                     tracing::warn!(audit = call_id.attempt.audit, "a call waits: {error}")
                 }

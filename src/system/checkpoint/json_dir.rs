@@ -1,54 +1,58 @@
-//! JSON files in one folder. Each appears whole or not at all, and a damaged one is only a miss.
+//! JSON files in one folder. Each appears whole or not at all.
 
 use std::path::PathBuf;
 use std::sync::Once;
 
 use anyhow::Result;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use async_trait::async_trait;
 use tempfile::NamedTempFile;
 
+use super::Storage;
+
 #[derive(Debug)]
-pub(crate) struct JsonDir {
-    pub(super) folder: PathBuf,
-    complaint: Once,
+pub(super) struct JsonDir {
+    pub folder: PathBuf,
+    warning: Once,
 }
 
 impl JsonDir {
-    pub(crate) fn new(folder: PathBuf) -> Self {
-        Self { folder, complaint: Once::new() }
-    }
-
-    pub(crate) fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        serde_json::from_str(&self.text(name)?).ok()
-    }
-
-    pub(crate) fn put(&self, name: &str, value: &impl Serialize) {
-        self.put_text(name, &serde_json::json!(value).to_string());
-    }
-
-    pub(super) fn text(&self, name: &str) -> Option<String> {
-        std::fs::read_to_string(self.file(name)).ok()
-    }
-
-    /// A failure costs only time and money later, so it is a warning, and comes once.
-    pub(super) fn put_text(&self, name: &str, text: &str) {
-        if let Err(error) = self.write(name, text) {
-            let folder = self.folder.display();
-            self.complaint
-                .call_once(|| tracing::warn!("nothing can be kept in `{folder}`: {error}"));
-        }
+    pub(super) fn new(folder: PathBuf) -> Self {
+        Self { folder, warning: Once::new() }
     }
 
     pub(super) fn file(&self, name: &str) -> PathBuf {
         self.folder.join(format!("{name}.json"))
     }
 
-    fn write(&self, name: &str, text: &str) -> Result<()> {
+    pub(super) fn read(&self, name: &str) -> Option<String> {
+        std::fs::read_to_string(self.file(name)).ok()
+    }
+
+    /// A failure costs only time and money later, so it is a warning, and comes once.
+    pub(super) fn write(&self, name: &str, json: &str) {
+        if let Err(error) = self.replace(name, json) {
+            let folder = self.folder.display();
+            self.warning.call_once(|| tracing::warn!("nothing can be kept in `{folder}`: {error}"));
+        }
+    }
+
+    fn replace(&self, name: &str, json: &str) -> Result<()> {
         std::fs::create_dir_all(&self.folder)?;
         let draft = NamedTempFile::new_in(&self.folder)?;
-        std::fs::write(&draft, text)?;
+        std::fs::write(&draft, json)?;
         draft.persist(self.file(name))?;
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Storage for JsonDir {
+    async fn get(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.read(name))
+    }
+
+    async fn put(&self, name: &str, json: &str) -> Result<()> {
+        self.write(name, json);
         Ok(())
     }
 }

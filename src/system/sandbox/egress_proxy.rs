@@ -9,12 +9,12 @@ use std::process::ExitStatus;
 use anyhow::{Context, Error, Result, ensure};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use reqwest::Url;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 #[cfg(unix)]
 use tokio::net::{UnixListener, UnixStream};
+use url::Url;
 
 const FOLDER: &str = "/door";
 const SOCKET: &str = "socket";

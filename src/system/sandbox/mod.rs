@@ -10,10 +10,10 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
+use url::Url;
 
 use self::egress_proxy::EgressProxy;
 pub(crate) use self::egress_proxy::{from_inside, relay};

@@ -63,11 +63,10 @@ pub(crate) struct Call<'c> {
     pub picodollars: Option<i64>,
 }
 
-/// The calls of one phase to one model.
+/// The calls of one audit to one model.
 #[derive(Debug, Clone, Deserialize)]
 pub(crate) struct Spent {
     pub audit: String,
-    pub phase: usize,
     pub model: String,
     pub calls: u64,
     pub priced: u64,
@@ -111,10 +110,8 @@ impl Batch {
         );
         let is_requeued =
             "audit = $1 AND EXISTS (SELECT 1 FROM audits WHERE id = $1 AND state = 'queued')";
-        // What made it incomplete may have passed, so every phase runs again.
-        let unended = if it.state == AuditState::Incomplete { "true" } else { "ended_at IS NULL" };
         let sql = format!(
-            "UPDATE phases SET tries = 0, started_at = NULL, ended_at = NULL WHERE {is_requeued} AND {unended}"
+            "UPDATE phases SET tries = 0, started_at = NULL WHERE {is_requeued} AND ended_at IS NULL"
         );
         self.add(&sql, values![&it.id]);
     }
@@ -127,10 +124,16 @@ impl Batch {
         );
     }
 
-    /// With `is_afresh`, what was finished counts for nothing.
-    pub(crate) fn plan_audit(&mut self, id: &str, attempt: i64, phases: &[&str], is_afresh: bool) {
+    /// With `is_new_plan`, what was finished counts for nothing.
+    pub(crate) fn plan_audit(
+        &mut self,
+        id: &str,
+        attempt: i64,
+        phases: &[&str],
+        is_new_plan: bool,
+    ) {
         self.add("UPDATE audits SET state = 'running' WHERE id = $1 AND attempt = $2 AND state = 'queued'", values![id, attempt]);
-        if is_afresh {
+        if is_new_plan {
             self.add("DELETE FROM phases WHERE audit = $1", values![id]);
         }
         let rows =
@@ -141,8 +144,13 @@ impl Batch {
         );
     }
 
+    /// A phase that is repeated after its end counts its tries anew.
     pub(crate) fn start_phase(&mut self, audit: &str, position: usize, now: i64) {
-        self.add("UPDATE phases SET tries = tries + 1, started_at = $3 WHERE audit = $1 AND position = $2", values![audit, position, now]);
+        self.add(
+            "UPDATE phases SET tries = CASE WHEN ended_at IS NULL THEN tries + 1 ELSE 1 END,
+            started_at = $3, ended_at = NULL WHERE audit = $1 AND position = $2",
+            values![audit, position, now],
+        );
     }
 
     pub(crate) fn end_phase(&mut self, audit: &str, position: usize, now: i64) {
@@ -227,8 +235,8 @@ impl Store {
         let sum = |column| format!("CAST(coalesce(sum({column}), 0) AS BIGINT) AS {column}");
         let sums = ["prompt_tokens", "completion_tokens", "picodollars"].map(sum).join(", ");
         let sql = format!(
-            "SELECT audit, phase, model, count(*) AS calls, count(picodollars) AS priced, {sums} FROM calls
-            WHERE audit IN (...) GROUP BY audit, phase, model"
+            "SELECT audit, model, count(*) AS calls, count(picodollars) AS priced, {sums} FROM calls
+            WHERE audit IN (...) GROUP BY audit, model"
         );
         self.rows_among(&sql, audits).await
     }

@@ -23,9 +23,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use refinery_core::{Migration, Runner};
-use reqwest::Url;
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
+use url::Url;
 
 #[cfg(feature = "service")]
 pub(crate) use self::audits::{Audit, AuditState, Call, Spent};
@@ -59,7 +59,6 @@ pub(crate) enum Place {
 }
 
 #[derive(Debug, Clone)]
-#[cfg_attr(not(all(feature = "postgres", feature = "neo4j")), allow(dead_code))]
 pub(crate) struct Server {
     /// Without a login.
     pub url: Url,
@@ -169,7 +168,7 @@ use self::postgres::open as postgres;
 
 #[cfg(not(feature = "postgres"))]
 async fn postgres(_: &Server, _: bool) -> Result<Box<dyn Backend>> {
-    anyhow::bail!("this build has no client for it; install ares with `--features postgres`")
+    Err(crate::base::build::Feature::Postgres.absence())
 }
 
 #[cfg(feature = "neo4j")]
@@ -178,7 +177,7 @@ pub(crate) use self::neo4j::open as neo4j;
 #[cfg(not(feature = "neo4j"))]
 pub(crate) async fn neo4j(server: &Server) -> Result<std::sync::Arc<dyn Mirror>> {
     let name = server.name("Neo4j");
-    anyhow::bail!("this build has no client for {name}; install ares with `--features neo4j`")
+    Err(crate::base::build::Feature::Neo4j.absence().context(name))
 }
 
 fn migrations(files: &[(&str, &str)]) -> Result<Runner> {

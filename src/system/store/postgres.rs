@@ -11,7 +11,7 @@ use rustls_platform_verifier::BuilderVerifierExt;
 use secrecy::ExposeSecret;
 use tokio::sync::RwLock;
 use tokio_postgres::config::SslMode;
-use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::types::{Kind, ToSql, Type};
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -142,7 +142,7 @@ impl Backend for Postgres {
     async fn search(&self, query: &Query, limit: usize) -> Result<Vec<String>> {
         let embedding = query.embedding.as_ref();
         let (model, vector) =
-            (embedding.map(|it| &*it.model), embedding.map(|it| it.vector.clone()));
+            (embedding.map(|it| &*it.model), embedding.map(|it| it.vector.clone().into()));
         let rows = self.query(Statement::new(
             "SELECT chunk_id FROM hybrid_search($1, $2::vector, $3::INTEGER, rrf_k => $4::INTEGER, embedding_model => $5)",
             values![&query.any_word(), Value::Vector(vector), limit, i64::from(Query::DAMPING), model],
@@ -162,7 +162,7 @@ impl Backend for Postgres {
         Statement::new(
             "INSERT INTO embeddings (chunk, model, size, vector) SELECT id, $2, $3, $4::vector FROM chunks WHERE id = $1
             ON CONFLICT (chunk) DO UPDATE SET model = excluded.model, size = excluded.size, vector = excluded.vector",
-            values![chunk, &model, vector.len(), Value::Vector(Some(vector))],
+            values![chunk, &model, vector.len(), Value::Vector(Some(vector.into()))],
         )
     }
 
@@ -191,10 +191,15 @@ fn typed(values: &[Value]) -> Vec<(&(dyn ToSql + Sync), Type)> {
             Value::Integer(number) => (number, Type::INT8),
             Value::Real(number) => (number, Type::FLOAT8),
             Value::Bytes(bytes) => (bytes, Type::BYTEA),
-            Value::Vector(vector) => (vector, Type::FLOAT4_ARRAY),
+            Value::Vector(vector) => (vector, vector_type()),
         }
     }
     values.iter().map(pair).collect()
+}
+
+/// An extension's type has no fixed number. With 0, the server takes it from the statement.
+fn vector_type() -> Type {
+    Type::new("vector".to_owned(), 0, Kind::Simple, String::new())
 }
 
 fn json(row: &tokio_postgres::Row) -> Result<Row> {

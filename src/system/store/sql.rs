@@ -11,8 +11,8 @@ pub(super) enum Value {
     Integer(Option<i64>),
     Real(f64),
     Bytes(Vec<u8>),
-    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
-    Vector(Option<Vec<f32>>),
+    #[cfg(feature = "postgres")]
+    Vector(Option<pgvector::Vector>),
 }
 
 /// Parameters are written `$1`, `$2` and so on.

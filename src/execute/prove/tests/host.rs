@@ -23,8 +23,8 @@ use solana_program_runtime::solana_sbpf::ebpf::MM_INPUT_START;
 use solana_program_runtime::solana_sbpf::program::BuiltinFunctionDefinition;
 
 use super::built;
-use crate::execute::prove::known;
 use crate::execute::prove::vm::Vm;
+use crate::execute::prove::well_known;
 
 /// A built-in program has no state of its own, so one library at a time has an address.
 static LIBRARIES: LazyLock<Mutex<HashMap<Address, PathBuf>>> = LazyLock::new(Mutex::default);

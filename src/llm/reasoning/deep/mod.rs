@@ -14,10 +14,11 @@ use super::intake::Brief;
 use super::review_queue::ReviewQueue;
 use super::{Reasoning, Research};
 use crate::analysis::evidence::Excerpt;
+use crate::base::build::Feature;
 use crate::base::source::Loss;
 use crate::base::status::Progress;
 use crate::base::text::counted;
-use crate::llm::client::{Limits, Prompt, Task, TaskFiles, Worker, search_support};
+use crate::llm::client::{Limits, Prompt, Task, TaskFiles, Worker};
 
 struct Run<'r> {
     reasoning: &'r Reasoning,
@@ -45,7 +46,7 @@ pub(super) async fn research(
     if let Err(error) = preflight(reasoning, plan).await {
         return Research::failed(&format!("preflight: {error:#}"));
     }
-    let (source, files) = furnish(queue);
+    let (source, files) = readable_files(queue);
     let limits = plan.start_limits(reasoning.budget.usd);
     let mut run = Run {
         reasoning,
@@ -83,12 +84,12 @@ async fn preflight(reasoning: &Reasoning, plan: &DeepPlan) -> anyhow::Result<()>
     for runner in plan.runners() {
         reasoning.models.check(runner).await?;
     }
-    if plan.must_search.is_empty() { Ok(()) } else { search_support() }
+    if plan.must_search.is_empty() { Ok(()) } else { Feature::Mcp.require() }
 }
 
-/// Only Rust and Solidity files go on the desk, so none of the target's settings for agents do.
-fn furnish(queue: &ReviewQueue) -> (Vec<Excerpt>, TaskFiles) {
-    let (sources, mut files) = (queue.sources, TaskFiles::default());
+/// Only Rust and Solidity files can be read, so none of the target's settings for agents can.
+fn readable_files(queue: &ReviewQueue) -> (Vec<Excerpt>, TaskFiles) {
+    let (sources, mut readable) = (queue.sources, TaskFiles::default());
     let own = sources.packages.iter().filter(|package| !package.is_library);
     let files = own.flat_map(|package| &package.files).map(|file| sources.file(*file));
     // Solidity is sent only if it was asked for.
@@ -100,14 +101,14 @@ fn furnish(queue: &ReviewQueue) -> (Vec<Excerpt>, TaskFiles) {
         .map(Excerpt::whole)
         .collect();
     for file in &source {
-        files.add_file(format!("source/{}", file.file.replace("../", "__/")), &file.text);
+        readable.add_file(format!("source/{}", file.file.replace("../", "__/")), &file.text);
     }
     for case in &queue.cases {
         let facts: Vec<_> = case.packet.facts().map(ToString::to_string).collect();
-        files.add_file(format!("facts/{}.txt", case.label), &facts.join("\n"));
-        files.add_packet(case.label.clone(), case.packet.clone());
+        readable.add_file(format!("facts/{}.txt", case.label), &facts.join("\n"));
+        readable.add_packet(case.label.clone(), case.packet.clone());
     }
-    (source, files)
+    (source, readable)
 }
 
 impl Run<'_> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Shared;
 use super::problem::{Answer, Problem};
 use crate::memory::timestamp;
-use crate::service::server::calls;
+use crate::service::server::attempt;
 use crate::system::store::{Audit, AuditState, Token};
 
 impl Shared {
@@ -76,7 +76,7 @@ impl Shared {
                 "created_at": timestamp(audit.created_at),
                 "ended_at": audit.ended_at.map(timestamp),
                 "phases": phases.collect::<Vec<_>>(),
-                "usage": calls::usage(spent.iter().filter(|it| it.audit == audit.id)),
+                "usage": attempt::usage(spent.iter().filter(|it| it.audit == audit.id)),
                 "credits": ledger.as_ref().map(|ledger| ledger.bill(Some(&audit.id)).credits),
                 "totals": totals.map(serde_json::from_str::<Value>).transpose()?,
             }))

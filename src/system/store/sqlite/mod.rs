@@ -149,9 +149,10 @@ impl Backend for Sqlite {
 
     fn embedding(&self, chunk: &str, Embedding { model, vector }: Embedding) -> Statement {
         let (signs, size) = (Value::Bytes(search::signs(&vector)), vector.len());
+        let bytes = vector.iter().flat_map(|it| it.to_le_bytes()).collect();
         Statement::new(
             "REPLACE INTO embeddings (chunk, model, size, signs, vector) SELECT id, $2, $3, $4, $5 FROM chunks WHERE id = $1",
-            values![chunk, &model, size, signs, Value::Vector(Some(vector))],
+            values![chunk, &model, size, signs, Value::Bytes(bytes)],
         )
     }
 
@@ -178,12 +179,8 @@ impl ToSql for Value {
             Self::Integer(number) => number.to_sql(),
             Self::Real(number) => number.to_sql(),
             Self::Bytes(bytes) => bytes.to_sql(),
-            Self::Vector(vector) => Ok(vector
-                .iter()
-                .flatten()
-                .flat_map(|it| it.to_le_bytes())
-                .collect::<Vec<_>>()
-                .into()),
+            #[cfg(feature = "postgres")]
+            Self::Vector(_) => unreachable!("only Postgres's own statements hold one"),
         }
     }
 }
