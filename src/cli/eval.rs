@@ -104,7 +104,8 @@ struct Suites {
     #[arg(long, value_delimiter = ',', value_name = "CLASS", value_parser = Class::typed)]
     without: Vec<Class>,
 
-    /// Keep checkouts here, and the source of each missed mutant and fixture [default: a temporary folder]
+    /// Keep checkouts here, and the source of each missed mutant and fixture [default: a temporary
+    /// folder]
     #[arg(long, value_name = "DIR")]
     work_dir: Option<PathBuf>,
 
@@ -112,7 +113,8 @@ struct Suites {
     #[arg(long)]
     disguise: bool,
 
-    /// Audit with the model of your settings, and report the cost. This sends source, and spends money
+    /// Audit with the model of your settings, and report the cost. This sends source, and spends
+    /// money
     #[arg(long)]
     llm: bool,
 

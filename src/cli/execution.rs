@@ -24,7 +24,8 @@ pub(super) struct ExecutionArgs {
     #[arg(long)]
     pub prove: bool,
 
-    /// Write a test for each reproduced finding to this folder; implies --prove unless --deep is given
+    /// Write a test for each reproduced finding to this folder; implies --prove unless --deep is
+    /// given
     #[arg(long, value_name = "DIR")]
     pub emit_tests: Option<PathBuf>,
 

@@ -128,7 +128,8 @@ impl Job {
             .context("the run's options are damaged; start a new audit")?;
         ensure!(
             job.deployed.cluster.as_deref() != Some(WITHHELD),
-            "a node's URL is not stored, since it may hold a key; give --program and --cluster again"
+            "a node's URL is not stored, since it may hold a key; give --program and --cluster \
+             again"
         );
         ensure!(
             job.asking.cua_url.iter().all(|url| url != WITHHELD),

@@ -84,7 +84,8 @@ impl ModelArgs {
         if !(reads || browses) {
             if request.is_some() {
                 tracing::warn!(
-                    "--request guides only models, which --llm brings in; the engine checks everything"
+                    "--request guides only models, which --llm brings in; the engine checks \
+                     everything"
                 );
             }
             return Ok(ModelUsers::default());
@@ -113,7 +114,8 @@ impl ModelArgs {
             runners.find(|it| it.can_execute() && sandbox.is_none() && !self.dry_run)
         {
             bail!(
-                "the {runner} runner can run the target's code, in a sandbox; give --allow-build, or choose another runner"
+                "the {runner} runner can run the target's code, in a sandbox; give --allow-build, \
+                 or choose another runner"
             );
         }
         let chosen = client::Settings { sandbox, ..settings.of_models(!reading.ephemeral)? };

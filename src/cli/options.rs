@@ -20,7 +20,8 @@ use crate::input::workspace::{ANY_PROTOCOL, Origin, Snapshot, Target, is_url, re
 #[derive(Args, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct TargetArgs {
-    /// A repository, a workspace, a crate, a Foundry project, a folder of Rust files, one file, or a git URL
+    /// A repository, a workspace, a crate, a Foundry project, a folder of Rust files, one file, or
+    /// a git URL
     #[arg(conflicts_with = "source")]
     pub path: Option<PathBuf>,
 
@@ -136,12 +137,17 @@ impl TargetArgs {
 
     pub(super) fn open(self, reading: &SourceArgs, command: &str) -> Result<Opened> {
         let source = self.path.or(self.source);
-        let source =
-            source.with_context(|| format!("say what to {command}, as in `ares {command} .` or `ares {command} --program ADDRESS`"))?;
+        let source = source.with_context(|| {
+            format!(
+                "say what to {command}, as in `ares {command} .` or `ares {command} --program \
+                 ADDRESS`"
+            )
+        })?;
         let Some(url) = source.to_str().filter(|source| is_url(source)) else {
             ensure!(
                 self.rev.is_none() && self.subdir.is_none(),
-                "--rev and --subdir need a git URL; for a local repository, give file:// and its full path"
+                "--rev and --subdir need a git URL; for a local repository, give file:// and its \
+                 full path"
             );
             let is_address = source.to_str().is_some_and(|text| text.parse::<Address>().is_ok());
             ensure!(

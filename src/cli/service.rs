@@ -95,7 +95,10 @@ pub(super) async fn run(command: Command, settings: Settings) -> Result<Exit> {
                 // Elsewhere than on loopback, stdout is most often a log.
                 if is_first && address.ip().is_loopback() {
                     let (_, secret) = server::issue(&store, "default", "first").await?;
-                    Output::Stdout.write(&format!("Sign in at http://{address} with this token, which is shown only once:\n{secret}\n"))?;
+                    Output::Stdout.write(&format!(
+                        "Sign in at http://{address} with this token, which is shown only \
+                         once:\n{secret}\n"
+                    ))?;
                 } else if is_first {
                     tracing::warn!("nobody can sign in yet; make a token with `ares token create`");
                 }

@@ -137,7 +137,8 @@ impl Corpus {
                 [BUGS, MINED, TEACHING, AUDITED, CRATES]
                     .iter()
                     .any(|(name, _)| folder.join(name).exists()),
-                "--labels `{}` holds none of bugs.jsonl, mined.jsonl, teaching.jsonl, audited.jsonl and crates.toml",
+                "--labels `{}` holds none of bugs.jsonl, mined.jsonl, teaching.jsonl, \
+                 audited.jsonl and crates.toml",
                 folder.display()
             );
         }

@@ -155,7 +155,8 @@ impl Plan {
             );
             ensure!(
                 !(self.disguise && suite.needs_names()),
-                "the suite `{suite}` chooses or judges its rows by names; run it without --disguise"
+                "the suite `{suite}` chooses or judges its rows by names; run it without \
+                 --disguise"
             );
         }
         let is_implied = |suite: &Suite| match self.fixtures {

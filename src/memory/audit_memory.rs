@@ -66,7 +66,8 @@ impl AuditMemory {
         self.memory.get_or_init(|| Memory::open(&self.settings, false)).await
     }
 
-    /// Lists the run, so that it can be found if it is stopped. A failure shows when it is remembered.
+    /// Lists the run, so that it can be found if it is stopped. A failure shows when it is
+    /// remembered.
     pub(crate) async fn begin(&self) {
         let mut batch = Batch::default();
         batch.start_run(&self.run);
@@ -92,7 +93,8 @@ impl AuditMemory {
         }
     }
 
-    /// Each class is asked about once. What comes back is held against each finding here, on this machine.
+    /// Each class is asked about once. What comes back is held against each finding here, on this
+    /// machine.
     async fn notes<'f>(
         &self,
         findings: &[&'f Finding],
@@ -127,7 +129,8 @@ impl AuditMemory {
         (notes.collect(), recalled.sources)
     }
 
-    /// What this project's own audits learnt is left out, or no second audit would find its answers cached.
+    /// What this project's own audits learnt is left out, or no second audit would find its answers
+    /// cached.
     pub(crate) async fn background(
         &self,
         findings: &[&Finding],

@@ -1,4 +1,5 @@
-//! What Slither says of a Solidity function, as facts. It searched for no absence, so none is stated.
+//! What Slither says of a Solidity function, as facts. It searched for no absence, so none is
+//! stated.
 
 use serde::{Deserialize, Serialize};
 

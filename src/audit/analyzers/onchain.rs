@@ -64,7 +64,8 @@ fn risk_of(controller: &Controller) -> Risk {
         title,
         impact: Level::High,
         likelihood: Level::Medium,
-        consequence: "Whoever holds or steals that one key can deploy any code, and take all that the program controls.",
+        consequence: "Whoever holds or steals that one key can deploy any code, and take all that \
+                      the program controls.",
         fix,
     };
     let by_unknown = |title: String, fix| Risk {
@@ -122,7 +123,8 @@ fn risk_of(controller: &Controller) -> Risk {
         ),
         Controller::UnknownPda => by_unknown(
             "A PDA whose controller is unknown can replace the program".to_owned(),
-            "Ask the team which multisig or governance it belongs to, and check that with --multisig.",
+            "Ask the team which multisig or governance it belongs to, and check that with \
+             --multisig.",
         ),
     }
 }
@@ -135,14 +137,16 @@ fn other_builds(deployment: &Deployment) -> impl Iterator<Item = Finding> {
             title: format!("The deployed program is not {whose} build"),
             impact: Level::High,
             likelihood,
-            consequence: "An audit of that build's source says nothing sure about the code that runs.",
+            consequence: "An audit of that build's source says nothing sure about the code that \
+                          runs.",
             fix,
         };
         let fact = format!("The code on chain has the hash `{now}`, and {whose} build `{hash}`.");
         finding(deployment, &format!("{whose} {now}"), fact, risk)
     };
     let local = build.local.iter().filter(|local| !local.matches).map(move |local| {
-        let fix = "Build the deployed commit with `solana-verify build`; other toolchains give other bytes.";
+        let fix = "Build the deployed commit with `solana-verify build`; other toolchains give \
+                   other bytes.";
         differing("your", &local.hash, Level::Medium, fix)
     });
     let built = build.verifier.iter().filter_map(|verdict| verdict.executable_hash.as_ref());

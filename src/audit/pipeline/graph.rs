@@ -1,6 +1,7 @@
 //! Runs one phase of the graph, unless a checkpoint holds its output.
 //!
-//! A checkpoint is named by the digest of all that its phase depends on, so it is never out of date.
+//! A checkpoint is named by the digest of all that its phase depends on, so it is never out of
+//! date.
 
 use std::sync::Arc;
 use std::time::Instant;

@@ -75,9 +75,17 @@ impl Prover {
                     anyhow::Context::context(target.as_ref(), "there is no source")?
                         .built(package, &sources)
                 };
-                named.or(deployed.map(|it| Binary { file_name: package.binary_name(), ..it })).map_or_else(built, Ok).map_err(|error| {
-                    format!("`{}` has no binary to run: {error}. Build it with `cargo build-sbf`, or give --program, or a --binary named `{}`.", program.name, package.binary_name())
-                })
+                named
+                    .or(deployed.map(|it| Binary { file_name: package.binary_name(), ..it }))
+                    .map_or_else(built, Ok)
+                    .map_err(|error| {
+                        format!(
+                            "`{}` has no binary to run: {error}. Build it with `cargo build-sbf`, \
+                             or give --program, or a --binary named `{}`.",
+                            program.name,
+                            package.binary_name()
+                        )
+                    })
             };
             let results = crate::execute::prove::prove(&sources, features, &findings, &binaries);
             for (finding, result) in findings.iter_mut().zip(results) {

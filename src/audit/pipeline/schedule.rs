@@ -1,4 +1,5 @@
-//! Starts each phase as soon as its inputs exist: here, in the service, or as Temporal's activities.
+//! Starts each phase as soon as its inputs exist: here, in the service, or as Temporal's
+//! activities.
 
 use std::collections::BTreeMap;
 

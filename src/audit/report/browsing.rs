@@ -12,7 +12,8 @@ pub(super) fn add(document: &mut Document, browsing: &Browsing, level: usize) {
     let dropped = (*dropped > 0)
         .then(|| format!(" Left out for a false quotation: {}.", counted(*dropped, "observation")));
     document.paragraph(format!(
-        "A model read {} in {}. Each quotation was found on its page, and nothing else was checked.{} Usage: {usage}.",
+        "A model read {} in {}. Each quotation was found on its page, and nothing else was \
+         checked.{} Usage: {usage}.",
         counted(visited.len(), "page"),
         counted(*steps, "step"),
         dropped.unwrap_or_default(),

@@ -54,11 +54,13 @@ impl std::fmt::Display for Provenance {
         match self {
             Self::Verified { commit, program } => write!(
                 formatter,
-                "The source of `{program}` is what runs: it is that of the verified commit `{commit}`. The verifier does not say which folder and features it built."
+                "The source of `{program}` is what runs: it is that of the verified commit \
+                 `{commit}`. The verifier does not say which folder and features it built."
             ),
             Self::Changed { commit, files } => write!(
                 formatter,
-                "The source is not what runs: it differs from the verified commit `{commit}` in {}.",
+                "The source is not what runs: it differs from the verified commit `{commit}` in \
+                 {}.",
                 some_of(&quoted(files))
             ),
             Self::LocalBuild => {

@@ -78,7 +78,8 @@ fn facts(deployment: &Deployment) -> Vec<String> {
             names => format!(", with no signer in {}", some_of(&names)),
         };
         format!(
-            "IDL in {place}, self-declared: `{}` has {}{unsigned}; `ares inspect --program` lists them",
+            "IDL in {place}, self-declared: `{}` has {}{unsigned}; `ares inspect --program` lists \
+             them",
             idl.name,
             counted(idl.instructions.len(), "instruction")
         )

@@ -86,10 +86,22 @@ impl DryRun {
             counted(self.requests.len(), "request"),
             if is_price_assumed { " (assumed; set ARES_LLM_PRICE)" } else { "" },
         );
-        blocks.push(format!("Nothing was sent. {count} would go out, and {} more would come from the cache. The endpoint is {}.", self.cached, self.endpoint));
+        blocks.push(format!(
+            "Nothing was sent. {count} would go out, and {} more would come from the cache. The \
+             endpoint is {}.",
+            self.cached, self.endpoint
+        ));
         let cost_usd = cost_usd.round_dp(2);
-        blocks.push(format!("Estimate: {prompt_tokens} tokens in and {completion_tokens} out, or ${cost_usd:.2} at ${} and ${} a million{assumed}.", price.prompt, price.completion));
-        blocks.push("Each claim that a model makes adds three calls. Corrections add more, and so do the turns with tools, later waves and later stages of --deep.".to_owned());
+        blocks.push(format!(
+            "Estimate: {prompt_tokens} tokens in and {completion_tokens} out, or ${cost_usd:.2} \
+             at ${} and ${} a million{assumed}.",
+            price.prompt, price.completion
+        ));
+        blocks.push(
+            "Each claim that a model makes adds three calls. Corrections add more, and so do the \
+             turns with tools, later waves and later stages of --deep."
+                .to_owned(),
+        );
         Ok(blocks.join("\n").lines().map(|line| printable(line) + "\n").collect())
     }
 }

@@ -38,7 +38,8 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> Result<
     page(TEMPLATE, &context)
 }
 
-/// A page in the report's style. Everything that the template prints is escaped unless it is marked safe.
+/// A page in the report's style. Everything that the template prints is escaped unless it is marked
+/// safe.
 pub(crate) fn page(template: &str, context: &serde_json::Value) -> Result<String> {
     let mut environment = environment()?;
     environment.add_global("style", Value::from_safe_string(STYLE.to_owned()));

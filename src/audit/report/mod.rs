@@ -157,7 +157,9 @@ impl Report {
         let unread =
             !self.has_source && self.deployment.as_ref().is_none_or(|it| it.state.can_run());
         let unread = unread.then(|| {
-            "The program's logic was not audited: there was no source to read. Give it with --source, or with --fetch-source if the program has a build record.".to_owned()
+            "The program's logic was not audited: there was no source to read. Give it with \
+             --source, or with --fetch-source if the program has a build record."
+                .to_owned()
         });
         let doubt = self.cross_check.provenance.iter().filter(|it| it.is_doubtful());
         let is_skipped = |it: &Status| it.name == "solidity" && it.outcome == Outcome::Skipped;
@@ -201,8 +203,8 @@ impl Report {
             let solidity = self.analyzers.iter().find(|status| status.name == "solidity");
             let cause = match solidity.filter(|_| self.has_solidity).map(|status| status.outcome) {
                 Some(Outcome::Skipped) => {
-                    "the target has Solidity, and no Solana program. Building it runs \
-                     its code, in a sandbox: `ares audit --allow-build` allows that."
+                    "the target has Solidity, and no Solana program. Building it runs its code, in \
+                     a sandbox: `ares audit --allow-build` allows that."
                 }
                 Some(_) => "no Solana program was found, and no contract that can be deployed.",
                 None => {

@@ -7,7 +7,8 @@ use super::document::Document;
 use super::{Report, debates, place};
 use crate::base::finding::{Finding, Level, Severity, Verdict};
 
-/// `code` gives a finding's source, and `show` a list of documents, in the form that the template prints.
+/// `code` gives a finding's source, and `show` a list of documents, in the form that the template
+/// prints.
 pub(super) fn outline(
     report: &Report,
     leads: bool,

@@ -230,7 +230,8 @@ impl Review {
             Self { by_model: false, .. } => None,
             Self { speculative: true, .. } => Some("A model's claim, and a speculative one."),
             Self { model_judgement: true, .. } => Some(
-                "It rests on a model's judgement: the facts can bear out its premises, but not that they make a fault.",
+                "It rests on a model's judgement: the facts can bear out its premises, but not \
+                 that they make a fault.",
             ),
             _ => Some("A model's claim, which no rule of the engine confirms."),
         }

@@ -51,7 +51,8 @@ fn account(ledger: &AccountLedger) -> String {
         let (time, run, note) =
             (timestamp(it.at), it.run.as_deref().unwrap_or_default(), printable(&it.note));
         format!(
-            "{number}\t{time}\t{kind}\t{run}\t{prepaid:+}\t{on_demand}\t{balance}\t${cost_usd}\t${revenue_usd}\t{note}\n"
+            "{number}\t{time}\t{kind}\t{run}\t{prepaid:+}\t{on_demand}\t{balance}\t${cost_usd}\\
+             t${revenue_usd}\t{note}\n"
         )
     };
     let rows: String = ledger

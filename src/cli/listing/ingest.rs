@@ -12,7 +12,8 @@ impl Listing for Ingested {
         let changes = &self.changes;
         let failed = self.failed.iter().map(|it| format!("failed: {}: {}", it.source, it.cause));
         let totals = format!(
-            "{}: {} added, {} changed, {} unchanged, {} removed, {} failed; {} written, {} embedded.",
+            "{}: {} added, {} changed, {} unchanged, {} removed, {} failed; {} written, {} \
+             embedded.",
             self.source,
             counted(changes.added, "document"),
             changes.changed,

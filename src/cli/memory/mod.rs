@@ -58,7 +58,8 @@ struct Common {
 
 #[derive(Subcommand)]
 pub(super) enum Db {
-    /// Create or upgrade each configured store, copy the graph to Neo4j, and make missing embeddings
+    /// Create or upgrade each configured store, copy the graph to Neo4j, and make missing
+    /// embeddings
     Migrate,
 }
 

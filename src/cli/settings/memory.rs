@@ -74,10 +74,14 @@ impl Settings {
             Some(text) => Url::parse(&text)
                 .ok()
                 .filter(|url| matches!(url.scheme(), "postgres" | "postgresql") && url.has_host())
-                .context("ARES_DATABASE_URL must be postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded")?,
+                .context(
+                    "ARES_DATABASE_URL must be postgres://USER:PASSWORD@HOST:PORT/DATABASE, with \
+                     special characters percent-encoded",
+                )?,
             None => {
                 let port: u16 = it.parsed("POSTGRES_PORT", "give a port number")?.unwrap_or(5432);
-                let url = Url::parse(&format!("postgres://{}:{port}", it.text("POSTGRES_HOST", "")));
+                let url =
+                    Url::parse(&format!("postgres://{}:{port}", it.text("POSTGRES_HOST", "")));
                 url.ok().context("POSTGRES_HOST must be a host's name or address")?
             }
         };

@@ -41,7 +41,8 @@ impl Settings {
         ensure!(
             temporal.is_none()
                 || store.is_shared && it.get("ARES_OBJECTS_URL").is_some() && !has_own_ledger,
-            "workers share their stores: with TEMPORAL_ADDRESS, set ARES_DATABASE_URL and ARES_OBJECTS_URL, and no BILLING_ACCOUNT_STORE_PATH"
+            "workers share their stores: with TEMPORAL_ADDRESS, set ARES_DATABASE_URL and \
+             ARES_OBJECTS_URL, and no BILLING_ACCOUNT_STORE_PATH"
         );
         let objects = self.objects()?;
         objects.check().await.context(

@@ -14,9 +14,10 @@ use self::sites::{Role, Site, Sites};
 
 /// Fields of Solana, Anchor, SPL, Metaplex and Pyth types, and accounts that Anchor finds by name.
 const FOREIGN_FIELDS: &str = "accounts amount associated_token_program bumps close_authority \
-    collection conf creators data decimals delegate epoch executable freeze_authority key lamports \
-    mint mint_authority owner price program program_id pubkey remaining_accounts rent slot state \
-    supply system_program token_program update_authority";
+                              collection conf creators data decimals delegate epoch executable \
+                              freeze_authority key lamports mint mint_authority owner price \
+                              program program_id pubkey remaining_accounts rent slot state supply \
+                              system_program token_program update_authority";
 
 /// What all files together say about field names.
 #[derive(Default)]
@@ -125,11 +126,13 @@ mod tests {
     fn an_account_field_changes_with_its_constraints_and_the_state_that_names_it() {
         check(
             "#[derive(Accounts)] struct Transfer {
-                #[account(signer, has_one = %authority, seeds = [%signer.key().as_ref()])] %vault: V,
+                #[account(signer, has_one = %authority, seeds = [%signer.key().as_ref()])] %vault: \
+             V,
                 #[account(token::authority = %authority)] mint: M, %authority: A, %signer: S,
             }
             struct V { %authority: Pubkey }
-            fn run(%ctx: C) { token::Transfer { authority: %ctx.accounts.%authority }; V { %authority: x }; }",
+            fn run(%ctx: C) { token::Transfer { authority: %ctx.accounts.%authority }; V { \
+             %authority: x }; }",
         );
     }
 

@@ -9,8 +9,8 @@ use super::code::last_name;
 
 /// Methods and fields that give the same account, key or data in another form.
 const VIEWS: &str = "accounts as_mut as_ref base borrow borrow_mut clone copied deref deref_mut \
-    expect info into key load load_full load_full_mut load_init load_mut map_err ok_or to_account_info \
-    to_bytes to_owned unwrap";
+                     expect info into key load load_full load_full_mut load_init load_mut map_err \
+                     ok_or to_account_info to_bytes to_owned unwrap";
 /// Parts of the names of functions that turn an account, or its bytes, into its state.
 const LOADERS: [&str; 7] = [
     "unpack",

@@ -24,7 +24,8 @@ use crate::system::sandbox::{self, Job, Ran, Sandbox, Tool};
 const NOT_BUILT: i32 = 97;
 
 /// The `forge` that npm installs exits 0 whatever happens, so its words count too.
-const BUILD: &str = "forge build >/tmp/built 2>&1 && ! grep -q ^Error /tmp/built || { cat /tmp/built >&2; exit 97; }";
+const BUILD: &str = "forge build >/tmp/built 2>&1 && ! grep -q ^Error /tmp/built || { cat \
+                     /tmp/built >&2; exit 97; }";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Foundry {
@@ -82,7 +83,8 @@ impl Project<'_> {
         };
         if ran.status.code() == Some(NOT_BUILT) {
             bail!(
-                "`forge build` failed; the sandbox has no network, so run it once yourself to fetch its compiler and libraries: {}",
+                "`forge build` failed; the sandbox has no network, so run it once yourself to \
+                 fetch its compiler and libraries: {}",
                 ran.last_words()
             );
         }
@@ -132,7 +134,8 @@ impl Project<'_> {
         let ran = self.foundry.sandbox.run(job).await?;
         ensure!(
             !matches!(ran.status.code(), Some(126 | 127)),
-            "a tool does not start in the sandbox; name the folders that it needs in ARES_SANDBOX_READ: {}",
+            "a tool does not start in the sandbox; name the folders that it needs in \
+             ARES_SANDBOX_READ: {}",
             ran.last_words()
         );
         Ok(ran)

@@ -118,7 +118,8 @@ impl<'f> Control<'_, 'f> {
         planted_call
     }
 
-    /// The other type keeps its size and its tags. Its other fields are taken to be the caller's to choose.
+    /// The other type keeps its size and its tags. Its other fields are taken to be the caller's to
+    /// choose.
     fn retyped(&self, account: AccountId) -> Vec<Changed> {
         let Draft { catalog, instruction_facts, .. } = self.draft;
         let own = catalog.name_of(instruction_facts, account);
@@ -171,7 +172,8 @@ impl<'f> Control<'_, 'f> {
         (draft.accounts().filter(is_state).collect::<AccountSet>() | at_stake) - draft.blank
     }
 
-    /// First with the wallets and token accounts that go with the new ones, then with nothing else changed.
+    /// First with the wallets and token accounts that go with the new ones, then with nothing else
+    /// changed.
     fn swapped(&self, accounts: AccountSet, field: Option<&str>) -> Vec<PlantedCall> {
         let mut draft = self.draft.clone();
         draft.frozen = self.given() - accounts;
@@ -197,7 +199,8 @@ impl<'f> Control<'_, 'f> {
         fitted.into_iter().chain([plain]).collect()
     }
 
-    /// Repairs the draft. An account whose content has to differ from the control's is another account.
+    /// Repairs the draft. An account whose content has to differ from the control's is another
+    /// account.
     fn fitted(&self, draft: &mut Draft<'_, 'f>) -> Option<PlantedCall> {
         for _ in 0..3 {
             draft.solve(self.effect, |_| {});

@@ -292,7 +292,8 @@ impl<'f> Draft<'_, 'f> {
                 Some("system") => Some(SYSTEM),
                 _ => well_known::suggested_by(self.instruction_facts.name(account)),
             };
-            // A stand-in could hide a check that the real callee makes, unless the callee is what is tried.
+            // A stand-in could hide a check that the real callee makes, unless the callee is what
+            // is tried.
             let stand_in = (*tampering == Tampering::Program(account))
                 .then(|| well_known::wallet("the intended program"));
             let callees =

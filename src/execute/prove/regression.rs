@@ -53,7 +53,8 @@ pub(super) fn test(finding: &Finding, trial: &Trial, binary: &str) -> Option<Tes
         control.planted_call.planted.iter().filter(|it| changed.planted_call.planted.contains(it)),
     );
     text += &format!(
-        "\n/// This state is planted: no instruction led to it.\nfn world() -> Bench {{\n    let mut bench = load(PROGRAM, {binary:?});\n"
+        "\n/// This state is planted: no instruction led to it.\nfn world() -> Bench {{\n    let \
+         mut bench = load(PROGRAM, {binary:?});\n"
     );
     text.extend(shared.iter().map(|planted| names.plant(planted, &control.planted_call.call)));
     text += "    bench\n}\n";
@@ -76,7 +77,9 @@ pub(super) fn test(finding: &Finding, trial: &Trial, binary: &str) -> Option<Tes
             names.call(&control.planted_call.call)
         );
         text += &format!(
-            "\n/// If a fix changes the accounts or their layout, bring this file up to date until this passes.\n#[test]\nfn the_honest_call_succeeds() {{\n{}    assert_succeeds(bench.send(honest_call()));\n}}\n",
+            "\n/// If a fix changes the accounts or their layout, bring this file up to date \
+             until this passes.\n#[test]\nfn the_honest_call_succeeds() {{\n{}    \
+             assert_succeeds(bench.send(honest_call()));\n}}\n",
             set_up(control)
         );
     }
@@ -154,7 +157,8 @@ impl Names {
             )
         });
         format!(
-            "    let accounts = vec![\n{}    ];\n    let data = bytes({});\n    Instruction {{ program_id: PROGRAM, accounts, data }}\n",
+            "    let accounts = vec![\n{}    ];\n    let data = bytes({});\n    Instruction {{ \
+             program_id: PROGRAM, accounts, data }}\n",
             metas.collect::<String>(),
             self.parts(&call.data, &[])
         )
@@ -223,13 +227,18 @@ impl Names {
                     .cloned()
                     .unwrap_or_else(|| format!("address(\"{program}\")"));
                 return format!(
-                    "    let sent = bench.send(changed_call());\n    let was_called = sent.error.is_none() && sent.called.contains(&{name});\n    assert!(!was_called, \"the program was called: {{sent:#?}}\");\n"
+                    "    let sent = bench.send(changed_call());\n    let was_called = \
+                     sent.error.is_none() && sent.called.contains(&{name});\n    \
+                     assert!(!was_called, \"the program was called: {{sent:#?}}\");\n"
                 );
             }
         };
         let name = &self.0[address];
         format!(
-            "    let before = bench.account({name});\n    let sent = bench.send(changed_call());\n    let after = bench.account({name});\n    let has_effect = {has_effect};\n    assert!(!has_effect, \"{name} {what}: {{sent:#?}}\");\n"
+            "    let before = bench.account({name});\n    let sent = \
+             bench.send(changed_call());\n    let after = bench.account({name});\n    let \
+             has_effect = {has_effect};\n    assert!(!has_effect, \"{name} {what}: \
+             {{sent:#?}}\");\n"
         )
     }
 }

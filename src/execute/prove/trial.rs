@@ -194,7 +194,8 @@ fn sign(
     })
 }
 
-/// In the control each account gets a change of its own. Given twice, one must get only one of them.
+/// In the control each account gets a change of its own. Given twice, one must get only one of
+/// them.
 fn lost_update(control: &Run, changed: &Run, pair: [AccountId; 2]) -> Option<ExpectedEffect> {
     let difference = |run: &Run, account| {
         let at =

@@ -47,7 +47,8 @@ impl FromStr for Address {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let key = text.trim().parse::<Key>();
         key.map(|key| Self(key.to_bytes())).map_err(|_| {
-            "an address is 32 bytes in base58: 32 to 44 letters and digits, without 0, O, I or l; copy it again"
+            "an address is 32 bytes in base58: 32 to 44 letters and digits, without 0, O, I or l; \
+             copy it again"
         })
     }
 }

@@ -1,4 +1,5 @@
-//! Documents that a program's authors keep on chain: in Program Metadata, and in Anchor's IDL account.
+//! Documents that a program's authors keep on chain: in Program Metadata, and in Anchor's IDL
+//! account.
 
 use std::io::Read;
 

@@ -13,7 +13,8 @@ use super::tree;
 use crate::base::source::{Sources, join_path};
 
 impl Target {
-    /// Rust files and manifests, by their paths in the checkout. `git status` would run its filters.
+    /// Rust files and manifests, by their paths in the checkout. `git status` would run its
+    /// filters.
     pub(crate) fn changes_since(&self, hash: &str, sources: &Sources) -> Result<Vec<String>> {
         let checkout = self.checkout().context("the source is in no git checkout")?;
         let repository = Repository(checkout.to_owned());

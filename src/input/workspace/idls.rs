@@ -1,4 +1,5 @@
-//! Finds a package's IDL: where Anchor builds it, or wherever the repository keeps a file of its name.
+//! Finds a package's IDL: where Anchor builds it, or wherever the repository keeps a file of its
+//! name.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -29,7 +30,8 @@ impl Listed {
         self.0.entry(name).or_insert_with(|| file.to_owned());
     }
 
-    /// `library` is the name of the package's library, and `folders` are its own and its workspace's.
+    /// `library` is the name of the package's library, and `folders` are its own and its
+    /// workspace's.
     pub(super) fn read(
         &self,
         disk: &mut Disk,

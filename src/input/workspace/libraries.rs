@@ -1,4 +1,5 @@
-//! Finds the source of registry and git dependencies, where it is vendored or Cargo has downloaded it.
+//! Finds the source of registry and git dependencies, where it is vendored or Cargo has downloaded
+//! it.
 
 use std::fs;
 use std::path::PathBuf;

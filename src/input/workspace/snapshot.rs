@@ -141,7 +141,8 @@ pub(crate) fn download(
     Ok((commit, contents))
 }
 
-/// The same for a repository's addresses over SSH and over HTTPS, with or without a login or `.git`.
+/// The same for a repository's addresses over SSH and over HTTPS, with or without a login or
+/// `.git`.
 pub(crate) fn repository_name(url: &str) -> String {
     let url = match url.split_once('@').and_then(|(_, place)| place.split_once(':')) {
         Some((host, path)) if !url.contains("://") => format!("https://{host}/{path}"),
@@ -158,7 +159,8 @@ fn history(repository: &Repository, revision: &str) -> Result<(Option<String>, C
     })?;
     if !repository.succeeds(&["merge-base", "--is-ancestor", &commit, "HEAD"]) {
         tracing::warn!(
-            "`{revision}` is not an ancestor of HEAD, so its own changes appear undone; use `--base $(git merge-base {revision} HEAD)` to leave them out"
+            "`{revision}` is not an ancestor of HEAD, so its own changes appear undone; use \
+             `--base $(git merge-base {revision} HEAD)` to leave them out"
         );
     }
     let contents = repository.contents(&commit)?;

@@ -70,8 +70,8 @@ impl Listed {
 }
 
 impl Target {
-    /// Copies the project, and the Solidity around it that it may import. Hidden files, such as `.env`
-    /// and `.git`, stay behind. Returns the way from `to` to the project.
+    /// Copies the project, and the Solidity around it that it may import. Hidden files, such as
+    /// `.env` and `.git`, stay behind. Returns the way from `to` to the project.
     pub(crate) fn copy_project(&self, project: &str, to: &Path) -> Result<PathBuf> {
         let (root, project) = (self.extent(), Disk::new(self).resolve(&self.folder.join(project))?);
         let is_wanted = |entry: &DirEntry| {
@@ -99,7 +99,8 @@ impl Target {
             bytes += entry.metadata()?.len();
             ensure!(
                 count < MAX_COPY_FILES && bytes <= MAX_COPY_MIB << 20,
-                "the project exceeds {MAX_COPY_FILES} files or {MAX_COPY_MIB} MiB; narrow it with --root"
+                "the project exceeds {MAX_COPY_FILES} files or {MAX_COPY_MIB} MiB; narrow it with \
+                 --root"
             );
             if entry.file_type().is_file() && is_solidity(entry.path()) {
                 // Forge drops these before it compiles, and Slither would count them.

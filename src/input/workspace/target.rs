@@ -62,7 +62,8 @@ impl Target {
         checkout_of(&self.folder)
     }
 
-    /// What it is known by from one audit to the next: its repository's address, or else its folder.
+    /// What it is known by from one audit to the next: its repository's address, or else its
+    /// folder.
     pub(crate) fn project(&self) -> String {
         let remote = self.checkout().and_then(|checkout| Repository(checkout.to_owned()).remote());
         let remote = remote

@@ -129,7 +129,8 @@ impl Agent {
         Self { history: format!("{system}\n\n{LISTING} lists the files.") }
     }
 
-    /// A run that fails may have spent money all the same, so `charge` is set apart from the result.
+    /// A run that fails may have spent money all the same, so `charge` is set apart from the
+    /// result.
     async fn run(&self, question: &Question<'_>, charge: &mut Charge) -> Result<String> {
         let (Question { models, task, schema, .. }, scratch) = (question, tree::private_folder()?);
         let (runner, settings, folder) = (task.worker.runner, &models.settings, scratch.path());

@@ -102,7 +102,8 @@ impl FromStr for Prices {
     }
 }
 
-/// The decimal that the number was written as, without the noise of binary fractions. `None` if it is no amount of money.
+/// The decimal that the number was written as, without the noise of binary fractions. `None` if it
+/// is no amount of money.
 pub(crate) fn dollars(number: f64) -> Option<Decimal> {
     let exact: Decimal = number.to_string().parse().unwrap_or(if number < 1.0 {
         Decimal::ZERO

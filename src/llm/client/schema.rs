@@ -12,8 +12,8 @@ const MAX_TEXT_CHARS: usize = 1_500;
 
 /// Every property is required, so an optional value is a nullable one.
 ///
-/// A small local model ends a list or a text only if its server makes it, so both have bounds there.
-/// Some of the providers behind OpenRouter and the agents refuse a schema that has any.
+/// A small local model ends a list or a text only if its server makes it, so both have bounds
+/// there. Some of the providers behind OpenRouter and the agents refuse a schema that has any.
 pub(super) fn strict<T: JsonSchema>(dialect: Option<Dialect>) -> Value {
     let settings = SchemaSettings::draft2020_12().with(|settings| {
         settings.meta_schema = None;

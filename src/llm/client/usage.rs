@@ -137,7 +137,8 @@ impl std::fmt::Display for Usage {
         let calls = counted(self.calls as usize, "call");
         write!(
             formatter,
-            "{calls} and {cached} from the cache; {prompt_tokens} tokens in, {completion_tokens} out; "
+            "{calls} and {cached} from the cache; {prompt_tokens} tokens in, {completion_tokens} \
+             out; "
         )?;
         match self.unpriced {
             0 => write!(formatter, "${cost_usd:.4}"),

@@ -204,8 +204,8 @@ impl Proposal {
         }
     }
 
-    /// If a test reproduced the claim: the motion that rests on that, and the facts with the test among them.
-    /// A test shows that something can happen, and not that it should not.
+    /// If a test reproduced the claim: the motion that rests on that, and the facts with the test
+    /// among them. A test shows that something can happen, and not that it should not.
     pub(super) fn tested(&self, case: &Case, claim: &Finding) -> Option<(Motion, Packet)> {
         claim.reproduction.as_ref().filter(|it| it.outcome == Reproduced::Reproduced)?;
         let packet = case.evidence.freeze(&[&case.results[..], &[claim]].concat()).ok()?;

@@ -1,4 +1,5 @@
-//! The one part of a report that a model writes. It stands below the warnings, under its author's name.
+//! The one part of a report that a model writes. It stands below the warnings, under its author's
+//! name.
 
 use std::sync::LazyLock;
 

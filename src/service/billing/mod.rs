@@ -76,8 +76,8 @@ impl Billing {
         .await
     }
 
-    /// `cost` is all that the run has cost so far. Only what has not been charged for yet is charged,
-    /// so this may be called any number of times.
+    /// `cost` is all that the run has cost so far. Only what has not been charged for yet is
+    /// charged, so this may be called any number of times.
     pub(crate) async fn charge(
         &self,
         account: &str,
@@ -105,7 +105,8 @@ impl Billing {
             }))
         });
         let mut ledger = charged.await?;
-        // Each charge is paid under a key of its own, so that a repeat of the request pays nothing twice.
+        // Each charge is paid under a key of its own, so that a repeat of the request pays nothing
+        // twice.
         while let Some(owed) = ledger.first_unsettled(run).cloned() {
             let note = self.settle(&owed).await?;
             let settled = self.write(account, |ledger| {
@@ -143,7 +144,8 @@ impl Billing {
         })
     }
 
-    /// Adds the entry that `decide` makes of the book, and decides anew if another writer came first.
+    /// Adds the entry that `decide` makes of the book, and decides anew if another writer came
+    /// first.
     async fn write(
         &self,
         account: &str,

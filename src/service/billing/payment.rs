@@ -1,5 +1,5 @@
-//! Pays for on-demand credits by the Machine Payments Protocol: a request, a challenge with HTTP 402,
-//! and the same request with a credential. It pays at most once for one call.
+//! Pays for on-demand credits by the Machine Payments Protocol: a request, a challenge with HTTP
+//! 402, and the same request with a credential. It pays at most once for one call.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hmac::{Hmac, KeyInit, Mac};

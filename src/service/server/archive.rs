@@ -170,7 +170,8 @@ impl Files {
         self.inside(folder).any(|path| path.ends_with(".rs") || path.ends_with(".sol"))
     }
 
-    /// The SHA-256 of a tar file of them, which depends on nothing but their paths and contents, and that file with gzip.
+    /// The SHA-256 of a tar file of them, which depends on nothing but their paths and contents,
+    /// and that file with gzip.
     pub(super) fn pack(self) -> Result<(String, Vec<u8>)> {
         let mut archive = tar::Builder::new(Vec::new());
         for (path, bytes) in self.by_path {

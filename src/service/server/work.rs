@@ -1,5 +1,5 @@
-//! The steps of an audit. Each reads all that it needs from the stores, and may be repeated or run by
-//! any process. An error is one of the stores, and calls for another try; a failure of the audit
+//! The steps of an audit. Each reads all that it needs from the stores, and may be repeated or run
+//! by any process. An error is one of the stores, and calls for another try; a failure of the audit
 //! itself ends the audit.
 
 use std::sync::Arc;
@@ -156,7 +156,8 @@ impl Service {
         self.end(Audit { state, message, totals: Some(totals.to_string()), ..audit }).await
     }
 
-    /// What models have cost so far is charged, and counts towards the audit's price if it is resumed.
+    /// What models have cost so far is charged, and counts towards the audit's price if it is
+    /// resumed.
     pub(super) async fn stop(&self, audit: Audit) -> Result<()> {
         self.end(Audit { state: AuditState::Stopped, ..audit.clone() }).await?;
         self.charge(&audit, false).await.map(drop)

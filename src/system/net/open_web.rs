@@ -14,8 +14,9 @@ use super::AllowedHost;
 /// From IANA's registries of special-purpose addresses. Of IPv6, only 2000::/3 is public at all.
 static SPECIAL: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
     let ranges = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 \
-        192.0.0.0/24 192.0.2.0/24 192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 \
-        203.0.113.0/24 224.0.0.0/3 ::/3 4000::/2 8000::/1 2001::/23 2001:db8::/32 2002::/16 3fff::/20";
+                  192.0.0.0/24 192.0.2.0/24 192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 \
+                  198.51.100.0/24 203.0.113.0/24 224.0.0.0/3 ::/3 4000::/2 8000::/1 2001::/23 \
+                  2001:db8::/32 2002::/16 3fff::/20";
     ranges.split_whitespace().map(|range| range.parse().expect("the range is valid")).collect()
 });
 
@@ -110,7 +111,8 @@ mod tests {
     fn only_addresses_of_the_open_internet_are_public() {
         let public = |text: &str| is_public(text.parse().unwrap());
         let closed = "127.0.0.1 0.0.0.0 10.1.2.3 172.31.0.1 192.168.0.1 169.254.1.1 100.64.0.1 \
-            255.255.255.255 :: ::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::a00:1 fd00::1 fe80::1 2002:a00:1::";
+                      255.255.255.255 :: ::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::a00:1 fd00::1 \
+                      fe80::1 2002:a00:1::";
         assert_eq!(closed.split_whitespace().find(|it| public(it)), None);
         assert!(["11.0.0.1", "172.32.0.1", "::ffff:11.0.0.1", "2600::1"].into_iter().all(public));
     }

@@ -87,7 +87,8 @@ impl Sandbox {
     pub(crate) async fn check(&self) -> Result<()> {
         ensure!(
             cfg!(target_os = "linux"),
-            "there is no sandbox: bubblewrap needs Linux; run ares in a Linux container or virtual machine"
+            "there is no sandbox: bubblewrap needs Linux; run ares in a Linux container or \
+             virtual machine"
         );
         let folder = tempfile::tempdir()?;
         let job =
@@ -95,7 +96,8 @@ impl Sandbox {
         let ran = self.run(job).await.context("there is no sandbox")?;
         ensure!(
             ran.status.success(),
-            "there is no sandbox: bubblewrap 0.7 or later must be allowed to make namespaces, and says: {}",
+            "there is no sandbox: bubblewrap 0.7 or later must be allowed to make namespaces, and \
+             says: {}",
             ran.last_words()
         );
         Ok(())

@@ -8,7 +8,8 @@ use strum::{Display, IntoStaticStr};
 use super::sql::{Statement, values};
 use super::{Batch, Store};
 
-const COLUMNS: &str = "account, number, nonce, kind, at, run, prepaid, on_demand, settled, cost_usd, revenue_usd, note, balance, on_demand_total, settled_total";
+const COLUMNS: &str = "account, number, nonce, kind, at, run, prepaid, on_demand, settled, \
+                       cost_usd, revenue_usd, note, balance, on_demand_total, settled_total";
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -85,7 +86,13 @@ impl Store {
             it.settled_total
         ];
         let mut batch = Batch::default();
-        batch.insert(&format!("INSERT INTO ledger ({COLUMNS}) VALUES (...) ON CONFLICT (account, number) DO NOTHING"), [row]);
+        batch.insert(
+            &format!(
+                "INSERT INTO ledger ({COLUMNS}) VALUES (...) ON CONFLICT (account, number) DO \
+                 NOTHING"
+            ),
+            [row],
+        );
         self.write(batch).await?;
         let sql = "SELECT nonce AS id FROM ledger WHERE account = $1 AND number = $2";
         Ok(self

@@ -42,7 +42,10 @@ pub(super) async fn open(server: &Server, migrates: bool) -> Result<Box<dyn Back
         ensure!(migrates, "it is not prepared for this ares; run `ares db migrate`");
         client.batch_execute(&format!("SELECT pg_advisory_lock({LOCK})")).await?;
         let applied = migrations(&MIGRATIONS)?.run_async(&mut client).await;
-        applied.context("the migration failed; it needs pgvector 0.7 or later, and a database or schema of its own")?;
+        applied.context(
+            "the migration failed; it needs pgvector 0.7 or later, and a database or schema of \
+             its own",
+        )?;
         client.batch_execute("SELECT pg_advisory_unlock_all()").await?;
     }
     Ok(Box::new(Postgres { server: server.clone(), client: client.into() }))
@@ -144,8 +147,15 @@ impl Backend for Postgres {
         let (model, vector) =
             (embedding.map(|it| &*it.model), embedding.map(|it| it.vector.clone().into()));
         let rows = self.query(Statement::new(
-            "SELECT chunk_id FROM hybrid_search($1, $2::vector, $3::INTEGER, rrf_k => $4::INTEGER, embedding_model => $5)",
-            values![&query.any_word(), Value::Vector(vector), limit, i64::from(Query::DAMPING), model],
+            "SELECT chunk_id FROM hybrid_search($1, $2::vector, $3::INTEGER, rrf_k => \
+             $4::INTEGER, embedding_model => $5)",
+            values![
+                &query.any_word(),
+                Value::Vector(vector),
+                limit,
+                i64::from(Query::DAMPING),
+                model
+            ],
         ));
         Ok(rows
             .await?
@@ -160,8 +170,10 @@ impl Backend for Postgres {
 
     fn embedding(&self, chunk: &str, Embedding { model, vector }: Embedding) -> Statement {
         Statement::new(
-            "INSERT INTO embeddings (chunk, model, size, vector) SELECT id, $2, $3, $4::vector FROM chunks WHERE id = $1
-            ON CONFLICT (chunk) DO UPDATE SET model = excluded.model, size = excluded.size, vector = excluded.vector",
+            "INSERT INTO embeddings (chunk, model, size, vector) SELECT id, $2, $3, $4::vector \
+             FROM chunks WHERE id = $1
+            ON CONFLICT (chunk) DO UPDATE SET model = excluded.model, size = excluded.size, vector \
+             = excluded.vector",
             values![chunk, &model, vector.len(), Value::Vector(Some(vector.into()))],
         )
     }

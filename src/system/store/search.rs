@@ -9,9 +9,10 @@ use indexmap::{IndexMap, IndexSet};
 const MAX_WORDS: usize = 32;
 const MAX_WORD_BYTES: usize = 64;
 
-const STOP_WORDS: &str = "a about an and any are as at be been but by can could did do does for from had \
-    has have how i if in into is it its me my no not of on or our s should so t than that the their them then \
-    there these they this to us was we were what when where which while who why will with would you your";
+const STOP_WORDS: &str = "a about an and any are as at be been but by can could did do does for \
+                          from had has have how i if in into is it its me my no not of on or our \
+                          s should so t than that the their them then there these they this to us \
+                          was we were what when where which while who why will with would you your";
 
 #[derive(Debug, Clone)]
 pub(crate) struct Query {
@@ -67,7 +68,8 @@ pub(crate) fn is_telling(word: &str) -> bool {
     !STOP.contains(word)
 }
 
-/// Each list gives an item its weight, divided by `damping` plus the item's rank. The best come first.
+/// Each list gives an item its weight, divided by `damping` plus the item's rank. The best come
+/// first.
 pub(crate) fn by_reciprocal_rank<T: Hash + Eq>(
     damping: f64,
     lists: impl IntoIterator<Item = (f64, Vec<T>)>,

@@ -135,7 +135,8 @@ impl<'t, 'f> Trust<'t, 'f> {
                 .values()
                 .filter(|part| terms[*part].kind != Kind::Pda)
                 .for_each(|part| self.admit(part, is_common)),
-            // The right mint does not say whose a token account is, but a balance of it is a credential.
+            // The right mint does not say whose a token account is, but a balance of it is a
+            // credential.
             (_, Some(field)) if self.is_token_state(field.account) && field.id.1 == "mint" => {
                 let is_burnt = self.instruction_facts.payments().any(|(_, payment)| {
                     payment.is("token.burn")

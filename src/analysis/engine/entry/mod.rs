@@ -135,7 +135,8 @@ impl<'a> Runner<'a> {
             Ok(Some(run)) if run.instruction.is_partial => (
                 run.instruction.span,
                 format!(
-                    "`{}` was not followed to its end: it passes a limit on accounts (128), steps, changes or nesting",
+                    "`{}` was not followed to its end: it passes a limit on accounts (128), \
+                     steps, changes or nesting",
                     run.instruction.name
                 ),
             ),

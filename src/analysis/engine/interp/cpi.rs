@@ -136,7 +136,8 @@ impl Machine<'_, '_> {
         Some(Term::UNIT)
     }
 
-    /// The account that is created at a derived address is the one that was held against that address.
+    /// The account that is created at a derived address is the one that was held against that
+    /// address.
     fn account_compared_with(&self, address: Term) -> Option<Term> {
         let tests = self.events.iter().filter(|_| *self.arena.kind(address) == Kind::Pda);
         tests.rev().find_map(|event| {

@@ -1,4 +1,5 @@
-//! Loops. A short known list is unrolled; any other body runs once, for an item that stands for all.
+//! Loops. A short known list is unrolled; any other body runs once, for an item that stands for
+//! all.
 
 use super::Machine;
 use super::state::{Outcome, State};

@@ -1,4 +1,5 @@
-//! Follows the codecs that a run stood in for, once the run is over, to learn the form of the bytes.
+//! Follows the codecs that a run stood in for, once the run is over, to learn the form of the
+//! bytes.
 
 use rustc_hash::FxHashMap;
 

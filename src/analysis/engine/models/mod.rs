@@ -5,8 +5,8 @@
 //! - `#[within(a, b)]` limits an item to paths that pass through `a` or `b`;
 //! - `#[also(a, b)]` gives a function more names;
 //! - a function ignores any arguments past its last parameter;
-//! - `impl Every` serves all values, `impl Any` those with no better method, and `impl Type`
-//!   all types. `Maybe`, `List` and `Bytes` serve options and results, iterators, and account data.
+//! - `impl Every` serves all values, `impl Any` those with no better method, and `impl Type` all
+//!   types. `Maybe`, `List` and `Bytes` serve options and results, iterators, and account data.
 
 pub(super) const MACROS: &str = include_str!("macros.model");
 

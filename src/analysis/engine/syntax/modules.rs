@@ -59,8 +59,22 @@ impl Reader<'_> {
                             owns_folder: declared.owns_folder,
                             position: [job.position.as_slice(), &declared.position].concat(),
                         }),
-                        Some(_) => self.lose(job.file, Some(declared.line), format!("the module `{wanted}` is already part of this crate, through a module cycle or a second `#[path]`")),
-                        None => self.lose(job.file, Some(declared.line), format!("the module file `{wanted}` is missing, or lies outside the checkout")),
+                        Some(_) => self.lose(
+                            job.file,
+                            Some(declared.line),
+                            format!(
+                                "the module `{wanted}` is already part of this crate, through a \
+                                 module cycle or a second `#[path]`"
+                            ),
+                        ),
+                        None => self.lose(
+                            job.file,
+                            Some(declared.line),
+                            format!(
+                                "the module file `{wanted}` is missing, or lies outside the \
+                                 checkout"
+                            ),
+                        ),
                     }
                 }
             }

@@ -1,4 +1,5 @@
-//! A model reads the web about the target. It only says what a page says, so it gives leads at most.
+//! A model reads the web about the target. It only says what a page says, so it gives leads at
+//! most.
 
 #[cfg(feature = "browser")]
 mod investigate;

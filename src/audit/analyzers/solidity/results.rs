@@ -17,7 +17,8 @@ const CLASSES: [(&str, Class, &str); 13] = [
     (
         "reentrancy",
         Class::Reentrancy,
-        "Update the state before the call to another address, or guard the function against being entered again.",
+        "Update the state before the call to another address, or guard the function against being \
+         entered again.",
     ),
     (
         "arbitrary-send",

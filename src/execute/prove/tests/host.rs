@@ -1,9 +1,9 @@
 //! Lets LiteSVM run a program that was built for the host, as Anchor and native programs must be
 //! where there is no `cargo build-sbf`.
 //!
-//! The program runs in a process of its own, behind a built-in program. The real runtime checks every
-//! change to an account, and the real token and system programs serve its calls. There is no limit
-//! on compute or on the stack.
+//! The program runs in a process of its own, behind a built-in program. The real runtime checks
+//! every change to an account, and the real token and system programs serve its calls. There is no
+//! limit on compute or on the stack.
 
 use std::collections::HashMap;
 use std::io::{Read, Write};

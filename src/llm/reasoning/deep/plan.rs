@@ -83,7 +83,8 @@ impl DeepPlan {
                 .to_owned())
         } else if let Some(stage) = plan.must_search.iter().find(|stage| !can_search(stage)) {
             Err(format!(
-                "`must_search` names `{stage}`; only a stage that runs, from discovery to negative review, can search"
+                "`must_search` names `{stage}`; only a stage that runs, from discovery to \
+                 negative review, can search"
             ))
         } else if pools().any(Vec::is_empty) {
             Err("a pool is empty; give it a runner, or remove it".to_owned())

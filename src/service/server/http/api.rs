@@ -127,7 +127,8 @@ async fn receive(body: Body, limit: usize, to: &mut (impl AsyncWrite + Unpin)) -
         }
         if size > limit {
             let detail = format!(
-                "the body is larger than {} KiB; leave `target`, `node_modules` and `.git` out of an archive",
+                "the body is larger than {} KiB; leave `target`, `node_modules` and `.git` out of \
+                 an archive",
                 limit >> 10
             );
             return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));

@@ -1,4 +1,5 @@
-//! The pages. That of a finished audit is its stored HTML report, with a bar above and a form in each finding.
+//! The pages. That of a finished audit is its stored HTML report, with a bar above and a form in
+//! each finding.
 
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};

@@ -1,4 +1,5 @@
-//! A line in the log for each request, and counts for Prometheus. Neither holds a URL's query or a header.
+//! A line in the log for each request, and counts for Prometheus. Neither holds a URL's query or a
+//! header.
 
 use std::time::Instant;
 

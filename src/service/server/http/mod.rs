@@ -28,7 +28,9 @@ use super::dispatch::Dispatcher;
 const MAX_BODY_BYTES: usize = 256 << 10;
 const MAX_UPLOADS: usize = 64;
 
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; \
+                      connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors \
+                      'none'";
 
 struct Shared {
     service: Arc<Service>,
