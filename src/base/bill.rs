@@ -25,8 +25,8 @@ impl std::fmt::Display for Bill {
         } = self;
         write!(
             formatter,
-            "{credits} charged ({prepaid} prepaid, {on_demand} on demand), {balance} prepaid \
-             left; cost ${cost_usd}, revenue ${revenue_usd}, margin ${margin_usd}"
+            "{credits} charged ({prepaid} prepaid, {on_demand} on demand), \
+             {balance} prepaid left; cost ${cost_usd}, revenue ${revenue_usd}, margin ${margin_usd}"
         )
     }
 }

@@ -30,8 +30,8 @@ impl Feature {
     pub(crate) fn absence(self) -> Error {
         let part = self.entry().1;
         anyhow!(
-            "this build has no {part}; take a release binary, or install ares with `--features \
-             {self}`"
+            "this build has no {part}; take a release binary, or install ares with \
+             `--features {self}`"
         )
     }
 

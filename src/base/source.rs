@@ -61,8 +61,7 @@ pub(crate) struct Package {
     pub overflow_checks: bool,
     /// False for a package that is read only because another depends on it.
     pub audited: bool,
-    /// Whether it is a registry or git dependency. Its guards count, and its faults are not
-    /// reported.
+    /// Whether it is a registry or git dependency. Its guards count; its faults are not reported.
     pub is_library: bool,
 }
 

@@ -37,7 +37,8 @@ pub(super) struct DeployedArgs {
     pub binary: Option<PathBuf>,
 
     /// Clone the commit that the program's build record names, and read that
-    #[arg(long, requires = "program", conflicts_with_all = ["path", "source", "rev", "subdir", "root"])]
+    #[arg(long, requires = "program")]
+    #[arg(conflicts_with_all = ["path", "source", "rev", "subdir", "root"])]
     fetch_source: bool,
 }
 

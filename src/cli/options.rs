@@ -139,8 +139,8 @@ impl TargetArgs {
         let source = self.path.or(self.source);
         let source = source.with_context(|| {
             format!(
-                "say what to {command}, as in `ares {command} .` or `ares {command} --program \
-                 ADDRESS`"
+                "say what to {command}, as in `ares {command} .` \
+                 or `ares {command} --program ADDRESS`"
             )
         })?;
         let Some(url) = source.to_str().filter(|source| is_url(source)) else {

@@ -96,8 +96,8 @@ pub(super) async fn run(command: Command, settings: Settings) -> Result<Exit> {
                 if is_first && address.ip().is_loopback() {
                     let (_, secret) = server::issue(&store, "default", "first").await?;
                     Output::Stdout.write(&format!(
-                        "Sign in at http://{address} with this token, which is shown only \
-                         once:\n{secret}\n"
+                        "Sign in at http://{address} with this token, \
+                         which is shown only once:\n{secret}\n"
                     ))?;
                 } else if is_first {
                     tracing::warn!("nobody can sign in yet; make a token with `ares token create`");

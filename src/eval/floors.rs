@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::Suite;
-use super::scorecard::SuiteScore;
+use super::suite_score::{Limit, SuiteScore};
 
 const VERSION: u32 = 1;
 
@@ -16,13 +16,6 @@ pub(super) struct Floors {
     version: u32,
     #[serde(default)]
     suites: BTreeMap<Suite, BTreeMap<String, Limit>>,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Limit {
-    Min(f64),
-    Max(f64),
 }
 
 impl Floors {

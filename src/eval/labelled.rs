@@ -11,7 +11,7 @@ use super::checkout::Origin;
 use super::corpus::{Expect, Label, Symbol};
 use super::rows::{Outcome, Row, Rows};
 use super::scan::{Claim, Scan};
-use super::scorecard::SuiteScore;
+use super::suite_score::SuiteScore;
 use super::symbols::{Definition, definitions};
 use crate::input::workspace::read_text;
 
@@ -35,7 +35,7 @@ pub(super) fn score(
 ) -> Option<SuiteScore> {
     let word = if labels.first()?.expect == Expect::Quiet { "quiet" } else { "found" };
     let rows = labels.par_iter().map(|label| row(label, cache)).collect();
-    Some(Rows::new(rows, show_set_aside)?.score(suite, word))
+    Some(SuiteScore::of_rows(suite, Rows::new(rows, show_set_aside)?, word))
 }
 
 fn row(label: &Label, cache: &AuditCache) -> Row {

@@ -8,7 +8,7 @@ use super::audit_cache::{Attempt, AuditCache};
 use super::corpus::{GuardFix, Label};
 use super::rows::{Outcome, Row, Rows};
 use super::scan::run_ares;
-use super::scorecard::SuiteScore;
+use super::suite_score::SuiteScore;
 
 #[derive(Deserialize)]
 struct JsonDiff {
@@ -32,7 +32,8 @@ pub(super) fn score(
     show_set_aside: bool,
 ) -> Option<SuiteScore> {
     let rows = fixes.par_iter().map(|(label, fix)| row(label, fix, cache)).collect();
-    let mut score = Rows::new(rows, show_set_aside)?.score(Suite::LostGuards, "named");
+    let rows = Rows::new(rows, show_set_aside)?;
+    let mut score = SuiteScore::of_rows(Suite::LostGuards, rows, "named");
     // A diff has no leads.
     score.measures.truncate(1);
     Some(score)

@@ -17,6 +17,7 @@ pub(crate) mod predictions;
 mod rows;
 mod scan;
 mod scorecard;
+mod suite_score;
 mod symbols;
 
 use std::path::PathBuf;
@@ -32,7 +33,7 @@ use self::corpus::Corpus;
 pub(crate) use self::corpus::Selection;
 pub(crate) use self::scan::WithModels;
 pub(crate) use self::scorecard::Scorecard;
-use self::scorecard::SuiteScore;
+use self::suite_score::SuiteScore;
 use crate::analysis::engine::STACK_BYTES;
 use crate::base::finding::Class;
 use crate::base::status::Progress;

@@ -1,32 +1,10 @@
 //! How much is reported on audited programs. It bounds false alarms from above.
 
-use std::collections::BTreeSet;
-
-use serde::Serialize;
-
 use super::Suite;
 use super::audit_cache::AuditCache;
 use super::corpus::{Audited, Selection};
-use super::scan::Claim;
-use super::scorecard::{Detail, Measure, SuiteScore};
+use super::suite_score::{Detail, Measure, ProgramNoise, SuiteScore};
 use crate::base::finding::Severity;
-
-#[derive(Default, Serialize)]
-pub(super) struct ProgramNoise {
-    pub name: String,
-    /// The checkout that paths start from.
-    pub source: Option<String>,
-    pub subtrees: Vec<String>,
-    pub lines: usize,
-    pub instructions: usize,
-    /// Parts that were not analysed.
-    pub losses: usize,
-    pub seconds: f64,
-    pub findings: BTreeSet<Claim>,
-    pub leads: BTreeSet<Claim>,
-    /// Why a subtree's silence means nothing.
-    pub unusable: Vec<String>,
-}
 
 pub(super) fn score(
     suite: Suite,

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Suite;
 use super::scan::Claim;
-use super::scorecard::{Detail, Measure, SuiteScore};
 
 #[derive(Default, Serialize)]
 pub(super) struct Rows {
@@ -72,17 +70,6 @@ impl Rows {
             }
         }
         Some(all)
-    }
-
-    /// `word` names the share that passed, such as `found`.
-    pub(super) fn score(self, suite: Suite, word: &str) -> SuiteScore {
-        let sum = |count: fn(&Tally) -> usize| count(&self.development) + count(&self.set_aside);
-        let share = |count| percent(sum(count), sum(|tally| tally.rows));
-        let measures = vec![
-            Measure::new(word, share(|tally| tally.passed)),
-            Measure::new(&format!("{word}-with-leads"), share(|tally| tally.passed_with_leads)),
-        ];
-        SuiteScore { suite, measures, detail: Detail::Rows(self) }
     }
 }
 

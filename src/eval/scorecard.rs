@@ -6,10 +6,8 @@ use std::io::{self, Write};
 use serde::Serialize;
 use tabwriter::TabWriter;
 
-use super::Suite;
-use super::floors::Limit;
-use super::noise::ProgramNoise;
 use super::rows::{Row, Rows, Tally, percent};
+use super::suite_score::{Detail, Limit, Measure, ProgramNoise, SuiteScore};
 use crate::audit::report::printable;
 use crate::llm::client::Usage;
 
@@ -25,35 +23,6 @@ pub(crate) struct Scorecard {
     /// What models cost, if they took part.
     #[serde(skip_serializing_if = "Option::is_none")]
     usage: Option<Usage>,
-}
-
-#[derive(Serialize)]
-pub(super) struct SuiteScore {
-    pub suite: Suite,
-    pub measures: Vec<Measure>,
-    #[serde(flatten)]
-    pub detail: Detail,
-}
-
-#[derive(Serialize)]
-pub(super) struct Measure {
-    pub name: String,
-    pub value: f64,
-    pub limit: Option<Limit>,
-    pub passed: bool,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-pub(super) enum Detail {
-    Rows(Rows),
-    Noise { programs: Vec<ProgramNoise> },
-}
-
-impl Measure {
-    pub(super) fn new(name: &str, value: f64) -> Self {
-        Self { name: name.to_owned(), value, limit: None, passed: true }
-    }
 }
 
 impl Scorecard {

@@ -76,8 +76,9 @@ mod tests {
 
     #[test]
     fn namesakes_differ_by_container_and_calls_are_not_definitions() {
-        let text = "impl A {\n#[inline]\nfn check() {\n}\n}\nimpl B {\nfn check() { check(); \
-                    }\n}\nwrap! { struct check; }\nlist! { check { a } }";
+        let text = "impl A {\n#[inline]\nfn check() {\n}\n}\n\
+                    impl B {\nfn check() { check(); }\n}\n\
+                    wrap! { struct check; }\nlist! { check { a } }";
         let found = definitions(text, "check");
         let found: Vec<_> =
             found.iter().map(|own| (own.container.trim(), own.lines.clone())).collect();

@@ -66,8 +66,7 @@ impl AuditMemory {
         self.memory.get_or_init(|| Memory::open(&self.settings, false)).await
     }
 
-    /// Lists the run, so that it can be found if it is stopped. A failure shows when it is
-    /// remembered.
+    /// Lists the run, so that a stopped one can be found. A failure shows when it is remembered.
     pub(crate) async fn begin(&self) {
         let mut batch = Batch::default();
         batch.start_run(&self.run);
@@ -93,8 +92,7 @@ impl AuditMemory {
         }
     }
 
-    /// Each class is asked about once. What comes back is held against each finding here, on this
-    /// machine.
+    /// Each class is asked about once. The answer is held against each finding on this machine.
     async fn notes<'f>(
         &self,
         findings: &[&'f Finding],
@@ -129,8 +127,7 @@ impl AuditMemory {
         (notes.collect(), recalled.sources)
     }
 
-    /// What this project's own audits learnt is left out, or no second audit would find its answers
-    /// cached.
+    /// Without what this project's own audits learnt, or no second audit would hit the cache.
     pub(crate) async fn background(
         &self,
         findings: &[&Finding],

@@ -111,7 +111,7 @@ pub(super) async fn reinforce(
     Ok(())
 }
 
-/// Drops what has faded from the two lowest levels, and promotes episodes that were often recalled.
+/// Drops what has faded from the two lowest levels, and promotes often recalled episodic crystals.
 /// One that says what a semantic crystal says already is merged into that.
 pub(super) async fn consolidate(store: &Store, now: i64) -> Result<()> {
     let (mut batch, mut gone) = (Batch::default(), Vec::new());

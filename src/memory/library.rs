@@ -122,8 +122,7 @@ impl Memory {
         self.copy_to_mirror(&changes.touched).await
     }
 
-    /// Embeds each chunk that lacks an embedding of the configured model, and counts them in
-    /// `done`.
+    /// Embeds each chunk that has no embedding of the configured model, and counts it in `done`.
     pub(crate) async fn embed_all(&self, progress: &Progress, done: &mut usize) -> Result<()> {
         let (Some(embedder), store) = (&self.embedder, self.store()?) else { return Ok(()) };
         let embedder = usable(embedder)?;

@@ -41,8 +41,8 @@ use crate::system::store::{self, Mirror, Place, Server, Store};
 /// Milliseconds since 1970.
 pub(crate) type Clock = fn() -> i64;
 
-/// All of it comes from the user, and none from the target. A part whose settings are wrong holds
-/// the cause.
+/// All of it comes from the user, and none from the target.
+/// A part whose settings are wrong holds the cause.
 #[derive(Debug)]
 pub(crate) struct Settings {
     pub place: Result<Place>,

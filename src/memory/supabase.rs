@@ -56,7 +56,11 @@ impl Retriever for Supabase {
     async fn retrieve(&self, query: &Query, limit: usize) -> Result<Vec<Passage>> {
         let SupabaseSettings { url, key, .. } = &self.settings;
         let vector = query.embedding.as_ref().map(|embedding| &embedding.vector);
-        let body = json!({"query_text": query.any_word(), "query_embedding": vector, "match_count": limit});
+        let body = json!({
+            "query_text": query.any_word(),
+            "query_embedding": vector,
+            "match_count": limit,
+        });
         let address = format!("{}/rest/v1/rpc/hybrid_search", url.as_str().trim_end_matches('/'));
         let request = Request {
             // The newer keys are no JWTs, and are refused as a bearer's.

@@ -25,25 +25,22 @@ pub(crate) struct DerivedAddress {
 
 pub(super) fn derived(all_facts: &[InstructionFacts]) -> Vec<DerivedAddress> {
     let mut all = Addresses::default();
-    for instruction_facts in all_facts {
-        let (assumed, name) =
-            (instruction_facts.on_some_path(), &instruction_facts.instruction.name);
-        let on_demand = instruction_facts.noted("created if needed");
-        for account in instruction_facts.instruction.account_ids() {
-            for address in assumed.key_equals(instruction_facts.terms, account) {
-                let Some(known) = all.entry(instruction_facts, address) else { continue };
-                known.accounts.insert(instruction_facts.name(account).clone());
-                known.types.extend(instruction_facts.types(account).iter().cloned());
-                let is_created =
-                    on_demand.has(account) || instruction_facts.is_new(assumed, account);
+    for facts in all_facts {
+        let (assumed, name) = (facts.on_some_path(), &facts.instruction.name);
+        let on_demand = facts.noted("created if needed");
+        for account in facts.instruction.account_ids() {
+            for address in assumed.key_equals(facts.terms, account) {
+                let Some(known) = all.entry(facts, address) else { continue };
+                known.accounts.insert(facts.name(account).clone());
+                known.types.extend(facts.types(account).iter().cloned());
+                let is_created = on_demand.has(account) || facts.is_new(assumed, account);
                 if is_created { &mut known.created_by } else { &mut known.checked_in }
                     .insert(name.clone());
             }
         }
-        for address in
-            instruction_facts.effects.iter().filter_map(Effect::call).flat_map(|call| &call.signers)
+        for address in facts.effects.iter().filter_map(Effect::call).flat_map(|call| &call.signers)
         {
-            if let Some(known) = all.entry(instruction_facts, *address) {
+            if let Some(known) = all.entry(facts, *address) {
                 known.signs_in.insert(name.clone());
             }
         }
@@ -55,17 +52,13 @@ pub(super) fn derived(all_facts: &[InstructionFacts]) -> Vec<DerivedAddress> {
 struct Addresses(BTreeMap<(Option<String>, String), DerivedAddress>);
 
 impl Addresses {
-    fn entry(
-        &mut self,
-        instruction_facts: &InstructionFacts,
-        address: Term,
-    ) -> Option<&mut DerivedAddress> {
-        let (Kind::Pda, &[seeds, _, program]) = instruction_facts.terms.parts(address) else {
+    fn entry(&mut self, facts: &InstructionFacts, address: Term) -> Option<&mut DerivedAddress> {
+        let (Kind::Pda, &[seeds, _, program]) = facts.terms.parts(address) else {
             return None;
         };
-        let text = |term| instruction_facts.instruction.describe(term, 2);
+        let text = |term| facts.instruction.describe(term, 2);
         let program = (program != Term::PROGRAM_ID).then(|| text(program));
-        let known = self.0.entry((program.clone(), instruction_facts.seed_pattern(address)));
+        let known = self.0.entry((program.clone(), facts.seed_pattern(address)));
         Some(known.or_insert_with(|| DerivedAddress {
             seeds: text(seeds),
             program,

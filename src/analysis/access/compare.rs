@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use petgraph::unionfind::UnionFind;
 use serde::Serialize;
 
-use super::guards::GuardKind;
+use super::guard_kind::GuardKind;
 use super::instruction::AccountMap;
 use super::renames::{self, Names, StateNames};
 use super::{Caller, Guard, InstructionMap, Power, ProgramMap};

@@ -4,6 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::guard_kind::GuardKind;
 use super::wording::Wording;
 use crate::analysis::engine::derive::{Effect, InstructionFacts, Proof};
 use crate::analysis::engine::facts::{
@@ -23,22 +24,6 @@ pub(crate) struct Guard {
     pub location: Location,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum GuardKind {
-    Signer,
-    Owner,
-    Type,
-    /// The account holds no state yet.
-    New,
-    /// The account holds state already.
-    Initialized,
-    /// On an account's address, or on one that is stored.
-    Address,
-    /// On any other state, or on an argument.
-    Value,
-}
-
 pub(super) struct Proved {
     pub condition: Term,
     pub holds: bool,
@@ -46,28 +31,28 @@ pub(super) struct Proved {
 }
 
 /// The conditions of every successful call, then those of some.
-pub(super) fn proved(instruction_facts: &InstructionFacts, traps_overflow: bool) -> Vec<Proved> {
-    let certain = &instruction_facts.on_every_path().literals;
-    let demanded = instruction_facts.events(|action| match action {
+pub(super) fn proved(facts: &InstructionFacts, traps_overflow: bool) -> Vec<Proved> {
+    let certain = &facts.on_every_path().literals;
+    let demanded = facts.events(|action| match action {
         Action::Demand { condition, holds } => Some((*condition, *holds)),
         _ => None,
     });
-    let clauses = instruction_facts.clauses().into_iter();
-    let alternatives = clauses.flat_map(|clause| instruction_facts.terms.one_sided(&[clause]));
+    let clauses = facts.clauses().into_iter();
+    let alternatives = clauses.flat_map(|clause| facts.terms.one_sided(&[clause]));
     let mut all: IndexMap<_, _> =
         certain.iter().map(|(term, holds)| (*term, (*holds, true))).collect();
     for (term, holds) in alternatives.chain(demanded.map(|(_, literal)| literal)) {
-        if !is_signed_by_program(instruction_facts, term) {
+        if !is_signed_by_program(facts, term) {
             all.entry(term).or_insert((holds, false));
         }
     }
     // A library's getter fails on an old price, by a test that its model leaves out.
-    for (event, price) in instruction_facts.notes("price") {
-        let always = instruction_facts.prover.implies(Term::TRUE, event.path) == Proof::Holds;
+    for (event, price) in facts.notes("price") {
+        let always = facts.prover.implies(Term::TRUE, event.path) == Proof::Holds;
         all.entry(price).or_insert((true, always));
     }
-    for (event, difference) in withdrawals(instruction_facts, traps_overflow) {
-        let always = instruction_facts.prover.implies(Term::TRUE, event.path) == Proof::Holds;
+    for (event, difference) in withdrawals(facts, traps_overflow) {
+        let always = facts.prover.implies(Term::TRUE, event.path) == Proof::Holds;
         all.entry(difference).or_insert((true, always));
     }
     let proved = |(condition, (holds, always))| Proved { condition, holds, always };
@@ -76,64 +61,60 @@ pub(super) fn proved(instruction_facts: &InstructionFacts, traps_overflow: bool)
 
 /// Where an argument is taken from stored state, by a subtraction that fails below zero.
 fn withdrawals<'f>(
-    instruction_facts: &InstructionFacts<'f>,
+    facts: &InstructionFacts<'f>,
     traps_overflow: bool,
 ) -> impl Iterator<Item = (&'f Event, Term)> {
-    let terms = instruction_facts.terms;
-    instruction_facts.events(move |action| {
+    let terms = facts.terms;
+    facts.events(move |action| {
         let Action::Compute { result, ty, overflow } = action else { return None };
-        let fails = *overflow == Overflow::Fails || *overflow == Overflow::ByProfile && traps_overflow;
-        let is_stored = |held: Term| terms.alternatives(held).iter().any(|(_, arm)| terms.stored_field(*arm).is_some());
-        let is_taken = matches!(terms.parts(*result), (Kind::Op(Operator::Sub), &[held, taken]) if is_stored(held) && terms.is_argument(taken));
+        let fails =
+            *overflow == Overflow::Fails || *overflow == Overflow::ByProfile && traps_overflow;
+        let is_stored = |held: Term| {
+            terms.alternatives(held).iter().any(|(_, arm)| terms.stored_field(*arm).is_some())
+        };
+        let (Kind::Op(Operator::Sub), &[held, taken]) = terms.parts(*result) else { return None };
+        let is_taken = is_stored(held) && terms.is_argument(taken);
         (fails && is_taken && ty.starts_with('u')).then_some(*result)
     })
 }
 
 /// A call needs its authority's signature, or the program's for it. The second is what is meant.
-fn is_signed_by_program(instruction_facts: &InstructionFacts, condition: Term) -> bool {
-    let Kind::Signer(account) = instruction_facts.terms[condition].kind else { return false };
-    let mut calls = instruction_facts.effects.iter().filter_map(Effect::call);
-    instruction_facts.tests().all(|(_, test)| test != condition)
-        && calls.any(|call| {
-            !call.signers.is_empty() && instruction_facts.terms[call.inputs].accounts.has(account)
-        })
+fn is_signed_by_program(facts: &InstructionFacts, condition: Term) -> bool {
+    let Kind::Signer(account) = facts.terms[condition].kind else { return false };
+    let mut calls = facts.effects.iter().filter_map(Effect::call);
+    facts.tests().all(|(_, test)| test != condition)
+        && calls
+            .any(|call| !call.signers.is_empty() && facts.terms[call.inputs].accounts.has(account))
 }
 
-pub(super) fn worded(
-    instruction_facts: &InstructionFacts,
-    proved: &[Proved],
-    sources: &Sources,
-) -> Vec<Guard> {
-    let prices = instruction_facts.notes("price").map(|(event, price)| (price, event));
-    let differences =
-        withdrawals(instruction_facts, true).map(|(event, difference)| (difference, event));
+pub(super) fn worded(facts: &InstructionFacts, proved: &[Proved], sources: &Sources) -> Vec<Guard> {
+    let prices = facts.notes("price").map(|(event, price)| (price, event));
+    let differences = withdrawals(facts, true).map(|(event, difference)| (difference, event));
     let mut tests: FxHashMap<Term, &Event> = prices.chain(differences).collect();
-    for event in &instruction_facts.instruction.events {
+    for event in &facts.instruction.events {
         if let Action::Test { condition } | Action::Consult { condition } = event.action {
             // A comparison with a value that is chosen among several is a test of each.
-            instruction_facts.terms.walk([condition], |part| {
+            facts.terms.walk([condition], |part| {
                 tests.entry(part).or_insert(event);
-                matches!(instruction_facts.terms[part].kind, Kind::Or | Kind::And | Kind::Not)
+                matches!(facts.terms[part].kind, Kind::Or | Kind::And | Kind::Not)
             });
         }
     }
-    let wording = Wording::new(instruction_facts);
+    let wording = Wording::new(facts);
     let mut guards: IndexMap<Phrase, Guard> = IndexMap::new();
     for literal in proved {
         let Some((kind, condition)) = wording.of(literal.condition, literal.holds) else {
             continue;
         };
-        let subject = subject(instruction_facts, literal.condition);
-        let tested = tests
-            .get(&literal.condition)
-            .map(|event| instruction_facts.instruction.home_of(event).1);
-        let declared = subject.map(|account| instruction_facts.instruction.account(account).span);
+        let subject = subject(facts, literal.condition);
+        let tested = tests.get(&literal.condition).map(|event| facts.instruction.home_of(event).1);
+        let declared = subject.map(|account| facts.instruction.account(account).span);
         let mentioned = condition.leaves().into_iter().filter_map(|leaf| match leaf {
             Phrase::Account(name) => Some(name),
             _ => None,
         });
         let accounts: IndexSet<_> = subject
-            .map(|account| instruction_facts.name(account))
+            .map(|account| facts.name(account))
             .into_iter()
             .chain(mentioned)
             .cloned()
@@ -143,10 +124,7 @@ pub(super) fn worded(
             accounts: accounts.into_iter().collect(),
             condition,
             always: literal.always,
-            location: Location::of(
-                sources,
-                tested.or(declared).unwrap_or(instruction_facts.instruction.span),
-            ),
+            location: Location::of(sources, tested.or(declared).unwrap_or(facts.instruction.span)),
         });
         guard.always |= literal.always;
     }
@@ -156,8 +134,8 @@ pub(super) fn worded(
 }
 
 /// The account whose address a condition pins, or else the first that it reads.
-fn subject(instruction_facts: &InstructionFacts, condition: Term) -> Option<AccountId> {
-    let (terms, node) = (instruction_facts.terms, &instruction_facts.terms[condition]);
+fn subject(facts: &InstructionFacts, condition: Term) -> Option<AccountId> {
+    let (terms, node) = (facts.terms, &facts.terms[condition]);
     let keyed = node.args.iter().find_map(|side| terms.key_owner(*side));
     let first = || node.args.iter().find_map(|side| terms[*side].accounts.iter().next());
     node.kind.account().or(keyed).or_else(first)

@@ -41,27 +41,23 @@ pub(crate) struct AccountMap {
 
 impl InstructionMap {
     pub(super) fn new(
-        instruction_facts: &InstructionFacts,
+        facts: &InstructionFacts,
         program_facts: &ProgramFacts,
         sources: &Sources,
     ) -> Self {
-        let instruction = instruction_facts.instruction;
+        let instruction = facts.instruction;
         let can_succeed = instruction.success != Term::FALSE;
         let traps_overflow = sources.packages[program_facts.program.package].overflow_checks;
-        let proved = if can_succeed {
-            guards::proved(instruction_facts, traps_overflow)
-        } else {
-            Vec::new()
-        };
+        let proved = if can_succeed { guards::proved(facts, traps_overflow) } else { Vec::new() };
         Self {
             name: instruction.name.clone(),
             location: Location::of(sources, instruction.span),
             discriminator: instruction.discriminator.as_ref().map(hex::encode),
             can_succeed,
-            signers: callers::of(instruction_facts, program_facts, &proved),
-            accounts: accounts(instruction_facts, sources),
-            guards: guards::worded(instruction_facts, &proved, sources),
-            powers: powers::of(instruction_facts, sources),
+            signers: callers::of(facts, program_facts, &proved),
+            accounts: accounts(facts, sources),
+            guards: guards::worded(facts, &proved, sources),
+            powers: powers::of(facts, sources),
             gaps: instruction.gap_names(),
         }
     }
@@ -69,17 +65,26 @@ impl InstructionMap {
     pub(crate) fn account(&self, name: &str) -> Option<&AccountMap> {
         self.accounts.iter().find(|account| account.name == name)
     }
+
+    /// Who may call it, as a clause.
+    pub(crate) fn callers(&self) -> String {
+        match &self.signers[..] {
+            _ if !self.can_succeed => "nobody: every call fails".to_owned(),
+            [] => "anyone, with no signature".to_owned(),
+            signers => signers.iter().map(Caller::clause).collect::<Vec<_>>().join("; "),
+        }
+    }
 }
 
 /// The accounts that branches take under one name are one account to a reader.
-fn accounts(instruction_facts: &InstructionFacts, sources: &Sources) -> Vec<AccountMap> {
+fn accounts(facts: &InstructionFacts, sources: &Sources) -> Vec<AccountMap> {
     let mut named: IndexMap<&Name, Vec<AccountId>> = IndexMap::new();
-    for id in instruction_facts.instruction.account_ids() {
-        named.entry(instruction_facts.name(id)).or_default().push(id);
+    for id in facts.instruction.account_ids() {
+        named.entry(facts.name(id)).or_default().push(id);
     }
     let map = |ids: Vec<AccountId>| {
-        let account = instruction_facts.instruction.account(ids[0]);
-        let types = ids.iter().flat_map(|id| instruction_facts.types(*id)).cloned();
+        let account = facts.instruction.account(ids[0]);
+        let types = ids.iter().flat_map(|id| facts.types(*id)).cloned();
         AccountMap {
             name: account.name.clone(),
             location: Location::of(sources, account.span),
@@ -87,9 +92,7 @@ fn accounts(instruction_facts: &InstructionFacts, sources: &Sources) -> Vec<Acco
             remaining: account.is_remaining,
             wrapper: account.wrapper.clone(),
             types: types.collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
-            changed: ids
-                .iter()
-                .any(|id| (instruction_facts.written | instruction_facts.moved).has(*id)),
+            changed: ids.iter().any(|id| (facts.written | facts.moved).has(*id)),
         }
     };
     let mut accounts: Vec<_> = named.into_values().map(map).collect();

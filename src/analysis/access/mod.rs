@@ -5,8 +5,10 @@
 mod addresses;
 mod callers;
 mod compare;
+mod guard_kind;
 mod guards;
 mod instruction;
+mod keys;
 mod powers;
 mod renames;
 mod state;
@@ -17,12 +19,14 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::addresses::DerivedAddress;
-pub(crate) use self::callers::{Caller, Key, KeyKind};
+pub(crate) use self::callers::{Caller, KeyKind};
 pub(crate) use self::compare::{
     AccessChanges, Changed, GuardChange, InstructionChange, PowerChange, Requirement, compare,
 };
-pub(crate) use self::guards::{Guard, GuardKind};
+pub(crate) use self::guard_kind::GuardKind;
+pub(crate) use self::guards::Guard;
 pub(crate) use self::instruction::InstructionMap;
+pub(crate) use self::keys::Key;
 pub(crate) use self::powers::{Power, PowerKind};
 pub(crate) use self::state::StoredType;
 pub(crate) use self::summary::InstructionSummary;
@@ -48,14 +52,14 @@ impl ProgramMap {
     ) -> Self {
         let instructions: Vec<_> = all_facts
             .par_iter()
-            .map(|instruction_facts| InstructionMap::new(instruction_facts, program_facts, sources))
+            .map(|facts| InstructionMap::new(facts, program_facts, sources))
             .collect();
         let program = program_facts.program;
         Self {
             name: program.name.clone(),
             path: program.path.clone(),
             framework: program.framework.to_string(),
-            keys: callers::keys(&instructions, program_facts),
+            keys: keys::of(&instructions, program_facts),
             addresses: addresses::derived(all_facts),
             types: state::stored_types(program_facts, sources),
             instructions,

@@ -34,10 +34,10 @@ pub(crate) enum PowerKind {
     Call,
 }
 
-pub(super) fn of(instruction_facts: &InstructionFacts, sources: &Sources) -> Vec<Power> {
+pub(super) fn of(facts: &InstructionFacts, sources: &Sources) -> Vec<Power> {
     let mut powers = IndexMap::new();
-    for effect in &instruction_facts.effects {
-        let power = power(instruction_facts, effect, sources);
+    for effect in &facts.effects {
+        let power = power(facts, effect, sources);
         powers.entry((power.kind, power.what.clone(), power.by_program)).or_insert(power);
     }
     let mut powers: Vec<_> = powers.into_values().collect();
@@ -45,10 +45,10 @@ pub(super) fn of(instruction_facts: &InstructionFacts, sources: &Sources) -> Vec
     powers
 }
 
-fn power(instruction_facts: &InstructionFacts, effect: &Effect, sources: &Sources) -> Power {
+fn power(facts: &InstructionFacts, effect: &Effect, sources: &Sources) -> Power {
     let (kind, what, account) = match &effect.change {
         Change::Write { account, ty, field, .. } => {
-            let name = Phrase::Account(instruction_facts.name(*account).clone());
+            let name = Phrase::Account(facts.name(*account).clone());
             let steps =
                 field.split('.').map(|name| Phrase::Field { ty: (*ty).clone(), name: name.into() });
             let what = match (ty.is_empty(), field.is_empty()) {
@@ -61,34 +61,34 @@ fn power(instruction_facts: &InstructionFacts, effect: &Effect, sources: &Source
             (PowerKind::Write, what, Some(*account))
         }
         Change::Pay(payment) => {
-            (PowerKind::Move, moved(instruction_facts, payment), payment.from.iter().next())
+            (PowerKind::Move, moved(facts, payment), payment.from.iter().next())
         }
-        Change::Call(call) => (PowerKind::Call, called(instruction_facts, call), None),
+        Change::Call(call) => (PowerKind::Call, called(facts, call), None),
     };
     let amount = effect.payment().map(|payment| payment.amount).filter(|it| *it != Term::OPAQUE);
     Power {
         kind,
         what,
-        account: account.map(|account| instruction_facts.name(account).clone()),
-        amount: amount.map(|amount| instruction_facts.instruction.describe(amount, 1)),
+        account: account.map(|account| facts.name(account).clone()),
+        amount: amount.map(|amount| facts.instruction.describe(amount, 1)),
         operation: effect.call().map(|call| call.operation.clone()).filter(|it| !it.is_empty()),
-        program: effect.call().map(|call| program(instruction_facts, call).to_string()),
+        program: effect.call().map(|call| program(facts, call).to_string()),
         by_program: match effect.payment() {
             Some(payment) => payment.is_by_program,
             None => effect.call().is_some_and(|call| !call.signers.is_empty()),
         },
-        location: Location::of(sources, instruction_facts.instruction.home_of(effect.event).1),
+        location: Location::of(sources, facts.instruction.home_of(effect.event).1),
     }
 }
 
-fn names(instruction_facts: &InstructionFacts, accounts: AccountSet) -> Phrase {
+fn names(facts: &InstructionFacts, accounts: AccountSet) -> Phrase {
     let mut names: Vec<_> =
-        accounts.iter().map(|it| Phrase::Account(instruction_facts.name(it).clone())).collect();
+        accounts.iter().map(|it| Phrase::Account(facts.name(it).clone())).collect();
     names.dedup();
     if names.is_empty() { Phrase::word("_") } else { Phrase::joined("", names, " or ", "") }
 }
 
-fn moved(instruction_facts: &InstructionFacts, payment: &Payment) -> Phrase {
+fn moved(facts: &InstructionFacts, payment: &Payment) -> Phrase {
     let (open, between) = match payment.call.map(|call| call.operation.as_str()) {
         Some("token.mint") => ("new tokens of ", " to "),
         Some("token.burn") => ("tokens from ", ", burnt from the supply of "),
@@ -99,17 +99,12 @@ fn moved(instruction_facts: &InstructionFacts, payment: &Payment) -> Phrase {
         Some("stake.withdraw" | "stake.split") => ("stake from ", " to "),
         _ => ("lamports from ", " to "),
     };
-    Phrase::joined(
-        open,
-        vec![names(instruction_facts, payment.from), names(instruction_facts, payment.to)],
-        between,
-        "",
-    )
+    Phrase::joined(open, vec![names(facts, payment.from), names(facts, payment.to)], between, "")
 }
 
-fn called(instruction_facts: &InstructionFacts, call: &Cpi) -> Phrase {
+fn called(facts: &InstructionFacts, call: &Cpi) -> Phrase {
     let purpose = match call.operation.as_str() {
-        "" => return program(instruction_facts, call),
+        "" => return program(facts, call),
         "system.create" => ", to create ",
         "system.allocate" => ", to allocate ",
         "system.assign" => ", to assign ",
@@ -117,23 +112,16 @@ fn called(instruction_facts: &InstructionFacts, call: &Cpi) -> Phrase {
         _ => ", to manage ",
     };
     let subject = ["created", "account", "from"].into_iter().find_map(|role| call.role(role));
-    let subject = subject.map(|key| instruction_facts.terms.key_owners(key)).unwrap_or_default();
-    Phrase::joined(
-        "",
-        vec![program(instruction_facts, call), names(instruction_facts, subject)],
-        purpose,
-        "",
-    )
+    let subject = subject.map(|key| facts.terms.key_owners(key)).unwrap_or_default();
+    Phrase::joined("", vec![program(facts, call), names(facts, subject)], purpose, "")
 }
 
 /// A modelled program goes by its name. Any other goes by the address that it must have.
-fn program(instruction_facts: &InstructionFacts, call: &Cpi) -> Phrase {
-    let terms = instruction_facts.terms;
+fn program(facts: &InstructionFacts, call: &Cpi) -> Phrase {
+    let terms = facts.terms;
     let is_chosen = |key: Term| terms.key_owner(key).is_some();
-    let pinned = instruction_facts
-        .on_every_path()
-        .equals(|term| term == call.program)
-        .find(|other| !is_chosen(*other));
+    let pinned =
+        facts.on_every_path().equals(|term| term == call.program).find(|other| !is_chosen(*other));
     match call.operation.split('.').next() {
         Some("system") => Phrase::word("the System program"),
         Some("stake") => Phrase::word("the Stake program"),
@@ -141,10 +129,8 @@ fn program(instruction_facts: &InstructionFacts, call: &Cpi) -> Phrase {
         _ if matches!(terms[call.program].kind, Kind::Opaque | Kind::Unknown(_)) => {
             Phrase::word("a program that is worked out at run time")
         }
-        _ if is_chosen(call.program) => {
-            instruction_facts.instruction.phrase(pinned.unwrap_or(call.program), 1)
-        }
-        _ => instruction_facts.instruction.phrase(call.program, 1),
+        _ if is_chosen(call.program) => facts.instruction.phrase(pinned.unwrap_or(call.program), 1),
+        _ => facts.instruction.phrase(call.program, 1),
     }
 }
 

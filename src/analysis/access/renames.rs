@@ -118,7 +118,10 @@ impl StateNames {
             ],
         );
         let variants = |program: &ProgramMap| -> HashSet<_> {
-            let is_variant = |leaf: &&Phrase| matches!(leaf, Phrase::Label(name) if name.starts_with(char::is_uppercase));
+            let is_variant = |leaf: &&Phrase| match leaf {
+                Phrase::Label(name) => name.starts_with(char::is_uppercase),
+                _ => false,
+            };
             program.instructions.iter().flat_map(leaves).filter(is_variant).cloned().collect()
         };
         let mut names = Self { variants: &variants(old) & &variants(new), ..Self::default() };

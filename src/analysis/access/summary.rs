@@ -21,26 +21,26 @@ pub(crate) struct InstructionSummary {
 
 impl InstructionSummary {
     pub(crate) fn new(
-        instruction_facts: &InstructionFacts,
+        facts: &InstructionFacts,
         program_facts: &ProgramFacts,
         sources: &Sources,
         with_guards: bool,
     ) -> Self {
         let clauses = || {
             let proved = guards::proved(
-                instruction_facts,
+                facts,
                 sources.packages[program_facts.program.package].overflow_checks,
             );
-            let guards = guards::worded(instruction_facts, &proved, sources).into_iter();
+            let guards = guards::worded(facts, &proved, sources).into_iter();
             guards.map(|it| it.clause() + if it.always { "" } else { " on some paths" }).collect()
         };
         Self {
             program: program_facts.program.name.clone(),
-            instruction: instruction_facts.instruction.name.clone(),
-            types: instruction_facts
+            instruction: facts.instruction.name.clone(),
+            types: facts
                 .instruction
                 .account_ids()
-                .flat_map(|id| instruction_facts.types(id))
+                .flat_map(|id| facts.types(id))
                 .cloned()
                 .collect(),
             guards: with_guards.then(clauses),

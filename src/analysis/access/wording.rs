@@ -3,7 +3,7 @@
 use heck::ToSnakeCase;
 use rustc_hash::FxHashSet;
 
-use super::GuardKind;
+use super::guard_kind::GuardKind;
 use crate::analysis::engine::derive::InstructionFacts;
 use crate::analysis::engine::facts::{
     INSTRUCTION_DATA, Kind, Operator, Phrase, Shape, Term, Traits,
@@ -15,22 +15,20 @@ const MAX_LEAVES: usize = 12;
 const MAX_LEAVES_OF_ADDRESS: usize = 40;
 
 pub(super) struct Wording<'r, 'f> {
-    instruction_facts: &'r InstructionFacts<'f>,
+    facts: &'r InstructionFacts<'f>,
     /// The results of calls that were not followed, where the code goes on to use them.
     used_results: FxHashSet<Term>,
 }
 
 impl<'r, 'f> Wording<'r, 'f> {
-    pub(super) fn new(instruction_facts: &'r InstructionFacts<'f>) -> Self {
-        let reads =
-            instruction_facts.terms.0.iter().filter(|node| matches!(node.kind, Kind::Field(_)));
-        Self { instruction_facts, used_results: reads.map(|node| node.args[0]).collect() }
+    pub(super) fn new(facts: &'r InstructionFacts<'f>) -> Self {
+        let reads = facts.terms.0.iter().filter(|node| matches!(node.kind, Kind::Field(_)));
+        Self { facts, used_results: reads.map(|node| node.args[0]).collect() }
     }
 
     /// `None` for what only says that a step did not fail, or which instruction was called.
     pub(super) fn of(&self, condition: Term, holds: bool) -> Option<(GuardKind, Phrase)> {
-        let (terms, node) =
-            (self.instruction_facts.terms, &self.instruction_facts.terms[condition]);
+        let (terms, node) = (self.facts.terms, &self.facts.terms[condition]);
         if node.accounts.is_empty() && !node.traits.has(Traits::ARG | Traits::SYSVAR)
             || self.is_dispatch(condition)
         {
@@ -42,7 +40,7 @@ impl<'r, 'f> Wording<'r, 'f> {
             (Kind::Typed(_), _, true) => Some((GuardKind::Type, self.phrase(condition))),
             (Kind::Fresh(_), _, true) => Some((GuardKind::New, self.phrase(condition))),
             (Kind::Fresh(account), _, false) => {
-                let account = Phrase::Account(self.instruction_facts.name(*account).clone());
+                let account = Phrase::Account(self.facts.name(*account).clone());
                 Some((GuardKind::Initialized, affixed("", account, " is not new")))
             }
             (
@@ -74,13 +72,13 @@ impl<'r, 'f> Wording<'r, 'f> {
             (Kind::Call(getter), &[feed, age, ..], _) if getter == "recent_price" => {
                 value(pair(affixed("price_age(", self.phrase(feed), ")"), " <= ", self.phrase(age)))
             }
-            _ if self.instruction_facts.notes("price").any(|(_, price)| price == condition) => None,
+            _ if self.facts.notes("price").any(|(_, price)| price == condition) => None,
             _ => value(affixed(if holds { "" } else { "!" }, self.phrase(condition), "")),
         }
     }
 
     fn equality(&self, condition: Term, mut sides: [Term; 2], holds: bool) -> (GuardKind, Phrase) {
-        let terms = self.instruction_facts.terms;
+        let terms = self.facts.terms;
         let is_about =
             |wanted: fn(&Kind) -> bool| sides.iter().any(|side| wanted(&terms[*side].kind));
         let kind = match terms[condition].traits.has(Traits::IDENTITY) {
@@ -95,7 +93,7 @@ impl<'r, 'f> Wording<'r, 'f> {
     }
 
     fn bound(&self, small: Term, large: Term, holds: bool) -> Phrase {
-        let terms = self.instruction_facts.terms;
+        let terms = self.facts.terms;
         let is_unsigned = |side: Term| matches!(terms[side].shape, Shape::Unsigned(_));
         let to_zero = |side, sign| pair(self.phrase(side), sign, Phrase::word("0"));
         match (terms.int(small), terms.int(large), holds) {
@@ -109,7 +107,7 @@ impl<'r, 'f> Wording<'r, 'f> {
 
     /// Whether it is a call that is made for its failure alone, rather than to work something out.
     fn is_check(&self, call: Term) -> bool {
-        let terms = self.instruction_facts.terms;
+        let terms = self.facts.terms;
         let is_whole = |input: &Term| {
             terms[*input].traits.has(Traits::HANDLE)
                 || matches!(
@@ -124,7 +122,7 @@ impl<'r, 'f> Wording<'r, 'f> {
 
     /// Whether the condition is on the instruction's tag, or on how much was passed.
     fn is_dispatch(&self, condition: Term) -> bool {
-        let terms = self.instruction_facts.terms;
+        let terms = self.facts.terms;
         let is_raw = |term: Term| {
             let whole = if terms[term].kind == Kind::Slice { terms[term].args[0] } else { term };
             matches!(&terms[whole].kind, Kind::Arg(name) if name == INSTRUCTION_DATA)
@@ -138,16 +136,16 @@ impl<'r, 'f> Wording<'r, 'f> {
         };
         match terms.parts(condition) {
             (Kind::Is(variant), [tag]) if terms.is_argument(*tag) => {
-                self.instruction_facts.instruction.name.contains(&variant.to_snake_case())
+                self.facts.instruction.name.contains(&variant.to_snake_case())
             }
             (_, sides) => is_amount(&condition) || sides.iter().any(is_amount),
         }
     }
 
     fn phrase(&self, term: Term) -> Phrase {
-        let is_address = self.instruction_facts.terms[term].kind == Kind::Pda;
+        let is_address = self.facts.terms[term].kind == Kind::Pda;
         let limit = if is_address { MAX_LEAVES_OF_ADDRESS } else { MAX_LEAVES };
-        let at = |depth| self.instruction_facts.instruction.phrase(term, depth).without_casts();
+        let at = |depth| self.facts.instruction.phrase(term, depth).without_casts();
         let mut shortest = at(0);
         for depth in 1..=MAX_DEPTH {
             match at(depth) {

@@ -1,5 +1,4 @@
-//! What Slither says of a Solidity function, as facts. It searched for no absence, so none is
-//! stated.
+//! What Slither says of a Solidity function, as facts. It seeks no absence, so none is stated.
 
 use serde::{Deserialize, Serialize};
 

@@ -32,23 +32,23 @@ const COMPLETE: [Relation; 10] = [
 ];
 
 struct Writer<'w, 'f> {
-    instruction_facts: &'w InstructionFacts<'f>,
+    facts: &'w InstructionFacts<'f>,
     sources: &'w Sources,
     record: Record,
 }
 
 pub(super) fn record(
     map: &InstructionMap,
-    instruction_facts: &InstructionFacts,
+    facts: &InstructionFacts,
     program_facts: &ProgramFacts,
     sources: &Sources,
 ) -> Record {
-    let mut writer = Writer { instruction_facts, sources, record: Record::default() };
+    let mut writer = Writer { facts, sources, record: Record::default() };
     writer.record.instruction.clone_from(&map.name);
     writer.declarations(map, program_facts);
     writer.identities(map);
     writer.conditions();
-    instruction_facts.effects.iter().for_each(|effect| writer.effect(effect));
+    facts.effects.iter().for_each(|effect| writer.effect(effect));
     writer.absences();
     writer.record
 }
@@ -80,10 +80,8 @@ impl Writer<'_, '_> {
             }
         }
         record.names.extend(record.fields.keys().cloned());
-        let arguments = self.instruction_facts.instruction.arguments.iter();
-        record
-            .names
-            .extend(arguments.filter_map(|argument| name_of(self.instruction_facts, *argument)));
+        let arguments = self.facts.instruction.arguments.iter();
+        record.names.extend(arguments.filter_map(|argument| name_of(self.facts, *argument)));
         for guard in &map.guards {
             let said = own(Relation::Requires, guard.condition.to_string());
             record.add(said, how_often(guard.always), String::new(), Some(&guard.location));
@@ -100,36 +98,31 @@ impl Writer<'_, '_> {
     }
 
     fn identities(&mut self, map: &InstructionMap) {
-        let (instruction_facts, terms) = (self.instruction_facts, self.instruction_facts.terms);
+        let (facts, terms) = (self.facts, self.facts.terms);
         let proved = |assumed: &Assumptions, account: AccountId| {
             [
                 (Relation::Signs, assumed.signers.has(account)),
                 (Relation::OwnerChecked, assumed.owned.has(account)),
                 (Relation::TypeChecked, assumed.typed.has(account)),
                 (Relation::AddressChecked, assumed.key_equals(terms, account).next().is_some()),
-                (Relation::IsNew, instruction_facts.is_new(assumed, account)),
+                (Relation::IsNew, facts.is_new(assumed, account)),
             ]
         };
-        for account in instruction_facts.instruction.account_ids() {
-            let name = instruction_facts.name(account);
+        for account in facts.instruction.account_ids() {
+            let name = facts.name(account);
             let at = map.account(name).map(|it| &it.location);
-            for (assumed, holds) in [
-                (instruction_facts.on_every_path(), Holds::Always),
-                (instruction_facts.on_some_path(), Holds::Sometimes),
-            ] {
+            for (assumed, holds) in
+                [(facts.on_every_path(), Holds::Always), (facts.on_some_path(), Holds::Sometimes)]
+            {
                 for (relation, _) in proved(assumed, account).into_iter().filter(|(_, is)| *is) {
                     self.record.add((name.to_string(), relation, None), holds, String::new(), at);
                 }
             }
         }
-        for class in instruction_facts
-            .on_every_path()
-            .classes
-            .iter()
-            .filter(|class| class.len() <= MAX_OPERANDS)
+        for class in
+            facts.on_every_path().classes.iter().filter(|class| class.len() <= MAX_OPERANDS)
         {
-            let names: Vec<_> =
-                class.iter().filter_map(|term| name_of(instruction_facts, *term)).collect();
+            let names: Vec<_> = class.iter().filter_map(|term| name_of(facts, *term)).collect();
             self.compared([&names, &names], Holds::Always, None);
         }
     }
@@ -137,8 +130,8 @@ impl Writer<'_, '_> {
     /// Every condition counts as a check, also one that only picks a branch: a claim that a check
     /// is missing must not pass on a detail.
     fn conditions(&mut self) {
-        let (instruction_facts, terms) = (self.instruction_facts, self.instruction_facts.terms);
-        let tested: Vec<_> = instruction_facts
+        let (facts, terms) = (self.facts, self.facts.terms);
+        let tested: Vec<_> = facts
             .events(|action| match action {
                 Action::Test { condition }
                 | Action::Consult { condition }
@@ -149,8 +142,8 @@ impl Writer<'_, '_> {
         let events: BTreeMap<Term, &Event> =
             tested.iter().rev().map(|(event, it)| (*it, *event)).collect();
         let certain: BTreeSet<_> =
-            instruction_facts.on_every_path().literals.iter().map(|(term, _)| *term).collect();
-        let roots = tested.iter().map(|(_, it)| *it).chain([instruction_facts.instruction.success]);
+            facts.on_every_path().literals.iter().map(|(term, _)| *term).collect();
+        let roots = tested.iter().map(|(_, it)| *it).chain([facts.instruction.success]);
         let mut atoms = BTreeSet::new();
         terms.walk(roots, |term| {
             let is_compound =
@@ -163,12 +156,12 @@ impl Writer<'_, '_> {
             self.condition(atom, holds, events.get(&atom).map(|event| self.place(event)));
         }
         // Checked arithmetic refuses some values, too.
-        for (_, result) in instruction_facts.events(|action| match action {
+        for (_, result) in facts.events(|action| match action {
             Action::Compute { result, .. } => Some(*result),
             _ => None,
         }) {
             if let (Kind::Op(Operator::Sub), sides) = terms.parts(result) {
-                for name in sides.iter().filter_map(|side| name_of(instruction_facts, *side)) {
+                for name in sides.iter().filter_map(|side| name_of(facts, *side)) {
                     let text = "it takes part in a subtraction, which may fail below zero";
                     self.open(name.clone(), Relation::Checked, text);
                     self.open(name, Relation::ComparedWith, text);
@@ -178,7 +171,7 @@ impl Writer<'_, '_> {
     }
 
     fn condition(&mut self, atom: Term, holds: Holds, at: Option<Location>) {
-        let (instruction_facts, terms) = (self.instruction_facts, self.instruction_facts.terms);
+        let (facts, terms) = (self.facts, self.facts.terms);
         let (kind, sides) = terms.parts(atom);
         let identity = |term: &Term| match terms[*term].kind {
             Kind::Signer(account) => Some((account, Relation::Signs)),
@@ -188,7 +181,7 @@ impl Writer<'_, '_> {
             _ => None,
         };
         for (account, relation) in [atom].iter().chain(sides).filter_map(identity) {
-            let said = (instruction_facts.name(account).to_string(), relation, None);
+            let said = (facts.name(account).to_string(), relation, None);
             self.record.add(
                 said,
                 Holds::Unknown,
@@ -196,8 +189,8 @@ impl Writer<'_, '_> {
                 at.as_ref(),
             );
         }
-        let Mentions { names, hidden } = mentions(instruction_facts, [atom]);
-        let text = format!("in `{}`", instruction_facts.instruction.describe(atom, 1));
+        let Mentions { names, hidden } = mentions(facts, [atom]);
+        let text = format!("in `{}`", facts.instruction.describe(atom, 1));
         for name in names {
             self.touch(&name, Relation::Checked, holds, &text, at.as_ref());
         }
@@ -207,8 +200,8 @@ impl Writer<'_, '_> {
             self.open(format!("{name}.*"), Relation::ComparedWith, text);
         }
         if let (Kind::Eq | Kind::Lt, [left, right]) = (kind, sides) {
-            let [left, right] = [left, right]
-                .map(|side| Vec::from_iter(mentions(instruction_facts, [*side]).names));
+            let [left, right] =
+                [left, right].map(|side| Vec::from_iter(mentions(facts, [*side]).names));
             self.compared([&left, &right], holds, at.as_ref());
         }
     }
@@ -222,18 +215,16 @@ impl Writer<'_, '_> {
     }
 
     fn effect(&mut self, effect: &Effect) {
-        let (instruction_facts, at) = (self.instruction_facts, self.place(effect.event));
-        let holds = how_often(
-            instruction_facts.prover.implies(Term::TRUE, effect.event.path) == Proof::Holds,
-        );
-        let value = instruction_facts.instruction.describe(effect.value(), 2);
+        let (facts, at) = (self.facts, self.place(effect.event));
+        let holds = how_often(facts.prover.implies(Term::TRUE, effect.event.path) == Proof::Holds);
+        let value = facts.instruction.describe(effect.value(), 2);
         let names = |accounts: AccountSet| -> Vec<_> {
-            accounts.iter().map(|it| instruction_facts.name(it).to_string()).collect()
+            accounts.iter().map(|it| facts.name(it).to_string()).collect()
         };
         let targets = match &effect.change {
             Change::Write { account, ty, field, .. } => {
                 let name = field_name(
-                    instruction_facts,
+                    facts,
                     &FieldRef { account: *account, id: ((*ty).clone(), (*field).clone()) },
                 );
                 self.touch(&name, Relation::Written, holds, &format!("to `{value}`"), Some(&at));
@@ -280,14 +271,14 @@ impl Writer<'_, '_> {
             }
             Change::Call(call) => {
                 let text = "another program is given it";
-                for name in names(instruction_facts.terms[call.inputs].accounts) {
+                for name in names(facts.terms[call.inputs].accounts) {
                     self.open(name.clone(), Relation::Debited, text);
                     self.open(name, Relation::Credited, text);
                 }
                 return;
             }
         };
-        let Mentions { names: inputs, hidden } = mentions(instruction_facts, [effect.value()]);
+        let Mentions { names: inputs, hidden } = mentions(facts, [effect.value()]);
         for input in &inputs {
             self.relate(
                 input,
@@ -304,23 +295,23 @@ impl Writer<'_, '_> {
     }
 
     fn absences(&mut self) {
-        let instruction_facts = self.instruction_facts;
-        if instruction_facts.instruction.is_partial {
+        let facts = self.facts;
+        if facts.instruction.is_partial {
             return;
         }
         let mut is_any_hidden = false;
-        for (event, (gap, inputs)) in instruction_facts.events(|action| match action {
+        for (event, (gap, inputs)) in facts.events(|action| match action {
             Action::Gap { name, inputs } => Some((name, inputs)),
             _ => None,
         }) {
             let (text, at) = (format!("`{gap}` gets it, and was not followed"), self.place(event));
             let accounts: AccountSet =
-                inputs.iter().map(|input| instruction_facts.terms[*input].accounts).collect();
+                inputs.iter().map(|input| facts.terms[*input].accounts).collect();
             is_any_hidden |= inputs
                 .iter()
-                .any(|input| matches!(instruction_facts.terms[*input].kind, Kind::Accounts { .. }));
+                .any(|input| matches!(facts.terms[*input].kind, Kind::Accounts { .. }));
             for account in accounts.iter() {
-                let said = (format!("{}.*", instruction_facts.name(account)), Relation::Any, None);
+                let said = (format!("{}.*", facts.name(account)), Relation::Any, None);
                 self.record.add(said, Holds::Unknown, text.clone(), Some(&at));
             }
         }
@@ -397,7 +388,7 @@ impl Writer<'_, '_> {
     }
 
     fn place(&self, event: &Event) -> Location {
-        Location::of(self.sources, self.instruction_facts.instruction.home_of(event).1)
+        Location::of(self.sources, self.facts.instruction.home_of(event).1)
     }
 }
 

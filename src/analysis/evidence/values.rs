@@ -16,31 +16,27 @@ pub(super) struct Mentions {
 }
 
 pub(super) fn mentions(
-    instruction_facts: &InstructionFacts,
+    facts: &InstructionFacts,
     roots: impl IntoIterator<Item = Term>,
 ) -> Mentions {
-    let (terms, mut found) = (instruction_facts.terms, Mentions::default());
+    let (terms, mut found) = (facts.terms, Mentions::default());
     terms.walk(roots, |term| {
         let node = &terms[term];
         match &node.kind {
             Kind::Call(name) | Kind::Is(name) if name == "len" || name == "Decoded" => {
                 let measured = node.args.iter().filter(|arg| terms.is_argument(**arg));
-                found.names.extend(measured.filter_map(|arg| name_of(instruction_facts, *arg)));
+                found.names.extend(measured.filter_map(|arg| name_of(facts, *arg)));
                 return false;
             }
             Kind::Call(_) => {
-                let accounts = node.args.iter().filter(|arg| is_whole(instruction_facts, **arg));
+                let accounts = node.args.iter().filter(|arg| is_whole(facts, **arg));
                 let accounts = accounts.flat_map(|arg| terms[*arg].accounts.iter());
-                found
-                    .hidden
-                    .extend(accounts.map(|account| instruction_facts.name(account).to_string()));
-                found
-                    .hidden
-                    .extend(node.args.iter().filter_map(|arg| name_of(instruction_facts, *arg)));
+                found.hidden.extend(accounts.map(|account| facts.name(account).to_string()));
+                found.hidden.extend(node.args.iter().filter_map(|arg| name_of(facts, *arg)));
             }
             _ => {}
         }
-        let name = name_of(instruction_facts, term);
+        let name = name_of(facts, term);
         let looks_inside = name.is_none();
         found.names.extend(name);
         looks_inside
@@ -48,30 +44,30 @@ pub(super) fn mentions(
     found
 }
 
-pub(super) fn name_of(instruction_facts: &InstructionFacts, term: Term) -> Option<String> {
-    let terms = instruction_facts.terms;
+pub(super) fn name_of(facts: &InstructionFacts, term: Term) -> Option<String> {
+    let terms = facts.terms;
     match &terms[term].kind {
-        Kind::Key(account) => Some(instruction_facts.name(*account).to_string()),
-        Kind::Owner(account) => Some(format!("{}.owner()", instruction_facts.name(*account))),
-        Kind::Lamports(account) => Some(format!("{}.lamports", instruction_facts.name(*account))),
+        Kind::Key(account) => Some(facts.name(*account).to_string()),
+        Kind::Owner(account) => Some(format!("{}.owner()", facts.name(*account))),
+        Kind::Lamports(account) => Some(format!("{}.lamports", facts.name(*account))),
         Kind::Sysvar(name) | Kind::Arg(name) => Some(name.to_string()),
         // An index is a value of its own.
         Kind::Index | Kind::Slice | Kind::Cast(_) => None,
         Kind::Field(field) if terms.stored_field(term).is_none() => {
-            let base = name_of(instruction_facts, terms[term].args[0])?;
+            let base = name_of(facts, terms[term].args[0])?;
             let field = field.rsplit('.').next().filter(|it| it.starts_with(char::is_alphabetic));
             Some(field.map_or(base.clone(), |field| format!("{base}.{field}")))
         }
-        _ => terms.stored_field(term).map(|field| field_name(instruction_facts, &field)),
+        _ => terms.stored_field(term).map(|field| field_name(facts, &field)),
     }
 }
 
 pub(super) fn field_name(
-    instruction_facts: &InstructionFacts,
+    facts: &InstructionFacts,
     FieldRef { account, id: (ty, field) }: &FieldRef,
 ) -> String {
     let field = if ty.is_empty() || field.is_empty() { DATA } else { field };
-    format!("{}.{field}", instruction_facts.name(*account))
+    format!("{}.{field}", facts.name(*account))
 }
 
 /// The account, if the name stands for all of its data.
@@ -79,9 +75,9 @@ pub(super) fn owner_of_data(name: &str) -> Option<&str> {
     name.strip_suffix(DATA)?.strip_suffix('.')
 }
 
-fn is_whole(instruction_facts: &InstructionFacts, term: Term) -> bool {
+fn is_whole(facts: &InstructionFacts, term: Term) -> bool {
     matches!(
-        instruction_facts.terms[term].kind,
+        facts.terms[term].kind,
         Kind::Info(_) | Kind::View(..) | Kind::Stored(..) | Kind::Record(_)
     )
 }

@@ -2,9 +2,9 @@
 
 use std::cell::OnceCell;
 use std::ops::Deref;
-use std::sync::OnceLock;
 
-use super::authority::{self, Exposure};
+use super::exposure::Exposure;
+use super::shared::Shared;
 use crate::analysis::engine::derive::{
     Assumptions, Change, Effect, FieldId, InstructionFacts, ProgramFacts, Proof, Trust,
 };
@@ -12,13 +12,6 @@ use crate::analysis::engine::facts::{
     AccountId, AccountSet, Action, Event, Framework, Kind, Name, Term, Traits,
 };
 use crate::base::source::{Package, Sources};
-
-/// What rules work out once for a whole program, rather than again for each instruction.
-#[derive(Default)]
-pub(super) struct Shared<'f> {
-    pub creations: OnceLock<super::pda_seed_collision::Creations<'f>>,
-    pub payout_flags: OnceLock<super::account_data_mismatch::PayoutFlags<'f>>,
-}
 
 pub(super) struct Context<'c, 'f> {
     /// This instruction's index among `all`.
@@ -29,7 +22,7 @@ pub(super) struct Context<'c, 'f> {
     pub sources: &'c Sources,
     /// The values that the code compares with a limit.
     pub limited: OnceCell<rustc_hash::FxHashSet<Term>>,
-    exposures: OnceCell<Vec<Exposure<'c, 'f>>>,
+    pub exposures: OnceCell<Vec<Exposure<'c, 'f>>>,
 }
 
 impl<'f> Deref for Context<'_, 'f> {
@@ -77,11 +70,6 @@ impl<'c, 'f> Context<'c, 'f> {
     /// Trust that a shared authority or a shared mint does not pass on.
     pub(super) fn strict_trust(&self, world: &Assumptions, roots: AccountSet) -> Trust<'c, 'f> {
         Trust::new(self.reading(), self.tables, world, roots, true)
-    }
-
-    /// The effects that need an authority and lack one.
-    pub(super) fn exposures(&self) -> &[Exposure<'c, 'f>] {
-        self.exposures.get_or_init(|| authority::exposures(self))
     }
 
     /// The first of the program's own types that the account is used as.

@@ -1,4 +1,4 @@
-use super::authority::{Cause, Exposure};
+use super::exposure::{Cause, Exposure};
 use super::{Claim, Context, Rule, Tampering};
 use crate::analysis::engine::facts::{AccountId, Framework, Kind};
 use crate::base::finding::{Class, Level};

@@ -10,6 +10,7 @@ mod close_revival;
 mod context;
 mod denial_of_service;
 mod duplicate_mutable_accounts;
+mod exposure;
 mod instruction_introspection;
 mod integer_overflow;
 mod missing_owner_check;
@@ -25,6 +26,7 @@ mod precision_loss;
 mod proof_plan;
 mod reinitialization;
 mod rounding_direction;
+mod shared;
 mod solidity;
 mod stale_after_cpi;
 mod sysvar_spoofing;
@@ -101,7 +103,7 @@ pub(crate) fn check<'f>(
     readings: &[InstructionFacts<'f>],
     sources: &Sources,
 ) -> (Vec<Found>, Vec<Loss>) {
-    let shared = context::Shared::default();
+    let shared = shared::Shared::default();
     let outcomes = readings.par_iter().enumerate().flat_map_iter(|(position, reading)| {
         let context = Context::new(position, readings, tables, &shared, sources);
         let outcomes: Vec<_> = RULES.iter().map(|rule| apply(rule, &context, position)).collect();

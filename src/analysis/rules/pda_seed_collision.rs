@@ -1,5 +1,6 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use super::shared::{Creations, Seed};
 use super::{Claim, Context, Rule};
 use crate::analysis::engine::derive::InstructionFacts;
 use crate::analysis::engine::facts::{AccountId, Kind, Name, Shape, Term};
@@ -11,19 +12,6 @@ pub(super) const RULE: Rule = Rule {
     page: include_str!("../../../rules/pda-seed-collision.md"),
     check,
 };
-
-/// A seed as far as it bears on which bytes the seeds can spell.
-#[derive(PartialEq)]
-pub(super) enum Seed<'f> {
-    Text(&'f str),
-    Constant(String),
-    Bytes(u32),
-    Unsized,
-    Unknown,
-}
-
-/// Each created account with its instruction's index and its seeds, by the text of the first seed.
-pub(super) type Creations<'f> = BTreeMap<&'f str, Vec<(usize, AccountId, Vec<Seed<'f>>)>>;
 
 fn prefix<'f>(seeds: &[Seed<'f>]) -> &'f str {
     if let [Seed::Text(text), ..] = seeds { text } else { "" }

@@ -1,4 +1,4 @@
-use super::authority::Cause;
+use super::exposure::Cause;
 use super::{Claim, Context, Rule, Tampering};
 use crate::analysis::engine::derive::{Assumptions, Change, Effect, Origin, Proof};
 use crate::analysis::engine::facts::{AccountId, Kind, Term};

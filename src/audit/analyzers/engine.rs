@@ -91,7 +91,7 @@ impl Analyzer for WithoutSource {
 
 impl EngineAnalyzer {
     pub(crate) fn run(&self, sources: &Sources, progress: &(dyn Fn(&str) + Sync)) -> Analysis {
-        let facts = engine::analyze(
+        let analysed = engine::analyze(
             sources,
             &engine::Options {
                 features: self.features.clone(),
@@ -114,11 +114,11 @@ impl EngineAnalyzer {
                 .map(|map| evidence::all_evidence(map, &program_facts, &all_facts, sources));
             let (found, unchecked) = checked.unwrap_or_default();
             let findings: Vec<_> = found.into_iter().map(|(finding, _)| finding).collect();
-            let summary = |instruction_facts: &InstructionFacts| {
-                let name = Some(&instruction_facts.instruction.name);
+            let summary = |facts: &InstructionFacts| {
+                let name = Some(&facts.instruction.name);
                 let has_finding = findings.iter().any(|it| it.instruction.as_ref() == name);
                 InstructionSummary::new(
-                    instruction_facts,
+                    facts,
                     &program_facts,
                     sources,
                     has_finding || self.with_evidence,
@@ -135,9 +135,9 @@ impl EngineAnalyzer {
             }
         };
         let mut examined: Vec<_> =
-            engine::on_all_cores(|| facts.programs.par_iter().map(examine).collect());
+            engine::on_all_cores(|| analysed.programs.par_iter().map(examine).collect());
         let programs: Vec<_> =
-            facts.programs.iter().map(|found| coverage(found, sources)).collect();
+            analysed.programs.iter().map(|found| coverage(found, sources)).collect();
         let empty =
             programs.iter().filter(|program| program.instructions == 0).map(|program| Loss {
                 path: program.path.clone(),
@@ -147,7 +147,7 @@ impl EngineAnalyzer {
         let losses: BTreeSet<_> = sources
             .losses
             .iter()
-            .chain(&facts.losses)
+            .chain(&analysed.losses)
             .cloned()
             .chain(empty)
             .chain(examined.iter_mut().flat_map(|it| take(&mut it.unchecked)))

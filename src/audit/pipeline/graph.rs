@@ -1,7 +1,6 @@
 //! Runs one phase of the graph, unless a checkpoint holds its output.
 //!
-//! A checkpoint is named by the digest of all that its phase depends on, so it is never out of
-//! date.
+//! A checkpoint is named by the digest of all that its phase depends on, so it is never stale.
 
 use std::sync::Arc;
 use std::time::Instant;

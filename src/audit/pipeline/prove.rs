@@ -75,17 +75,9 @@ impl Prover {
                     anyhow::Context::context(target.as_ref(), "there is no source")?
                         .built(package, &sources)
                 };
-                named
-                    .or(deployed.map(|it| Binary { file_name: package.binary_name(), ..it }))
-                    .map_or_else(built, Ok)
-                    .map_err(|error| {
-                        format!(
-                            "`{}` has no binary to run: {error}. Build it with `cargo build-sbf`, \
-                             or give --program, or a --binary named `{}`.",
-                            program.name,
-                            package.binary_name()
-                        )
-                    })
+                let deployed = deployed.map(|it| Binary { file_name: package.binary_name(), ..it });
+                let binary = named.or(deployed).map_or_else(built, Ok);
+                binary.map_err(|error| no_binary(&program.name, &package.binary_name(), &error))
             };
             let results = crate::execute::prove::prove(&sources, features, &findings, &binaries);
             for (finding, result) in findings.iter_mut().zip(results) {
@@ -95,4 +87,12 @@ impl Prover {
         };
         Ok(tokio::task::spawn_blocking(work).await?)
     }
+}
+
+#[cfg(feature = "vm")]
+fn no_binary(program: &str, file_name: &str, error: &anyhow::Error) -> String {
+    format!(
+        "`{program}` has no binary to run: {error}. Build it with `cargo build-sbf`, or give \
+         --program, or a --binary named `{file_name}`."
+    )
 }

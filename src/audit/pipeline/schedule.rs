@@ -1,5 +1,4 @@
-//! Starts each phase as soon as its inputs exist: here, in the service, or as Temporal's
-//! activities.
+//! Starts each phase once its inputs exist: here, in the service, or as a Temporal activity.
 
 use std::collections::BTreeMap;
 

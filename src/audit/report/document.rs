@@ -4,8 +4,8 @@
 use anstyle::Style;
 use serde::Serialize;
 
+use super::escape::{code_span, prose};
 use super::excerpt::printable;
-use super::markdown::{code_span, prose};
 use crate::base::finding::Location;
 
 const TEXT_WIDTH: usize = 100;

@@ -15,7 +15,7 @@ use super::excerpt::printable;
 use super::outline::outline;
 use super::{Report, highlight, inspection, picture};
 use crate::analysis::access::ProgramMap;
-use crate::base::finding::{Finding, Verdict};
+use crate::base::finding::{Finding, Location, Verdict};
 use crate::base::source::Sources;
 use crate::base::text::counted;
 
@@ -27,7 +27,10 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> Result<
         let fault = finding.location.iter().map(|location| (location, "the fix belongs here"));
         let steps =
             fault.chain(finding.related.iter().map(|step| (&step.location, step.note.as_str())));
-        let step = |(location, note): (&crate::base::finding::Location, _)| json!({"place": location.to_string(), "note": note, "lines": highlight::excerpt(sources, location)});
+        let step = |(location, note): (&Location, _)| {
+            let lines = highlight::excerpt(sources, location);
+            json!({"place": location.to_string(), "note": note, "lines": lines})
+        };
         steps.map(step).collect()
     };
     let listed = || report.findings.iter().filter(|finding| finding.verdict != Verdict::Refuted);
@@ -38,8 +41,7 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> Result<
     page(TEMPLATE, &context)
 }
 
-/// A page in the report's style. Everything that the template prints is escaped unless it is marked
-/// safe.
+/// A page in the report's style. All that the template prints is escaped unless marked safe.
 pub(crate) fn page(template: &str, context: &serde_json::Value) -> Result<String> {
     let mut environment = environment()?;
     environment.add_global("style", Value::from_safe_string(STYLE.to_owned()));

@@ -11,7 +11,8 @@ use serde_json::json;
 
 use super::Report;
 use super::document::Document;
-use super::excerpt::{numbered_lines, printable};
+use super::escape::{code_span, fence_for, prose};
+use super::excerpt::numbered_lines;
 use super::outline::outline;
 use crate::base::finding::Finding;
 use crate::base::source::Sources;
@@ -43,35 +44,6 @@ fn environment() -> Result<Environment<'static>> {
     Ok(environment)
 }
 
-/// Keeps code spans, and makes all else plain text.
-pub(super) fn prose(text: &str) -> String {
-    let text = printable(text);
-    if text.matches('`').count() % 2 == 1 || text.contains("``") {
-        return plain(&text);
-    }
-    let pieces = text.split('`').enumerate();
-    pieces
-        .map(|(index, piece)| if index % 2 == 1 { format!("`{piece}`") } else { plain(piece) })
-        .collect()
-}
-
-fn plain(text: &str) -> String {
-    let mut escaped = String::new();
-    for character in text.chars() {
-        if r"\`*_[]<>&~#$@".contains(character) {
-            escaped.push('\\');
-        }
-        escaped.push(character);
-    }
-    escaped.replace("://", r"\://").replace("www.", r"www\.")
-}
-
-pub(super) fn code_span(text: &str) -> String {
-    let (text, fence) = (printable(text), fence_for(text, 1));
-    let padding = if text.contains('`') || text.is_empty() { " " } else { "" };
-    format!("{fence}{padding}{text}{padding}{fence}")
-}
-
 fn code_block(finding: &Finding, sources: &Sources) -> Option<String> {
     let location = finding.location.as_ref()?;
     let lines = numbered_lines(sources, location);
@@ -85,10 +57,4 @@ fn code_block(finding: &Finding, sources: &Sources) -> Option<String> {
     };
     let fence = fence_for(&code, 3);
     Some(format!("{fence}{language}\n{code}\n{fence}"))
-}
-
-/// More backticks than any run in `text`.
-fn fence_for(text: &str, shortest: usize) -> String {
-    let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
-    "`".repeat(shortest.max(longest_run + 1))
 }

@@ -7,6 +7,7 @@ mod deployment;
 mod diff;
 mod document;
 mod dry_run;
+mod escape;
 mod excerpt;
 mod graph;
 mod highlight;

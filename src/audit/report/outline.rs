@@ -7,8 +7,7 @@ use super::document::Document;
 use super::{Report, debates, place};
 use crate::base::finding::{Finding, Level, Severity, Verdict};
 
-/// `code` gives a finding's source, and `show` a list of documents, in the form that the template
-/// prints.
+/// `code` gives a finding's source, and `show` a list of documents, as the template prints them.
 pub(super) fn outline(
     report: &Report,
     leads: bool,
@@ -20,7 +19,13 @@ pub(super) fn outline(
         let entry = |finding: &Finding| {
             let debates: Vec<_> = finding.review.debates.iter().map(debates::document).collect();
             let caveat = finding.review.caveat();
-            json!({"finding": finding, "code": code(finding), "caveat": caveat, "debates": show(debates), "notes": report.notes_on(finding)})
+            json!({
+                "finding": finding,
+                "code": code(finding),
+                "caveat": caveat,
+                "debates": show(debates),
+                "notes": report.notes_on(finding),
+            })
         };
         findings.map(entry).collect()
     };
@@ -31,7 +36,8 @@ pub(super) fn outline(
     });
     let levels = [Level::High, Level::Medium, Level::Low];
     let matrix = levels.map(|impact| {
-        json!({"impact": impact, "severities": levels.map(|likelihood| Severity::of(impact, likelihood))})
+        let severities = levels.map(|likelihood| Severity::of(impact, likelihood));
+        json!({"impact": impact, "severities": severities})
     });
     let losses = report.losses().map(|loss| json!({"place": place(loss), "reason": loss.reason}));
     json!({

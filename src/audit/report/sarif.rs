@@ -32,6 +32,7 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> Result<
         .origin
         .iter()
         .map(|origin| json!({"repositoryUri": origin.url, "revisionId": origin.commit}));
+    let results = findings.iter().map(|found| result(found, report, sources));
     json::document(&json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -47,7 +48,7 @@ pub(super) fn render(report: &Report, sources: &Sources, leads: bool) -> Result<
             }},
             "versionControlProvenance": provenance.collect::<Vec<_>>(),
             "columnKind": "unicodeCodePoints",
-            "results": findings.iter().map(|found| result(found, report, sources)).collect::<Vec<_>>(),
+            "results": results.collect::<Vec<_>>(),
         }],
     }))
 }
@@ -79,6 +80,7 @@ fn rule(finding: &Finding) -> Value {
     let known = RULES.iter().find(|rule| rule.class == finding.class);
     let (summary, page) = known.map_or((class, class), |rule| (rule.summary, rule.page));
     let (level, security_severity) = grade(finding);
+    let is_precise = finding.verdict == Verdict::Supported && !finding.review.by_model;
     json!({
         "id": rule_id(finding),
         "name": class,
@@ -88,7 +90,7 @@ fn rule(finding: &Finding) -> Value {
         "defaultConfiguration": {"level": level},
         "properties": {
             "tags": ["security", "solana"],
-            "precision": if finding.verdict == Verdict::Supported && !finding.review.by_model { "high" } else { "low" },
+            "precision": if is_precise { "high" } else { "low" },
             "security-severity": security_severity,
         },
     })

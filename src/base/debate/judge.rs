@@ -1,45 +1,9 @@
 //! The ruling. No prose bears on it: only the facts, and the assertions that they bear out.
 
-use serde::{Deserialize, Serialize};
-use strum::Display;
-
 use super::message::{Assertion, Weighed};
 use super::packet::Packet;
 use super::premise::{Motion, Premise, Rival, Truth};
-use super::rounds::{Speaker, Turn};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Verdict {
-    Supported,
-    /// A lead.
-    Unresolved,
-    Refuted,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Ruling {
-    pub verdict: Verdict,
-    pub reason: String,
-    /// How the exchange went, where models led both sides.
-    pub leaning: Option<Leaning>,
-    pub premises: Vec<Checked>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Leaning {
-    For,
-    Against,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Checked {
-    pub premise: Premise,
-    pub truth: Truth,
-    pub grounds: Vec<String>,
-}
+use super::transcript::{Checked, Leaning, Ruling, Speaker, Turn, Verdict};
 
 pub(super) fn rule(packet: &Packet, motion: &Motion, architect: &Turn, skeptic: &Turn) -> Ruling {
     let check = |premise: &Premise| {

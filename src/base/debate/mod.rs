@@ -17,10 +17,11 @@ mod rounds;
 mod rule_based;
 #[cfg(test)]
 mod tests;
+mod transcript;
 
 pub(crate) use self::file::PacketFile;
-pub(crate) use self::judge::{Leaning, Verdict};
 pub(crate) use self::message::Message;
 pub(crate) use self::packet::{Fact, Holds, Packet};
 pub(crate) use self::premise::{Motion, Premise, PremiseKind};
-pub(crate) use self::rounds::{Opened, Speaker, Transcript};
+pub(crate) use self::rounds::Opened;
+pub(crate) use self::transcript::{Leaning, Speaker, Transcript, Verdict};

@@ -1,9 +1,9 @@
 //! The agents that speak when no model does. They say only what the facts settle.
 
-use super::judge::Ruling;
 use super::message::{Alternative, Claim, Link, MAX_ASSERTIONS, Message};
 use super::packet::Packet;
 use super::premise::{Motion, Premise, PremiseKind, Truth};
+use super::transcript::Ruling;
 use crate::base::text::counted;
 
 /// A premise about any object can rest on very many facts.

@@ -12,7 +12,14 @@ fn packet(lines: &[impl AsRef<str>]) -> Result<Packet, String> {
             panic!("{line}")
         };
         let object = (object != "-").then_some(object);
-        let fact = serde_json::json!({"id": at.to_string(), "subject": subject, "relation": relation, "object": object, "holds": holds, "source": "test"});
+        let fact = serde_json::json!({
+            "id": at.to_string(),
+            "subject": subject,
+            "relation": relation,
+            "object": object,
+            "holds": holds,
+            "source": "test",
+        });
         serde_json::from_value(fact).unwrap()
     };
     let facts = lines.iter().map(AsRef::as_ref).enumerate().map(fact).collect();
@@ -102,6 +109,9 @@ fn an_assertion_must_cite_the_facts_that_show_it() {
     }
 }
 
+const ANY_FACT: &str = "(a|a\\.x|b) (r|s) (-|b|c) (always|sometimes|never|unknown)\
+                        |(\\*|a\\.\\*) (r|\\*) - (never|unknown)";
+
 fn any_premise() -> impl Strategy<Value = Premise> {
     "(has|always|lacks|reaches) (a|a\\.x|b|z) (r|s)( b| c)?".prop_map(|text| premise(&text))
 }
@@ -124,23 +134,31 @@ fn any_message() -> impl Strategy<Value = Message> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), failure_persistence: None, cases: 2_000, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(5),
+        failure_persistence: None,
+        cases: 2_000,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn no_speech_overrides_the_facts(
-        facts in prop::collection::vec("(a|a\\.x|b) (r|s) (-|b|c) (always|sometimes|never|unknown)|(\\*|a\\.\\*) (r|\\*) - (never|unknown)", 3..7),
+        facts in prop::collection::vec(ANY_FACT, 3..7),
         premises in prop::collection::vec(any_premise(), 0..3),
         needs_judgement: bool,
         speeches in [any_message(), any_message()],
     ) {
         let (packet, motion) = (packet(&facts).unwrap(), motion(premises, needs_judgement));
         let (opened, model) = (Opened::new(&packet, &motion), || Speaker::Model("m".into()));
-        let answered = opened.assert(model(), &speeches[0]).unwrap().answer(model(), &speeches[1]).unwrap();
+        let argued = opened.assert(model(), &speeches[0]).unwrap();
+        let answered = argued.answer(model(), &speeches[1]).unwrap();
         let verdict = answered.judge().narrate(model(), "Refuted.".into()).ruling.verdict;
-        let is_borne_out = motion.premises.iter().all(|it| it.evaluate(&packet).truth == Truth::True);
+        let is_true = |premise: &Premise| premise.evaluate(&packet).truth == Truth::True;
+        let is_borne_out = motion.premises.iter().all(is_true);
         let may_differ = needs_judgement && is_borne_out && !motion.premises.is_empty();
-        let by_rules = opened.by_rules();
-        prop_assert!(verdict == by_rules.ruling.verdict || may_differ && verdict == Verdict::Supported);
-        prop_assert!(by_rules.architect.assertions.iter().chain(&by_rules.skeptic.assertions).all(|it| it.falls.is_none()));
+        let Transcript { ruling, architect, skeptic, .. } = opened.by_rules();
+        prop_assert!(verdict == ruling.verdict || may_differ && verdict == Verdict::Supported);
+        let mut assertions = architect.assertions.iter().chain(&skeptic.assertions);
+        prop_assert!(assertions.all(|it| it.falls.is_none()));
     }
 }

@@ -29,8 +29,16 @@ impl Listing for Credits {
     }
 
     fn json(&self) -> Value {
-        let account = |ledger: &AccountLedger| json!({"account": ledger.account, "balance": ledger.balance(), "charged": ledger.bill(None), "entries": ledger.entries});
-        json!({"enabled": self.is_billed, "accounts": Vec::from_iter(self.ledgers.iter().map(account))})
+        let account = |ledger: &AccountLedger| {
+            json!({
+                "account": ledger.account,
+                "balance": ledger.balance(),
+                "charged": ledger.bill(None),
+                "entries": ledger.entries,
+            })
+        };
+        let accounts = Vec::from_iter(self.ledgers.iter().map(account));
+        json!({"enabled": self.is_billed, "accounts": accounts})
     }
 }
 
@@ -38,21 +46,13 @@ fn account(ledger: &AccountLedger) -> String {
     let (bill, mut table) = (ledger.bill(None), TabWriter::new(Vec::new()));
     let owed =
         (bill.unsettled > 0).then(|| format!("; {} on demand are not settled", bill.unsettled));
-    let row = |it @ Entry {
-                   number,
-                   kind,
-                   prepaid,
-                   on_demand,
-                   balance,
-                   cost_usd,
-                   revenue_usd,
-                   ..
-               }: &Entry| {
+    let row = |it: &Entry| {
+        let Entry { number, kind, prepaid, on_demand, balance, cost_usd, revenue_usd, .. } = it;
         let (time, run, note) =
             (timestamp(it.at), it.run.as_deref().unwrap_or_default(), printable(&it.note));
         format!(
-            "{number}\t{time}\t{kind}\t{run}\t{prepaid:+}\t{on_demand}\t{balance}\t${cost_usd}\\
-             t${revenue_usd}\t{note}\n"
+            "{number}\t{time}\t{kind}\t{run}\t{prepaid:+}\t{on_demand}\t{balance}\t\
+             ${cost_usd}\t${revenue_usd}\t{note}\n"
         )
     };
     let rows: String = ledger

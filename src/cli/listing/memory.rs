@@ -67,7 +67,12 @@ impl Listing for Passages {
 
     fn json(&self) -> Value {
         let warnings = SourceStatus::warnings(&self.sources);
-        json!({"query": self.query, "warnings": warnings, "results": self.hits, "sources": self.sources})
+        json!({
+            "query": self.query,
+            "warnings": warnings,
+            "results": self.hits,
+            "sources": self.sources,
+        })
     }
 }
 
@@ -192,20 +197,16 @@ impl Listing for Decisions {
     }
 
     fn json(&self) -> Value {
-        let entry = |Decision {
-                         project,
-                         fingerprint,
-                         title,
-                         decision,
-                         reason,
-                         author,
-                         decided_at,
-                         run,
-                         ..
-                     }: &Decision| {
+        let entry = |it: &Decision| {
             json!({
-                "project": project, "fingerprint": fingerprint, "title": title, "decision": decision,
-                "reason": reason, "by": author, "at": timestamp(*decided_at), "run": run,
+                "project": it.project,
+                "fingerprint": it.fingerprint,
+                "title": it.title,
+                "decision": it.decision,
+                "reason": it.reason,
+                "by": it.author,
+                "at": timestamp(it.decided_at),
+                "run": it.run,
             })
         };
         json!({"decisions": self.0.iter().map(entry).collect::<Vec<_>>()})

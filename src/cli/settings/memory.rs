@@ -71,13 +71,14 @@ impl Settings {
     fn postgres(&self) -> Result<Server> {
         let it = &self.variables;
         let url = match it.get("ARES_DATABASE_URL") {
-            Some(text) => Url::parse(&text)
-                .ok()
-                .filter(|url| matches!(url.scheme(), "postgres" | "postgresql") && url.has_host())
-                .context(
-                    "ARES_DATABASE_URL must be postgres://USER:PASSWORD@HOST:PORT/DATABASE, with \
-                     special characters percent-encoded",
-                )?,
+            Some(text) => {
+                let advice = "ARES_DATABASE_URL must be \
+                              postgres://USER:PASSWORD@HOST:PORT/DATABASE, \
+                              with special characters percent-encoded";
+                let is_postgres = |url: &Url| matches!(url.scheme(), "postgres" | "postgresql");
+                let url = Url::parse(&text).ok().filter(|url| is_postgres(url) && url.has_host());
+                url.context(advice)?
+            }
             None => {
                 let port: u16 = it.parsed("POSTGRES_PORT", "give a port number")?.unwrap_or(5432);
                 let url =

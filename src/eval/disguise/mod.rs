@@ -126,13 +126,13 @@ mod tests {
     fn an_account_field_changes_with_its_constraints_and_the_state_that_names_it() {
         check(
             "#[derive(Accounts)] struct Transfer {
-                #[account(signer, has_one = %authority, seeds = [%signer.key().as_ref()])] %vault: \
-             V,
+                #[account(signer, has_one = %authority, seeds = [%signer.key().as_ref()])] \
+                %vault: V,
                 #[account(token::authority = %authority)] mint: M, %authority: A, %signer: S,
             }
             struct V { %authority: Pubkey }
-            fn run(%ctx: C) { token::Transfer { authority: %ctx.accounts.%authority }; V { \
-             %authority: x }; }",
+            fn run(%ctx: C) { token::Transfer { authority: %ctx.accounts.%authority }; \
+                V { %authority: x }; }",
         );
     }
 

@@ -150,7 +150,10 @@ impl<'a> Sites<'a> {
     ) {
         let name = ident.to_string();
         let (left, right) = (operator_before(before), operator_after(after));
-        let is_called = matches!(after.first(), Some(TokenTree::Group(group)) if group.delimiter() == Delimiter::Parenthesis);
+        let is_called = matches!(
+            after.first(),
+            Some(TokenTree::Group(group)) if group.delimiter() == Delimiter::Parenthesis
+        );
         if right.starts_with("::")
             || right == "!"
             || ["::", "$", "'"].iter().any(|end| left.ends_with(end))

@@ -138,8 +138,7 @@ impl Rest<'_> {
         self.equals(place).into_iter().any(|equal| self.0.contains(&&fact(equal)))
     }
 
-    /// `None` if the address is not derived. Seeds that were gathered in a variable are spelled
-    /// out.
+    /// `None` if the address is not derived. Seeds gathered in a variable are spelled out.
     fn seeds_of(&self, place: &Place) -> Option<Vec<Place>> {
         let direct = |address: &Place| {
             self.0.iter().find_map(|fact| match fact {

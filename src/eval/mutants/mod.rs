@@ -7,6 +7,7 @@ mod conditions;
 mod constraints;
 mod facts;
 mod guard_scan;
+mod handlers;
 mod harmless;
 mod places;
 #[cfg(test)]
@@ -25,7 +26,7 @@ use super::audit_cache::AuditCache;
 use super::corpus::{Audited, are_kindred};
 use super::rows::{Outcome, Row, Rows};
 use super::scan::{Claim, Scan};
-use super::scorecard::{Measure, SuiteScore};
+use super::suite_score::{Measure, SuiteScore};
 use super::{Plan, Suite};
 use crate::base::finding::Class;
 use crate::base::source::join_path;
@@ -61,7 +62,7 @@ pub(super) fn score(
     });
     let rows = mutants.par_iter().map(|mutant| row(mutant, cache)).collect::<Result<_>>()?;
     Ok(Rows::new(rows, false).map(|rows| {
-        let mut score = Rows { left_out, ..rows }.score(suite, "caught");
+        let mut score = SuiteScore::of_rows(suite, Rows { left_out, ..rows }, "caught");
         score.measures.push(sample_size);
         score
     }))

@@ -76,8 +76,8 @@ fn native_guards_are_followed_into_helpers() {
             else if !given.is_signer { return Err(E); } // signer-test
         }
         #[cfg(test)]
-        mod tests { fn process_instruction(all: &[AccountInfo]) { let [a] = all; \
-         assert_signer(a)?; } }",
+        mod tests { fn process_instruction(all: &[AccountInfo]) { \
+            let [a] = all; assert_signer(a)?; } }",
         &[Written, TestedByLibrary],
     );
 }

@@ -9,7 +9,7 @@ use syn::{BinOp, Expr, Pat, Stmt};
 use super::code::{Code, is_built, mentions};
 use super::conditions::{Call, callee_tests, clauses, fails, ingredients, target};
 use super::facts::{Edit, Fact, Guard, Kind, Trace};
-use super::guard_scan::{is_account_list, is_dispatcher};
+use super::handlers::{is_account_list, is_dispatcher};
 use super::places::{Place, Scope, bare, is_loader};
 use crate::base::source::FileId;
 

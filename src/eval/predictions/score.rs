@@ -143,8 +143,8 @@ impl Score {
         writeln!(out, "category\tright\tspurious\tmissed\tprecision\trecall\tF1")?;
         let categories = self.by_category.iter().map(|(name, figures)| (name.as_str(), figures));
         for (name, figures) in categories.chain([("total", &self.total)]) {
-            let Figures { true_positives, false_positives, false_negatives, precision, recall, f1 } =
-                figures;
+            let Figures { true_positives, false_positives, false_negatives, .. } = figures;
+            let Figures { precision, recall, f1, .. } = figures;
             write!(
                 out,
                 "{}\t{true_positives}\t{false_positives}\t{false_negatives}",

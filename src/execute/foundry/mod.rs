@@ -24,8 +24,8 @@ use crate::system::sandbox::{self, Job, Ran, Sandbox, Tool};
 const NOT_BUILT: i32 = 97;
 
 /// The `forge` that npm installs exits 0 whatever happens, so its words count too.
-const BUILD: &str = "forge build >/tmp/built 2>&1 && ! grep -q ^Error /tmp/built || { cat \
-                     /tmp/built >&2; exit 97; }";
+const BUILD: &str = "forge build >/tmp/built 2>&1 && ! grep -q ^Error /tmp/built \
+                     || { cat /tmp/built >&2; exit 97; }";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Foundry {

@@ -12,8 +12,8 @@ const MAX_TRACE_LINES: usize = 80;
 
 const CHEATS: &str = "0x7109709ecfa91a80626ff3989d68f67f5b1dd12d";
 
-/// `deal`, `prank`, `startPrank`, `stopPrank`, `warp`, `roll`, `label` and `addr`: they change no
-/// contract.
+/// These change no contract:
+/// `deal`, `prank`, `startPrank`, `stopPrank`, `warp`, `roll`, `label` and `addr`.
 const FAIR_CHEATS: [&str; 8] = [
     "c88a5e6d", "ca669fa7", "06447d56", "90c5013b", "e5d6bf02", "1f7b4f30", "c657c718", "ffa18649",
 ];
@@ -35,8 +35,7 @@ struct Frame {
     value: String,
 }
 
-/// Holds the trace of a test that passed against the claim. Calls are listed in the order of their
-/// start.
+/// Holds the trace of a test that passed against the claim. Calls are listed as they start.
 pub(super) fn examine(nodes: &[Node], built: &Value, effect: Effect, claim: &Claim) -> Result<()> {
     let is_creation = |node: &Node| node.trace.kind.starts_with("CREATE");
     let start = nodes.iter().rposition(|node| node.trace.depth == 1 && is_creation(node));

@@ -5,25 +5,21 @@ use super::well_known::{self, MINT, TOKEN, TOKEN_ACCOUNT};
 use crate::analysis::engine::derive::InstructionFacts;
 use crate::analysis::engine::facts::{Cpi, Kind, Term, Terms};
 
-pub(super) fn calls(instruction_facts: &InstructionFacts, guesses: Guesses) -> Vec<Cpi> {
-    let calls = instruction_facts.effects.iter().filter_map(|effect| effect.call());
+pub(super) fn calls(facts: &InstructionFacts, guesses: Guesses) -> Vec<Cpi> {
+    let calls = facts.effects.iter().filter_map(|effect| effect.call());
     calls
         .map(|call| {
-            if call.operation.is_empty() {
-                with_roles(call, instruction_facts, guesses)
-            } else {
-                call.clone()
-            }
+            if call.operation.is_empty() { with_roles(call, facts, guesses) } else { call.clone() }
         })
         .collect()
 }
 
 /// The token program's usual instructions can be told by their accounts.
-fn with_roles(call: &Cpi, instruction_facts: &InstructionFacts, guesses: Guesses) -> Cpi {
-    let (terms, mut call) = (instruction_facts.terms, call.clone());
+fn with_roles(call: &Cpi, facts: &InstructionFacts, guesses: Guesses) -> Cpi {
+    let (terms, mut call) = (facts.terms, call.clone());
     let metas = metas(terms, &call);
     let name = match terms.parts(call.program) {
-        (Kind::Key(account), _) => Some(instruction_facts.name(*account)),
+        (Kind::Key(account), _) => Some(facts.name(*account)),
         (Kind::Constant(name), _) => Some(name),
         _ => None,
     };

@@ -1,4 +1,4 @@
-//! From the control to the call that takes the one liberty which a finding reports.
+//! From the control to the call with the one tampering that a finding reports.
 
 use solana_address::Address;
 
@@ -28,7 +28,7 @@ pub(super) struct Control<'c, 'f> {
 impl<'f> Control<'_, 'f> {
     /// The likeliest to succeed comes first.
     pub(super) fn changes(&self, tampering: &Tampering) -> Vec<Changed> {
-        let name = |account| self.draft.instruction_facts.name(account);
+        let name = |account| self.draft.facts.name(account);
         let all = |scenes: Vec<PlantedCall>, wording: String| {
             scenes
                 .into_iter()
@@ -118,11 +118,10 @@ impl<'f> Control<'_, 'f> {
         planted_call
     }
 
-    /// The other type keeps its size and its tags. Its other fields are taken to be the caller's to
-    /// choose.
+    /// The other type keeps its size and tags. The caller is taken to choose its other fields.
     fn retyped(&self, account: AccountId) -> Vec<Changed> {
-        let Draft { catalog, instruction_facts, .. } = self.draft;
-        let own = catalog.name_of(instruction_facts, account);
+        let Draft { catalog, facts, .. } = self.draft;
+        let own = catalog.name_of(facts, account);
         let is_stored =
             |name: &str| catalog.program_facts.is_own(&name.into()) || name.starts_with("raw ");
         let tags = |name: &str| {
@@ -150,7 +149,7 @@ impl<'f> Control<'_, 'f> {
             }),
             wording: format!(
                 "`{}` is a `{}` account",
-                instruction_facts.name(account),
+                facts.name(account),
                 name.trim_start_matches("raw ")
             ),
         });
@@ -172,8 +171,7 @@ impl<'f> Control<'_, 'f> {
         (draft.accounts().filter(is_state).collect::<AccountSet>() | at_stake) - draft.blank
     }
 
-    /// First with the wallets and token accounts that go with the new ones, then with nothing else
-    /// changed.
+    /// First with the wallets and token accounts that go with the new ones, then without them.
     fn swapped(&self, accounts: AccountSet, field: Option<&str>) -> Vec<PlantedCall> {
         let mut draft = self.draft.clone();
         draft.frozen = self.given() - accounts;
@@ -199,8 +197,7 @@ impl<'f> Control<'_, 'f> {
         fitted.into_iter().chain([plain]).collect()
     }
 
-    /// Repairs the draft. An account whose content has to differ from the control's is another
-    /// account.
+    /// Repairs the draft. An account whose content must differ from the control's is another one.
     fn fitted(&self, draft: &mut Draft<'_, 'f>) -> Option<PlantedCall> {
         for _ in 0..3 {
             draft.solve(self.effect, |_| {});
@@ -243,12 +240,11 @@ impl<'f> Control<'_, 'f> {
     fn again(&self, account: AccountId, is_stranger: bool, salt: usize) -> PlantedCall {
         let mut draft = self.draft.clone();
         (draft.frozen, draft.guesses.salt) = (self.given() | account, salt);
-        let people =
-            draft.instruction_facts.on_every_path().signers | draft.instruction_facts.recorded;
+        let people = draft.facts.on_every_path().signers | draft.facts.recorded;
         for person in people.iter().filter(|it| is_stranger && !self.draft.holds_data(*it)) {
             draft.set(Var::Key(person), self.new_address(person).into(), None);
             // No repair may make the stranger an authority again.
-            if draft.instruction_facts.on_every_path().signers.has(person) {
+            if draft.facts.on_every_path().signers.has(person) {
                 draft.frozen |= person;
             }
         }
@@ -265,8 +261,9 @@ impl Draft<'_, '_> {
     /// The same call, on an account that other instructions have worked on.
     fn make_used(&mut self, account: AccountId, effect: &Effect, tampering: &Tampering) {
         self.blank = self.blank - account;
-        self.values.retain(|var, _| {
-            !matches!(var, Var::Part(Buffer::Account(own), ..) | Var::Raw(Buffer::Account(own), ..) if *own == account)
+        self.values.retain(|var, _| match var {
+            Var::Part(buffer, ..) | Var::Raw(buffer, ..) => *buffer != Buffer::Account(account),
+            _ => true,
         });
         self.set(Var::IsNew(account), Value::Int(0), None);
         self.set(Var::Signs(account), Value::Int(0), None);

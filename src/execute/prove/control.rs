@@ -20,9 +20,8 @@ const TOKENS: i128 = 1_000_000_000_000;
 
 impl<'f> Draft<'_, 'f> {
     pub(super) fn make_honest(&mut self, effect: &Effect, tampering: &Tampering) {
-        let certain = self.instruction_facts.on_every_path();
-        self.blank =
-            self.accounts().filter(|id| self.instruction_facts.is_new(certain, *id)).collect();
+        let certain = self.facts.on_every_path();
+        self.blank = self.accounts().filter(|id| self.facts.is_new(certain, *id)).collect();
         if let Tampering::TakenOver(account) | Tampering::Reset(account) = tampering {
             self.blank |= *account;
         }
@@ -55,7 +54,7 @@ impl<'f> Draft<'_, 'f> {
 
     /// Repairs the draft until the instruction succeeds and reaches the effect, as far as is known.
     pub(super) fn solve(&mut self, effect: &Effect, mut prepare: impl FnMut(&mut Self)) {
-        let instruction = self.instruction_facts.instruction;
+        let instruction = self.facts.instruction;
         for _ in 0..MAX_ROUNDS {
             let before = self.time;
             self.deployment_reader();
@@ -111,8 +110,7 @@ impl<'f> Draft<'_, 'f> {
         let (from, supply, authority) =
             (account("from"), account("supply"), call.role("authority"));
         let signed_for = account("created").or(account("authority"));
-        let signed_for =
-            signed_for.filter(|id| !self.instruction_facts.on_every_path().signers.has(*id));
+        let signed_for = signed_for.filter(|id| !self.facts.on_every_path().signers.has(*id));
         if let Some((account, address)) = signed_for.zip(call.signers.first()) {
             self.equate(&Side::Place(self.key_place(account)), &Side::Term(*address));
         } else if let Some(account) = signed_for {
@@ -132,7 +130,7 @@ impl<'f> Draft<'_, 'f> {
 
     /// Finds how far the code reads in each buffer, and which arguments it decodes.
     fn deployment_reader(&mut self) {
-        let instruction = self.instruction_facts.instruction;
+        let instruction = self.facts.instruction;
         let (mut pending, mut seen) = (vec![instruction.success], FxHashSet::default());
         let mut spans = Vec::new();
         for event in &instruction.events {
@@ -205,9 +203,9 @@ impl<'f> Draft<'_, 'f> {
 
     /// Accounts are as their own instructions would have left them.
     fn wish_for_state(&mut self) {
-        let (catalog, instruction_facts) = (self.catalog, self.instruction_facts);
+        let (catalog, facts) = (self.catalog, self.facts);
         for account in self.accounts().filter(|id| !self.blank.has(*id)).collect::<Vec<_>>() {
-            let name = catalog.name_of(instruction_facts, account);
+            let name = catalog.name_of(facts, account);
             let marks = catalog.forms.get(&name).into_iter().flat_map(|form| &form.marks);
             for mark in marks.filter(|mark| !mark.bytes.is_empty()) {
                 let place = self.raw_place(Buffer::Account(account), mark.start, mark.bytes.len());
@@ -232,20 +230,15 @@ impl<'f> Draft<'_, 'f> {
 
     /// The account that a stored address most likely names in an honest call.
     fn likely_named(&self, holder: AccountId, ty: &Name, field: &Name) -> Option<AccountId> {
-        let facts = self.catalog.program_facts.field(&(ty.clone(), field.clone()));
+        let uses = self.catalog.program_facts.field(&(ty.clone(), field.clone()));
         let others = || self.accounts().filter(|other| *other != holder);
-        let is_called = |name: &Name| name == field || facts.compared_with.contains(name);
-        let signer = self
-            .instruction_facts
-            .on_every_path()
-            .signers
-            .iter()
-            .next()
-            .filter(|_| facts.is_authority());
-        (others().find(|other| is_called(self.instruction_facts.name(*other))))
+        let is_called = |name: &Name| name == field || uses.compared_with.contains(name);
+        let signer =
+            self.facts.on_every_path().signers.iter().next().filter(|_| uses.is_authority());
+        (others().find(|other| is_called(self.facts.name(*other))))
             .or_else(|| {
                 others().find(|other| {
-                    !facts.points_to.is_disjoint(&self.types[other])
+                    !uses.points_to.is_disjoint(&self.types[other])
                         && !self.is_a(*other, TOKEN_ACCOUNT)
                 })
             })
@@ -277,7 +270,7 @@ impl<'f> Draft<'_, 'f> {
     /// Each account that stands for a program or a sysvar gets its address.
     fn wish_for_programs(&mut self, tampering: &Tampering) {
         for account in self.accounts() {
-            let name = self.instruction_facts.name(account).trim_matches('_').to_lowercase();
+            let name = self.facts.name(account).trim_matches('_').to_lowercase();
             let plain = name.trim_end_matches("_info").trim_end_matches("_account");
             let is_program = plain.contains("program") || plain.contains("sysvar");
             let is_bare = is_program || matches!(plain, "rent" | "clock" | "system");
@@ -290,10 +283,10 @@ impl<'f> Draft<'_, 'f> {
             let likeliest = match call.operation.split('.').next() {
                 Some("token") => Some(TOKEN),
                 Some("system") => Some(SYSTEM),
-                _ => well_known::suggested_by(self.instruction_facts.name(account)),
+                _ => well_known::suggested_by(self.facts.name(account)),
             };
-            // A stand-in could hide a check that the real callee makes, unless the callee is what
-            // is tried.
+            // A stand-in could hide a check that the real callee makes,
+            // unless the callee is what is tried.
             let stand_in = (*tampering == Tampering::Program(account))
                 .then(|| well_known::wallet("the intended program"));
             let callees =

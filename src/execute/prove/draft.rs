@@ -56,7 +56,7 @@ pub(super) struct Place<'f> {
 #[derive(Clone)]
 pub(super) struct Draft<'c, 'f> {
     pub catalog: &'c Catalog<'f>,
-    pub instruction_facts: &'c InstructionFacts<'f>,
+    pub facts: &'c InstructionFacts<'f>,
     pub terms: &'f Terms,
     pub guesses: Guesses,
     /// What the engine's stand-ins for parsers mean in bytes.
@@ -98,35 +98,35 @@ impl Var {
 impl<'c, 'f> Draft<'c, 'f> {
     pub(super) fn new(
         catalog: &'c Catalog<'f>,
-        instruction_facts: &'c InstructionFacts<'f>,
+        facts: &'c InstructionFacts<'f>,
         guesses: Guesses,
     ) -> Self {
         let mut types = BTreeMap::<_, BTreeSet<_>>::new();
-        for node in &instruction_facts.terms.0 {
+        for node in &facts.terms.0 {
             if let Kind::Stored(account, ty, _) | Kind::View(account, ty, _) = &node.kind {
                 types.entry(*account).or_default().insert(ty.clone());
             }
         }
-        for account in instruction_facts.instruction.account_ids() {
+        for account in facts.instruction.account_ids() {
             let own = types.entry(account).or_default();
-            own.extend(instruction_facts.types(account).iter().cloned());
+            own.extend(facts.types(account).iter().cloned());
             own.retain(|ty| catalog.forms.contains_key(ty));
         }
-        let calls = calls(instruction_facts, guesses);
+        let calls = calls(facts, guesses);
         for (call, (role, key)) in
             calls.iter().flat_map(|call| std::iter::repeat(call).zip(&call.roles))
         {
-            let own = instruction_facts.terms.key_owner(*key).and_then(|id| types.get_mut(&id));
+            let own = facts.terms.key_owner(*key).and_then(|id| types.get_mut(&id));
             if let Some(own) = own.filter(|own| own.is_empty()) {
                 own.extend(type_in(call, role).map(Name::from));
             }
         }
         Self {
             catalog,
-            instruction_facts,
-            terms: instruction_facts.terms,
+            facts,
+            terms: facts.terms,
             guesses,
-            parsed: Rc::new(instruction_facts.instruction.wire.parsed.iter().copied().collect()),
+            parsed: Rc::new(facts.instruction.wire.parsed.iter().copied().collect()),
             types: types.into(),
             calls: calls.into(),
             values: BTreeMap::new(),
@@ -147,7 +147,7 @@ impl<'c, 'f> Draft<'c, 'f> {
     }
 
     pub(super) fn accounts(&self) -> impl Iterator<Item = AccountId> + Clone + use<> {
-        self.instruction_facts.instruction.account_ids()
+        self.facts.instruction.account_ids()
     }
 
     pub(super) fn id(&self, account: AccountId) -> AccountId {
@@ -216,12 +216,12 @@ impl<'c, 'f> Draft<'c, 'f> {
 
     /// What a thing is while nothing says otherwise.
     pub(super) fn usual(&self, Place { var, schema }: &Place) -> Value {
-        let name = |account: &AccountId| self.instruction_facts.name(*account);
+        let name = |account: &AccountId| self.facts.name(*account);
         match var {
             Var::Key(id) => well_known::wallet(&format!("{} {}", name(id), id.0)).into(),
             Var::Owner(id) if self.is_a(*id, TOKEN_ACCOUNT) || self.is_a(*id, MINT) => TOKEN.into(),
             Var::Owner(id) => {
-                let mut payments = self.instruction_facts.payments();
+                let mut payments = self.facts.payments();
                 let is_debited = payments.any(|(_, it)| it.call.is_none() && it.from.has(*id));
                 if is_debited || self.holds_data(*id) { self.catalog.program } else { SYSTEM }
                     .into()

@@ -121,11 +121,9 @@ impl<'f> Draft<'_, 'f> {
             (Kind::Stored(id, ty, _) | Kind::View(id, ty, _), _) => {
                 root(Buffer::Account(self.id(*id)), ty, self.catalog.forms.get(ty)?.schema)
             }
-            (Kind::Arg(name), _) if name != INSTRUCTION_DATA => root(
-                Buffer::Input,
-                name,
-                self.instruction_facts.instruction.wire.arguments.get(name)?,
-            ),
+            (Kind::Arg(name), _) if name != INSTRUCTION_DATA => {
+                root(Buffer::Input, name, self.facts.instruction.wire.arguments.get(name)?)
+            }
             (Kind::Field(name), [base]) => {
                 self.whole_place(*base)?.part(name.trim_start_matches("Some."))
             }

@@ -1,5 +1,5 @@
-//! Tries findings in LiteSVM: an honest call that succeeds, then the same call with one liberty
-//! taken. Nothing here reaches a cluster.
+//! Tries findings in LiteSVM: an honest call that succeeds, then the same call tampered with in
+//! one way. Nothing here reaches a cluster.
 //!
 //! A guess can only make a call fail. What is reported is what the program's binary did.
 
@@ -10,6 +10,7 @@ mod codec;
 mod control;
 mod draft;
 mod evaluate;
+mod fill_catalog;
 mod guesses;
 mod planted_call;
 mod record;
@@ -46,7 +47,7 @@ static EMPTY_BENCH: LazyLock<Vm> = LazyLock::new(Vm::new);
 /// Gives a program's binary, or says why there is none.
 pub(crate) type Binaries<'b> = dyn Fn(&Program) -> Result<Binary, String> + Sync + 'b;
 
-/// Puts a binary on the bench, at an address.
+/// Puts a binary in the VM, at an address.
 type Deploy = dyn Fn(&mut Vm, Address, &Binary) -> Result<(), String> + Sync;
 
 /// One for each finding, or `None` for one that no call can show.
@@ -68,9 +69,9 @@ fn prove_with(
     deploy: &Deploy,
 ) -> Vec<Option<Reproduction>> {
     let options = engine::Options { features, with_code: false, with_wire: true };
-    let facts = engine::analyze(sources, &options, &|_| {});
+    let analysed = engine::analyze(sources, &options, &|_| {});
     let mut results = vec![None; findings.len()];
-    for program in &facts.programs {
+    for program in &analysed.programs {
         let own = |finding: &Finding| finding.program.as_ref() == Some(&program.name);
         if !findings.iter().any(own) {
             continue;
@@ -148,22 +149,17 @@ impl<'r, 'f> Stage<'r, 'f> {
         let started = std::time::Instant::now();
         let mut trials = Vec::new();
         for probe in routes {
-            let instruction_facts = &self.all_facts[probe.instruction];
-            let effect = &instruction_facts.effects[probe.effect];
-            trials.push(trial::run(
-                &self.vm,
-                &self.catalog,
-                instruction_facts,
-                effect,
-                &probe.tampering,
-            ));
+            let facts = &self.all_facts[probe.instruction];
+            let effect = &facts.effects[probe.effect];
+            trials.push(trial::run(&self.vm, &self.catalog, facts, effect, &probe.tampering));
             if trials.last().is_some_and(|trial| trial.outcome == Reproduced::Reproduced) {
                 break;
             }
         }
         let trial = trials.iter().min_by_key(|trial| std::cmp::Reverse(trial.outcome.weight()));
         let trial = trial.expect("there is a route");
-        tracing::debug!(finding.title, outcome = %trial.outcome, elapsed = ?started.elapsed(), "tried");
+        let elapsed = started.elapsed();
+        tracing::debug!(finding.title, outcome = %trial.outcome, ?elapsed, "tried");
         let is_shown = trial.outcome == Reproduced::Reproduced;
         Reproduction {
             binary: Some(self.binary.to_string()),

@@ -101,8 +101,7 @@ impl<'f> Draft<'_, 'f> {
         // All accounts share the room of the largest one.
         let mut room = MAX_BYTES;
         for (at, account) in positions.into_iter().enumerate() {
-            let name = account
-                .map_or(format!("unused_{at}"), |it| self.instruction_facts.name(it).to_string());
+            let name = account.map_or(format!("unused_{at}"), |it| self.facts.name(it).to_string());
             let address = account.map_or_else(|| well_known::wallet(&name), |it| self.key(it));
             let (mut data, fields) =
                 account.map(|it| self.bytes_of(Buffer::Account(self.id(it)))).unwrap_or_default();
@@ -145,10 +144,8 @@ impl<'f> Draft<'_, 'f> {
             if roles.iter().any(|role| role.address == address) {
                 continue;
             }
-            let used = self.instruction_facts.read
-                | self.instruction_facts.moved
-                | self.instruction_facts.passed_on
-                | self.instruction_facts.recorded;
+            let used =
+                self.facts.read | self.facts.moved | self.facts.passed_on | self.facts.recorded;
             let is_idle = |role: &Role| {
                 role.is_writable
                     && !role.signs
@@ -170,7 +167,7 @@ impl<'f> Draft<'_, 'f> {
 
     /// The accounts in the order in which they are passed.
     pub(super) fn positions(&self) -> Vec<Option<AccountId>> {
-        let position = |id: &AccountId| self.instruction_facts.instruction.account(*id).position;
+        let position = |id: &AccountId| self.facts.instruction.account(*id).position;
         let mut positions = Vec::new();
         for (id, at) in self.accounts().filter_map(|id| Some((id, position(&id)? as usize))) {
             positions.resize(positions.len().max(at.min(MAX_ACCOUNTS) + 1), None);
@@ -182,18 +179,16 @@ impl<'f> Draft<'_, 'f> {
 
     /// Whether the instruction creates it, so that it must not exist before.
     pub(super) fn is_absent(&self, account: AccountId) -> bool {
-        let instruction_facts = self.instruction_facts;
+        let facts = self.facts;
         let is_created = self.calls.iter().any(|call| {
             let role =
                 if call.operation == "token.open_associated" { "account" } else { "created" };
             call.role(role).is_some_and(|key| self.terms.key_owners(key).has(account))
         });
         let is_made_by_anchor = self.catalog.program_facts.program.framework == Framework::Anchor
-            && !instruction_facts.noted("payer").is_empty()
-            && !instruction_facts.noted("zeroed").has(account)
-            && (instruction_facts.on_every_path().fresh
-                | instruction_facts.noted("created if needed"))
-            .has(account);
+            && !facts.noted("payer").is_empty()
+            && !facts.noted("zeroed").has(account)
+            && (facts.on_every_path().fresh | facts.noted("created if needed")).has(account);
         self.flag(Var::IsNew(account)) && (is_created || is_made_by_anchor)
     }
 
@@ -211,7 +206,7 @@ impl<'f> Draft<'_, 'f> {
         let forms = self.types[&account].iter().map(|ty| &self.catalog.forms[ty]);
         let stated = forms.flat_map(|form| &form.lengths).copied();
         let mut lengths: Vec<_> = stated.filter(|length| *length >= used).collect();
-        let is_exact = self.instruction_facts.noted("exact length").has(account);
+        let is_exact = self.facts.noted("exact length").has(account);
         lengths.insert(if is_exact { 0 } else { lengths.len() }, used);
         lengths.push(used + SPARE_BYTES);
         lengths.dedup();
@@ -249,7 +244,7 @@ impl<'f> Draft<'_, 'f> {
     }
 
     fn arguments(&self) -> Vec<u8> {
-        let instruction = self.instruction_facts.instruction;
+        let instruction = self.facts.instruction;
         let encoded = |name: &Name| {
             let schema = instruction.wire.arguments.get(name).unwrap_or(&Schema::Unknown);
             let read = |path: &Name, schema| {
@@ -307,9 +302,7 @@ impl<'f> Draft<'_, 'f> {
                 .layouts
                 .get(ty)
                 .and_then(|it| it.discriminator.as_ref());
-            if let Some(tag) =
-                tag.filter(|_| !self.instruction_facts.on_every_path().fresh.has(account))
-            {
+            if let Some(tag) = tag.filter(|_| !self.facts.on_every_path().fresh.has(account)) {
                 overlay(&mut bytes, 0, tag);
             }
         }

@@ -53,8 +53,9 @@ pub(super) fn test(finding: &Finding, trial: &Trial, binary: &str) -> Option<Tes
         control.planted_call.planted.iter().filter(|it| changed.planted_call.planted.contains(it)),
     );
     text += &format!(
-        "\n/// This state is planted: no instruction led to it.\nfn world() -> Bench {{\n    let \
-         mut bench = load(PROGRAM, {binary:?});\n"
+        "\n/// This state is planted: no instruction led to it.\n\
+         fn world() -> Bench {{\n    \
+         let mut bench = load(PROGRAM, {binary:?});\n"
     );
     text.extend(shared.iter().map(|planted| names.plant(planted, &control.planted_call.call)));
     text += "    bench\n}\n";
@@ -78,8 +79,11 @@ pub(super) fn test(finding: &Finding, trial: &Trial, binary: &str) -> Option<Tes
         );
         text += &format!(
             "\n/// If a fix changes the accounts or their layout, bring this file up to date \
-             until this passes.\n#[test]\nfn the_honest_call_succeeds() {{\n{}    \
-             assert_succeeds(bench.send(honest_call()));\n}}\n",
+             until this passes.\n\
+             #[test]\n\
+             fn the_honest_call_succeeds() {{\n\
+             {}    assert_succeeds(bench.send(honest_call()));\n\
+             }}\n",
             set_up(control)
         );
     }
@@ -157,8 +161,10 @@ impl Names {
             )
         });
         format!(
-            "    let accounts = vec![\n{}    ];\n    let data = bytes({});\n    Instruction {{ \
-             program_id: PROGRAM, accounts, data }}\n",
+            "    let accounts = vec![\n\
+             {}    ];\n    \
+             let data = bytes({});\n    \
+             Instruction {{ program_id: PROGRAM, accounts, data }}\n",
             metas.collect::<String>(),
             self.parts(&call.data, &[])
         )
@@ -227,18 +233,19 @@ impl Names {
                     .cloned()
                     .unwrap_or_else(|| format!("address(\"{program}\")"));
                 return format!(
-                    "    let sent = bench.send(changed_call());\n    let was_called = \
-                     sent.error.is_none() && sent.called.contains(&{name});\n    \
+                    "    let sent = bench.send(changed_call());\n    \
+                     let was_called = sent.error.is_none() && sent.called.contains(&{name});\n    \
                      assert!(!was_called, \"the program was called: {{sent:#?}}\");\n"
                 );
             }
         };
         let name = &self.0[address];
         format!(
-            "    let before = bench.account({name});\n    let sent = \
-             bench.send(changed_call());\n    let after = bench.account({name});\n    let \
-             has_effect = {has_effect};\n    assert!(!has_effect, \"{name} {what}: \
-             {{sent:#?}}\");\n"
+            "    let before = bench.account({name});\n    \
+             let sent = bench.send(changed_call());\n    \
+             let after = bench.account({name});\n    \
+             let has_effect = {has_effect};\n    \
+             assert!(!has_effect, \"{name} {what}: {{sent:#?}}\");\n"
         )
     }
 }

@@ -51,7 +51,7 @@ pub(super) enum ExpectedEffect {
 pub(super) fn run<'f>(
     vm: &Vm,
     catalog: &Catalog<'f>,
-    instruction_facts: &InstructionFacts<'f>,
+    facts: &InstructionFacts<'f>,
     effect: &Effect<'f>,
     tampering: &Tampering,
 ) -> Trial {
@@ -61,7 +61,7 @@ pub(super) fn run<'f>(
     };
     let (mut tried, mut best) = (FxHashSet::default(), None::<Trial>);
     for attempt in 0..Guesses::ATTEMPTS {
-        let mut draft = Draft::new(catalog, instruction_facts, Guesses::new(attempt));
+        let mut draft = Draft::new(catalog, facts, Guesses::new(attempt));
         draft.make_honest(effect, tampering);
         let planted_call = draft.planted_call(callee);
         if !tried.insert(FxBuildHasher.hash_one(&planted_call)) {
@@ -194,8 +194,7 @@ fn sign(
     })
 }
 
-/// In the control each account gets a change of its own. Given twice, one must get only one of
-/// them.
+/// In the control each account gets a change of its own. Given twice, one must get only one.
 fn lost_update(control: &Run, changed: &Run, pair: [AccountId; 2]) -> Option<ExpectedEffect> {
     let difference = |run: &Run, account| {
         let at =

@@ -45,11 +45,9 @@ impl FromStr for Address {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let key = text.trim().parse::<Key>();
-        key.map(|key| Self(key.to_bytes())).map_err(|_| {
-            "an address is 32 bytes in base58: 32 to 44 letters and digits, without 0, O, I or l; \
-             copy it again"
-        })
+        let advice = "an address is 32 bytes in base58: 32 to 44 letters and digits, \
+                      without 0, O, I or l; copy it again";
+        text.trim().parse::<Key>().map(|key| Self(key.to_bytes())).map_err(|_| advice)
     }
 }
 

@@ -12,8 +12,7 @@ use crate::system::net::{self, Client, Request, RequestError};
 
 const REGISTRY: Address = Address::known("verifycLy8mB96wd9wqq3WDXQwM4oU6r42Th37Db9fC");
 
-/// Anyone can write a record. These are the verifier's own keys, which it tries after the
-/// authority.
+/// Anyone can write a record. These are the verifier's own keys, tried after the authority.
 pub(super) const VERIFIER_KEYS: [Address; 3] = [
     Address::known("9VWiUUhgNoRwTH5NVehYJEDwcotwYX3VgW4MChiHPAqU"),
     Address::known("CyJj5ejJAUveDXnLduJbkvwjxcmWJNqCuB9DR7AExrHn"),

@@ -1,5 +1,4 @@
-//! Documents that a program's authors keep on chain: in Program Metadata, and in Anchor's IDL
-//! account.
+//! Documents that a program's authors keep on chain, in Program Metadata or Anchor's IDL account.
 
 use std::io::Read;
 

@@ -120,7 +120,11 @@ impl Node {
     pub(super) async fn transaction(&self, signature: &str) -> Result<Transaction> {
         /// More than a transaction can hold.
         const MAX_ITEMS: usize = 256;
-        let options = json!({"encoding": "json", "commitment": self.commitment, "maxSupportedTransactionVersion": 1});
+        let options = json!({
+            "encoding": "json",
+            "commitment": self.commitment,
+            "maxSupportedTransactionVersion": 1,
+        });
         let found: Value = self.call("getTransaction", json!([signature, options])).await?;
         let (message, loaded) =
             (&found["transaction"]["message"], &found["meta"]["loadedAddresses"]);

@@ -66,16 +66,22 @@ enum Damage {
 fn damage() -> impl Strategy<Value = Damage> {
     // Small values are tags, and 255s make huge lengths.
     let bytes = |most| prop::collection::vec(prop_oneof![0..4_u8, Just(255), any::<u8>()], 0..most);
+    let overwritten = (any::<prop::sample::Index>(), bytes(9));
     prop_oneof![
         20 => any::<prop::sample::Index>().prop_map(Damage::Cut),
-        40 => (any::<prop::sample::Index>(), bytes(9)).prop_map(|(at, bytes)| Damage::Overwritten(at, bytes)),
+        40 => overwritten.prop_map(|(at, bytes)| Damage::Overwritten(at, bytes)),
         1 => (any::<u8>(), 0..10_usize << 20).prop_map(|(byte, size)| Damage::Grown(byte, size)),
         10 => bytes(300).prop_map(Damage::Random),
     ]
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 600, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 600,
+        rng_seed: RngSeed::Fixed(6),
+        failure_persistence: None,
+        ..Config::default()
+    })]
 
     #[test]
     fn no_data_panics_or_hides_the_authority(which: prop::sample::Index, damage in damage()) {

@@ -61,8 +61,7 @@ impl super::Target {
     ) -> Result<Binary> {
         use anyhow::Context;
 
-        let (disk, file) =
-            (super::disk::Disk::new(self), Path::new("target/deploy").join(package.binary_name()));
+        let (disk, file) = (self.disk(), Path::new("target/deploy").join(package.binary_name()));
         let folder = disk.resolve(&self.folder.join(&package.path))?;
         let mut places =
             folder.ancestors().take_while(|it| disk.allows(it)).map(|it| it.join(&file));

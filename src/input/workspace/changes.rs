@@ -5,16 +5,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::disk::{Disk, slashed, text_of};
+use super::disk::{slashed, text_of};
+use super::file_names::MANIFEST;
 use super::git::Repository;
-use super::manifest::MANIFEST;
 use super::target::Target;
 use super::tree;
 use crate::base::source::{Sources, join_path};
 
 impl Target {
-    /// Rust files and manifests, by their paths in the checkout. `git status` would run its
-    /// filters.
+    /// Rust files and manifests, by path in the checkout. `git status` would run its filters.
     pub(crate) fn changes_since(&self, hash: &str, sources: &Sources) -> Result<Vec<String>> {
         let checkout = self.checkout().context("the source is in no git checkout")?;
         let repository = Repository(checkout.to_owned());
@@ -31,7 +30,7 @@ impl Target {
         for folder in own().map(|package| placed(&package.path)) {
             manifests.extend(Path::new(&folder).ancestors().map(|it| it.join(MANIFEST)));
         }
-        let mut disk = Disk::new(self);
+        let mut disk = self.disk();
         let manifests = manifests
             .iter()
             .filter_map(|it| Some((slashed(it), disk.read(&checkout.join(it)).ok()?)));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Error, Result};
 
-use super::disk::{Disk, read_text, slashed};
+use super::disk::{read_text, slashed};
 use super::target::Target;
 use crate::base::policy::{Baseline, Config, Policy};
 
@@ -20,7 +20,7 @@ impl Target {
             self.folder.ancestors().take_while(|folder| folder.starts_with(self.extent()));
         let has_config = |folder: &&Path| folder.join(Config::FILE_NAME).symlink_metadata().is_ok();
         let Some(folder) = folders.find(has_config) else { return Ok(None) };
-        let (file, mut disk) = (folder.join(Config::FILE_NAME), Disk::new(self));
+        let (file, mut disk) = (folder.join(Config::FILE_NAME), self.disk());
         let below = slashed(self.folder.strip_prefix(folder)?);
         let config =
             disk.read(&file).and_then(|text| Config::parse(&text, below).map_err(Error::msg));

@@ -1,4 +1,4 @@
-//! The only door to the target's files: it keeps to the border and to the size limits.
+//! All reads of the target's files go through here, and keep to the border and the size limits.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,18 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
-use super::manifest::MANIFEST;
-use super::target::Target;
-use super::{idls, solidity};
+use super::file_names::{MANIFEST, VENDOR, VENDOR_MARK, is_rust};
+use super::listing::Listing;
 use crate::base::source::{Loss, join_path};
 
 const MAX_FILE_MIB: u64 = 8;
 const MAX_TOTAL_MIB: usize = 256;
 const MAX_FILES: usize = 100_000;
-
-/// Where `cargo vendor` puts its copies, and the file that it marks each with.
-pub(super) const VENDOR: &str = "vendor";
-pub(super) const VENDOR_MARK: &str = ".cargo-checksum.json";
 
 /// What paths in Cargo's cache start with, so that they do not depend on where that lies.
 const CACHE_NAME: &str = "(cargo)";
@@ -35,21 +30,12 @@ pub(super) struct Disk {
     losses: BTreeSet<Loss>,
 }
 
-/// What lies below a folder.
-#[derive(Default)]
-pub(super) struct Listing {
-    pub rust_files: BTreeSet<PathBuf>,
-    pub manifest_folders: BTreeSet<PathBuf>,
-    pub idls: idls::Listed,
-    pub solidity: solidity::Listed,
-}
-
 impl Disk {
-    pub(super) fn new(target: &Target) -> Self {
+    pub(super) fn new(base: &Path, border: Option<&Path>) -> Self {
         Self {
-            base: target.folder.clone(),
-            readable: vec![target.extent().to_owned()],
-            has_border: target.border.is_some(),
+            base: base.to_owned(),
+            readable: vec![border.unwrap_or(base).to_owned()],
+            has_border: border.is_some(),
             libraries: Vec::new(),
             bytes_read: 0,
             files_read: 0,
@@ -194,22 +180,6 @@ impl Disk {
     }
 }
 
-impl Listing {
-    fn add(&mut self, file: &Path) {
-        if is_rust(file) {
-            self.rust_files.insert(file.to_owned());
-        } else if file.ends_with(MANIFEST) {
-            self.manifest_folders.extend(file.parent().map(Path::to_owned));
-        } else if solidity::is_solidity(file) {
-            self.solidity.files.insert(file.to_owned());
-        } else if file.ends_with(solidity::CONFIG) {
-            self.solidity.projects.extend(file.parent().map(Path::to_owned));
-        } else if idls::may_be_idl(file) {
-            self.idls.add(file);
-        }
-    }
-}
-
 /// A regular file's text, without a byte order mark and with LF line ends.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     // Opening a pipe would block, so look before opening.
@@ -232,10 +202,6 @@ pub(super) fn slashed(path: &Path) -> String {
 fn is_vendored(folder: &Path) -> bool {
     folder.parent().is_some_and(|parent| parent.ends_with(VENDOR))
         && folder.join(VENDOR_MARK).exists()
-}
-
-fn is_rust(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "rs")
 }
 
 /// Whether a walk from `root` comes to `path`.

@@ -1,12 +1,12 @@
-//! Finds the source of registry and git dependencies, where it is vendored or Cargo has downloaded
-//! it.
+//! Finds the source of registry and git dependencies, vendored or in Cargo's downloads.
 
 use std::fs;
 use std::path::PathBuf;
 
 use semver::Version;
 
-use super::disk::{Disk, VENDOR};
+use super::disk::Disk;
+use super::file_names::VENDOR;
 use super::manifest::{Declared, Locked, Manifests, Workspace};
 
 /// A library that uses none of these cannot look at an account.

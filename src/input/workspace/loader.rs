@@ -3,17 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::disk::{Disk, Listing};
+use super::disk::Disk;
+use super::file_names::{MANIFEST, is_solidity};
 use super::libraries::Search;
-use super::manifest::{Declared, MANIFEST, Manifest, Manifests, Workspace};
+use super::listing::{Listing, SolidityFiles};
+use super::manifest::{Declared, Manifest, Manifests, Workspace};
+use super::references;
 use super::target::Target;
-use super::{references, solidity};
 use crate::base::source::{Dependency, FileId, IdlFile, Package, SourceFile, Sources, join_path};
 
 /// Not the folder's name, which would make fingerprints depend on where the target lies.
 const UNNAMED: &str = "program";
 
-pub(super) struct Loader<'a> {
+impl Target {
+    /// Never fails: whatever cannot be read is a named loss.
+    pub(crate) fn load(&self) -> Sources {
+        Loader::new(self).load()
+    }
+}
+
+struct Loader<'a> {
     target: &'a Target,
     disk: Disk,
     manifests: Manifests,
@@ -33,21 +42,20 @@ struct Draft {
 }
 
 impl<'a> Loader<'a> {
-    pub(super) fn new(target: &'a Target) -> Self {
+    fn new(target: &'a Target) -> Self {
         Self {
             target,
-            disk: Disk::new(target),
+            disk: target.disk(),
             manifests: Manifests::default(),
             files: BTreeMap::new(),
             drafts: Vec::new(),
         }
     }
 
-    pub(super) fn load(mut self) -> Sources {
+    fn load(mut self) -> Sources {
         let mut asked = match &self.target.file {
-            Some(file) if solidity::is_solidity(file) => {
-                let solidity =
-                    solidity::Listed { files: [file.clone()].into(), ..Default::default() };
+            Some(file) if is_solidity(file) => {
+                let solidity = SolidityFiles { files: [file.clone()].into(), ..Default::default() };
                 Listing { solidity, ..Listing::default() }
             }
             Some(file) => Listing { rust_files: [file.clone()].into(), ..Listing::default() },

@@ -9,11 +9,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::disk::Disk;
+use super::file_names::{LOCKFILE, MANIFEST};
 
 pub(super) type Manifest = cargo_toml::Manifest<toml::Table>;
-
-pub(super) const MANIFEST: &str = "Cargo.toml";
-pub(super) const LOCKFILE: &str = "Cargo.lock";
 
 /// Parses each file once. A broken one is a loss, and reads as absent.
 #[derive(Default)]

@@ -2,17 +2,16 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
+use super::file_names::LOCKFILE;
 use super::git::{ANY_PROTOCOL, Reach, Repository};
-use super::manifest::LOCKFILE;
 use super::target::Target;
 use super::tree::{self, Contents};
+use super::url::without_credentials;
 use crate::base::source::join_path;
 
 /// Deleted when dropped.
@@ -29,14 +28,6 @@ pub(crate) struct Origin {
     /// Without credentials.
     pub url: String,
     pub commit: String,
-}
-
-/// Whether git would take it for a remote, rather than a path.
-pub(crate) fn is_url(source: &str) -> bool {
-    static URL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(\w[\w+]*://|\w[\w.-]*@\w[\w.-]*:)").expect("the pattern is valid")
-    });
-    URL.is_match(source)
 }
 
 impl Snapshot {
@@ -141,16 +132,6 @@ pub(crate) fn download(
     Ok((commit, contents))
 }
 
-/// The same for a repository's addresses over SSH and over HTTPS, with or without a login or
-/// `.git`.
-pub(crate) fn repository_name(url: &str) -> String {
-    let url = match url.split_once('@').and_then(|(_, place)| place.split_once(':')) {
-        Some((host, path)) if !url.contains("://") => format!("https://{host}/{path}"),
-        _ => without_credentials(url).replacen("ssh://", "https://", 1),
-    };
-    url.trim_end_matches('/').trim_end_matches(".git").to_owned()
-}
-
 fn history(repository: &Repository, revision: &str) -> Result<(Option<String>, Contents)> {
     let commit = repository.commit(revision).map_err(|error| {
         // Its own words for an unknown name add nothing.
@@ -165,12 +146,4 @@ fn history(repository: &Repository, revision: &str) -> Result<(Option<String>, C
     }
     let contents = repository.contents(&commit)?;
     Ok((Some(commit), contents))
-}
-
-/// Tokens travel before the host and in the query.
-pub(crate) fn without_credentials(text: &str) -> String {
-    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(://)(?:[^/\s]*@)?([^\s?']*)(?:\?[^\s']*)?").expect("the pattern is valid")
-    });
-    SECRET.replace_all(text, "$1$2").into_owned()
 }

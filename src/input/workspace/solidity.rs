@@ -1,6 +1,5 @@
 //! The target's Foundry projects: which files are their own, and the copy that is built.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,10 +7,10 @@ use anyhow::{Result, ensure};
 use walkdir::{DirEntry, WalkDir};
 
 use super::disk::Disk;
+use super::file_names::{FOUNDRY_CONFIG, is_solidity};
+use super::listing::SolidityFiles;
 use super::target::Target;
 use crate::base::source::SourceFile;
-
-pub(super) const CONFIG: &str = "foundry.toml";
 
 const MAX_COPY_MIB: u64 = 1_024;
 const MAX_COPY_FILES: usize = 200_000;
@@ -23,17 +22,7 @@ const BUILT: [&str; 3] = ["out", "cache", "broadcast"];
 /// With these, the target would choose what Slither reports.
 const OF_SLITHER: [&str; 3] = ["slither.config.json", "slither.conf.json", "slither.db.json"];
 
-#[derive(Default)]
-pub(super) struct Listed {
-    pub files: BTreeSet<PathBuf>,
-    pub projects: BTreeSet<PathBuf>,
-}
-
-pub(super) fn is_solidity(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "sol")
-}
-
-impl Listed {
+impl SolidityFiles {
     /// The projects' folders, and their own files.
     pub(super) fn read(
         mut self,
@@ -41,7 +30,8 @@ impl Listed {
         target: &Target,
     ) -> (Vec<String>, Vec<SourceFile>) {
         let mut above = target.folder.ancestors().take_while(|folder| disk.allows(folder));
-        self.projects.extend(above.find(|folder| folder.join(CONFIG).exists()).map(Path::to_owned));
+        self.projects
+            .extend(above.find(|folder| folder.join(FOUNDRY_CONFIG).exists()).map(Path::to_owned));
         let is_own = |path: &&PathBuf| {
             let mut folders = path
                 .ancestors()
@@ -73,7 +63,7 @@ impl Target {
     /// Copies the project, and the Solidity around it that it may import. Hidden files, such as
     /// `.env` and `.git`, stay behind. Returns the way from `to` to the project.
     pub(crate) fn copy_project(&self, project: &str, to: &Path) -> Result<PathBuf> {
-        let (root, project) = (self.extent(), Disk::new(self).resolve(&self.folder.join(project))?);
+        let (root, project) = (self.extent(), self.disk().resolve(&self.folder.join(project))?);
         let is_wanted = |entry: &DirEntry| {
             let (name, path) = (entry.file_name().to_string_lossy(), entry.path());
             let is_built =
@@ -99,8 +89,8 @@ impl Target {
             bytes += entry.metadata()?.len();
             ensure!(
                 count < MAX_COPY_FILES && bytes <= MAX_COPY_MIB << 20,
-                "the project exceeds {MAX_COPY_FILES} files or {MAX_COPY_MIB} MiB; narrow it with \
-                 --root"
+                "the project exceeds {MAX_COPY_FILES} files or {MAX_COPY_MIB} MiB; \
+                 narrow it with --root"
             );
             if entry.file_type().is_file() && is_solidity(entry.path()) {
                 // Forge drops these before it compiles, and Slither would count them.

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::disk::{read_text, slashed};
-use super::loader::Loader;
-use super::manifest::MANIFEST;
-use super::{Repository, is_url, repository_name};
-use crate::base::source::Sources;
+use super::disk::{Disk, read_text, slashed};
+use super::file_names::MANIFEST;
+use super::git::Repository;
+use super::url::{is_url, repository_name};
 use crate::base::text::clipped;
 
 const MAX_NAME_CHARS: usize = 300;
@@ -53,17 +52,15 @@ impl Target {
         Ok(Self { folder, file, border, path_in_checkout })
     }
 
-    /// Never fails: whatever cannot be read is a named loss.
-    pub(crate) fn load(&self) -> Sources {
-        Loader::new(self).load()
+    pub(super) fn disk(&self) -> Disk {
+        Disk::new(&self.folder, self.border.as_deref())
     }
 
     pub(super) fn checkout(&self) -> Option<&Path> {
         checkout_of(&self.folder)
     }
 
-    /// What it is known by from one audit to the next: its repository's address, or else its
-    /// folder.
+    /// Its name from one audit to the next: its repository's address, or else its folder.
     pub(crate) fn project(&self) -> String {
         let remote = self.checkout().and_then(|checkout| Repository(checkout.to_owned()).remote());
         let remote = remote

@@ -6,10 +6,7 @@ use std::path::{Component, Path};
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-use super::disk::VENDOR_MARK;
-use super::idls::may_be_idl;
-use super::manifest::{LOCKFILE, MANIFEST};
-use super::solidity;
+use super::file_names::{FOUNDRY_CONFIG, LOCKFILE, MANIFEST, VENDOR_MARK, may_be_idl};
 use crate::base::policy::Config;
 
 #[derive(Default)]
@@ -41,7 +38,7 @@ pub(crate) fn is_source(path: &str) -> bool {
     let ends = [
         ".rs",
         ".sol",
-        solidity::CONFIG,
+        FOUNDRY_CONFIG,
         "remappings.txt",
         MANIFEST,
         LOCKFILE,

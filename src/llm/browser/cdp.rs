@@ -36,10 +36,14 @@ impl Connection {
                         outgoing.send(command.to_string().into()).await.ok()?;
                     }
                     message = incoming.next() => {
-                        let mut message: Value = serde_json::from_slice(&message?.ok()?.into_data()).unwrap_or_default();
-                        if let Some(answer) = message["id"].as_u64().and_then(|id| waiting.remove(&id)) {
+                        let bytes = message?.ok()?.into_data();
+                        let mut message: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+                        let answer = message["id"].as_u64().and_then(|id| waiting.remove(&id));
+                        if let Some(answer) = answer {
                             drop(answer.send(message));
-                        } else if message["method"] == event && events.send(message["params"].take()).is_err() {
+                        } else if message["method"] == event
+                            && events.send(message["params"].take()).is_err()
+                        {
                             return Some(());
                         }
                     }

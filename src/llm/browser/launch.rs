@@ -20,7 +20,7 @@ const PROGRAMS: [&str; 6] = [
 ];
 const KEPT_VARIABLES: [&str; 4] = ["PATH", "LANG", "SYSTEMROOT", "TEMP"];
 
-/// What the gate cannot pause, such as a WebSocket or WebRTC, finds no address and no route.
+/// What the filter cannot pause, such as a WebSocket or WebRTC, finds no address and no route.
 const NO_NETWORK: [&str; 6] = [
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--no-proxy-server",

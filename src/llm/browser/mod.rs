@@ -165,7 +165,11 @@ impl Browser {
             call("Page.createIsolatedWorld", json!({"frameId": tab.target, "worldName": "ares"}))
                 .await?;
         let expression = format!("(() => {{ {HELPERS} {script} }})()");
-        let params = json!({"expression": expression, "contextId": world["executionContextId"], "returnByValue": true});
+        let params = json!({
+            "expression": expression,
+            "contextId": world["executionContextId"],
+            "returnByValue": true,
+        });
         Ok(call("Runtime.evaluate", params).await?["result"]["value"].take())
     }
 

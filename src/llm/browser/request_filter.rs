@@ -161,9 +161,12 @@ impl RequestFilter {
         let body =
             net::body(response, MAX_BODY_BYTES).await?.ok_or(Stop::Refused("it is too large"))?;
         let body = BASE64_STANDARD.encode(body);
-        Ok(
-            json!({"responseCode": status, "responsePhrase": "-", "responseHeaders": headers, "body": body}),
-        )
+        Ok(json!({
+            "responseCode": status,
+            "responsePhrase": "-",
+            "responseHeaders": headers,
+            "body": body,
+        }))
     }
 
     fn count_request(&self) -> Result<(), Stop> {

@@ -11,11 +11,11 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
-use secrecy::SecretString;
 use serde_json::Value;
 use tokio::process::Command;
 use url::Url;
 
+use super::agent_variables::is_own;
 use super::price::{Tokens, dollars};
 use super::question::Question;
 use super::replies::RequestKey;
@@ -82,17 +82,6 @@ pub(super) struct Agent {
     history: String,
 }
 
-/// The keys that agents are started with.
-pub(crate) fn keys() -> impl Iterator<Item = SecretString> {
-    let variables = std::env::vars_os()
-        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let keys = variables.filter(|(name, _)| {
-        Runner::AGENTS.iter().any(|runner| is_own(*runner, name))
-            && ["_KEY", "_TOKEN"].iter().any(|end| name.ends_with(end))
-    });
-    keys.map(|(_, value)| value.into())
-}
-
 pub(super) async fn check(runner: Runner, settings: &Settings) -> Result<()> {
     // With `--bare`, it reads no stored login.
     let logins = [
@@ -129,8 +118,7 @@ impl Agent {
         Self { history: format!("{system}\n\n{LISTING} lists the files.") }
     }
 
-    /// A run that fails may have spent money all the same, so `charge` is set apart from the
-    /// result.
+    /// A run that fails may still have spent money, so `charge` is apart from the result.
     async fn run(&self, question: &Question<'_>, charge: &mut Charge) -> Result<String> {
         let (Question { models, task, schema, .. }, scratch) = (question, tree::private_folder()?);
         let (runner, settings, folder) = (task.worker.runner, &models.settings, scratch.path());
@@ -257,16 +245,6 @@ fn tokens(usage: &Value) -> Option<Tokens> {
         cache_read: beside.max(count("cached_input_tokens")),
         cache_write,
     })
-}
-
-fn is_own(runner: Runner, variable: &str) -> bool {
-    let prefixes: &[_] = match runner {
-        Runner::Builtin => &[],
-        Runner::Codex => &["CODEX_", "OPENAI_"],
-        Runner::Claude => &["CLAUDE_", "ANTHROPIC_"],
-        Runner::Dsh => &["DSH_", "DEEPSEEK_"],
-    };
-    prefixes.iter().any(|prefix| variable.starts_with(prefix))
 }
 
 /// Starts the agent in the folder, or in a sandbox on a copy of it.

@@ -77,7 +77,10 @@ impl Chat {
         }
         if self.tool_turns_left == 0 {
             let (name, schema) = (question.task.prompt, &question.schema);
-            fields["response_format"] = json!({"type": "json_schema", "json_schema": {"name": name, "strict": true, "schema": schema}});
+            fields["response_format"] = json!({
+                "type": "json_schema",
+                "json_schema": {"name": name, "strict": true, "schema": schema},
+            });
         }
         fields
     }

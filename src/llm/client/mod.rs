@@ -1,5 +1,6 @@
 //! Asks a model for a typed answer. Whatever it says is checked here, and by the caller's own test.
 
+mod agent_variables;
 mod agents;
 mod chat;
 mod price;
@@ -24,8 +25,8 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 use tokio::sync::Semaphore;
 
+pub(crate) use self::agent_variables::agent_keys;
 use self::agents::Agent;
-pub(crate) use self::agents::keys as agent_keys;
 use self::chat::{Chat, ServerHealth};
 pub(crate) use self::price::{Price, Prices, Tokens, as_number};
 pub(crate) use self::prompts::{Prompt, Prompts, section};

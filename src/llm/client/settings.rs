@@ -8,6 +8,7 @@ use secrecy::SecretString;
 use strum::EnumString;
 use url::Url;
 
+use super::agent_variables::agent_keys;
 use super::{Prices, Runner};
 
 #[derive(Debug, Clone)]
@@ -38,7 +39,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(super) fn secrets(&self) -> crate::system::net::Secrets {
-        self.key.iter().chain(&self.search_key).cloned().chain(super::agent_keys()).collect()
+        self.key.iter().chain(&self.search_key).cloned().chain(agent_keys()).collect()
     }
 }
 

@@ -49,7 +49,12 @@ struct AskEngine {
 }
 
 pub(super) fn tools() -> Value {
-    let tool = |name: &str, description: &str, parameters: Value| json!({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}});
+    let tool = |name: &str, description: &str, parameters: Value| {
+        json!({
+            "type": "function",
+            "function": {"name": name, "description": description, "parameters": parameters},
+        })
+    };
     json!([
         tool("read", "Reads a file, or lists a folder.", schema::strict::<Read>(None)),
         tool("search", "Lists the lines that match.", schema::strict::<Search>(None)),

@@ -80,8 +80,8 @@ fn plan(
                 ""
             };
             research.losses.push(case.loss(&format!(
-                "was left unread by models: its source does not fit \
-                 ARES_SOURCE_BUDGET_CHARS{quick}"
+                "was left unread by models: \
+                 its source does not fit ARES_SOURCE_BUDGET_CHARS{quick}"
             )));
             continue;
         }

@@ -86,8 +86,7 @@ impl Reasoning {
             files: None,
             limits: None,
         };
-        // `--deep` may have no model of the built-in runner, and starts with a stage that needs
-        // none.
+        // `--deep` may have no model of the built-in runner, and its first stage needs none.
         let answer = match self.deep {
             None => self.models.ask(task, |_: &ParsedRequest| Ok(())).await.ok(),
             Some(_) => None,

@@ -52,7 +52,7 @@ pub(super) struct Observation {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Proposal {
-    /// Its place in the docket.
+    /// Its place in the review queue.
     pub case: usize,
     pub observation: Observation,
     /// Of the quotation.

@@ -23,8 +23,7 @@ use crate::llm::client::section;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Reviewed {
-    /// Those of the other analyzers, none lost and none regraded by a model, and then the models'
-    /// claims.
+    /// Those of the other analyzers, none lost or regraded by a model, then the models' claims.
     pub findings: Vec<Finding>,
     pub status: Status,
     pub stages: Vec<String>,

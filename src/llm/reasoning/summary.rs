@@ -1,5 +1,4 @@
-//! The one part of a report that a model writes. It stands below the warnings, under its author's
-//! name.
+//! The one part of a report that a model writes. It stands below the warnings, and names the model.
 
 use std::sync::LazyLock;
 

@@ -38,7 +38,7 @@ impl Billing {
         })
     }
 
-    /// The book, with the credits of the plan in it.
+    /// The ledger, with the credits of the plan in it.
     pub(crate) async fn open_ledger(&self, account: &str) -> Result<AccountLedger> {
         self.write(account, |ledger| {
             let of_plan = ledger.entries.iter().filter(|entry| entry.kind == EntryKind::Plan);
@@ -105,8 +105,7 @@ impl Billing {
             }))
         });
         let mut ledger = charged.await?;
-        // Each charge is paid under a key of its own, so that a repeat of the request pays nothing
-        // twice.
+        // Each charge is paid under a key of its own, so a repeated request pays nothing twice.
         while let Some(owed) = ledger.first_unsettled(run).cloned() {
             let note = self.settle(&owed).await?;
             let settled = self.write(account, |ledger| {
@@ -144,8 +143,7 @@ impl Billing {
         })
     }
 
-    /// Adds the entry that `decide` makes of the book, and decides anew if another writer came
-    /// first.
+    /// Adds the entry that `decide` makes of the ledger. Decides anew if another writer was first.
     async fn write(
         &self,
         account: &str,

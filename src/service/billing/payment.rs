@@ -27,7 +27,14 @@ impl Endpoint {
         let Entry { account, number, run, on_demand, nonce, .. } = owed;
         let (amount, usd) =
             (on_demand.to_string(), (credit_usd * Decimal::from(*on_demand)).normalize());
-        let body = json!({"payer": self.payer, "account": account, "run": run, "amount": amount, "currency": CURRENCY, "usd": usd});
+        let body = json!({
+            "payer": self.payer,
+            "account": account,
+            "run": run,
+            "amount": amount,
+            "currency": CURRENCY,
+            "usd": usd,
+        });
         let (client, key) = (
             net::Client::new(&self.url, self.time_limit)?.0,
             digest(&format!("{account} {number} {nonce}")),

@@ -80,14 +80,27 @@ async fn at_once(steps: Vec<Step>, limit: i64) -> Result<(), TestCaseError> {
     Ok(())
 }
 
+fn step() -> impl Strategy<Value = Step> {
+    prop_oneof![
+        1 => (1..30_i64).prop_map(Step::Grant),
+        4 => (0..6_u8, 0..2_000_i64).prop_map(|(run, cost)| Step::Charge(run, cost)),
+    ]
+}
+
 proptest! {
-    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(9), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 24,
+        rng_seed: RngSeed::Fixed(9),
+        failure_persistence: None,
+        ..Config::default()
+    })]
 
     #[test]
     fn concurrent_charges_never_overdraw_and_the_ledger_balances(
-        steps in prop::collection::vec(prop_oneof![1 => (1..30_i64).prop_map(Step::Grant), 4 => (0..6_u8, 0..2_000_i64).prop_map(|(run, cost)| Step::Charge(run, cost))], 2..16),
+        steps in prop::collection::vec(step(), 2..16),
         limit in prop_oneof![Just(0), 1..40_i64],
     ) {
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(at_once(steps, limit))?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.block_on(at_once(steps, limit))?;
     }
 }

@@ -98,8 +98,7 @@ impl std::fmt::Debug for PhaseTransport {
 
 #[async_trait]
 impl Caller for Arc<Service> {
-    /// In a task of its own, so that a reply which was paid for is kept even if the audit is
-    /// stopped.
+    /// In a task of its own, so that a reply that was paid for is kept even if the audit stops.
     async fn call(&self, call_id: CallId) -> Result<()> {
         let service = self.clone();
         tokio::spawn(async move { service.make_call(&call_id).await }).await?

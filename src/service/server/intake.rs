@@ -90,8 +90,7 @@ impl Service {
         Ok((queued.ok_or(Refusal::Full(self.limits.active))?, warnings))
     }
 
-    /// Gives a warning, if the account cannot pay. What would spend money on models is refused
-    /// then.
+    /// Warns if the account cannot pay, and then refuses what would spend money on models.
     pub(super) async fn admit(&self, account: &str, uses_models: bool) -> Result<Option<String>> {
         let counts = self.store.audit_counts(Some(account)).await?;
         let count = |wanted: fn(AuditState) -> bool| {

@@ -89,10 +89,10 @@ pub(crate) async fn serve(
     let listener = listener
         .with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
     started(listener.local_addr()?).await?;
-    // Nothing needs to be drained: what was under way goes on from its last phase at the next
-    // start.
+    let server = axum::serve(listener, http::router(service, dispatcher.clone()));
+    // Nothing needs draining: at the next start, what was under way goes on from its last phase.
     tokio::select! {
-        served = axum::serve(listener, http::router(service, dispatcher.clone())).into_future() => Ok(served?),
+        served = server.into_future() => Ok(served?),
         () = dispatcher.keep_going() => Ok(()),
         ended = told_to_end() => ended,
     }

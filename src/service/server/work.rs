@@ -142,7 +142,10 @@ impl Service {
         };
         let findings: serde_json::Map<_, _> =
             Severity::iter().rev().map(|it| (it.to_string(), count(it).into())).collect();
-        let totals = json!({"findings": findings, "leads": report.with_verdict(Verdict::Unresolved).count()});
+        let totals = json!({
+            "findings": findings,
+            "leads": report.with_verdict(Verdict::Unresolved).count(),
+        });
         let (state, message) = match self.charge(&audit, true).await? {
             Some(Unpaid(cause)) => (
                 AuditState::Unpaid,
@@ -156,8 +159,7 @@ impl Service {
         self.end(Audit { state, message, totals: Some(totals.to_string()), ..audit }).await
     }
 
-    /// What models have cost so far is charged, and counts towards the audit's price if it is
-    /// resumed.
+    /// What models have cost so far is charged, and counts towards the price if it is resumed.
     pub(super) async fn stop(&self, audit: Audit) -> Result<()> {
         self.end(Audit { state: AuditState::Stopped, ..audit.clone() }).await?;
         self.charge(&audit, false).await.map(drop)
@@ -176,7 +178,8 @@ impl Service {
     }
 
     async fn end(&self, audit: Audit) -> Result<()> {
-        tracing::info!(audit = audit.id, account = audit.account, state = %audit.state, "audit ended");
+        let Audit { id, account, state, .. } = &audit;
+        tracing::info!(audit = id, account, %state, "audit ended");
         self.note(|batch| batch.end_audit(&Audit { ended_at: Some(system_clock()), ..audit })).await
     }
 

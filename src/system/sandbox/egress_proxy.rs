@@ -62,18 +62,21 @@ impl EgressProxy {
         }
     }
 
-    /// Returns only if the door breaks.
+    /// Returns only if the proxy breaks.
     #[cfg(unix)]
     pub(super) async fn serve(proxy: Option<&Self>) -> Error {
         let Some(proxy) = proxy else { return std::future::pending().await };
         let mut open = FuturesUnordered::new();
         loop {
+            let has_room = open.len() < MAX_CONNECTIONS;
             tokio::select! {
-                accepted = proxy.listener.accept(), if open.len() < MAX_CONNECTIONS => match accepted {
+                accepted = proxy.listener.accept(), if has_room => match accepted {
                     Ok((inside, _)) => open.push(proxy.pass(inside)),
                     Err(error) => return error.into(),
                 },
-                Some(passed) = open.next() => tracing::debug!(?passed, "a sandbox's connection ended"),
+                Some(passed) = open.next() => {
+                    tracing::debug!(?passed, "a sandbox's connection ended");
+                }
             }
         }
     }
@@ -102,8 +105,8 @@ impl EgressProxy {
     }
 }
 
-/// The URL to use in the sandbox. TLS goes through the door as through a proxy. Plain HTTP is
-/// sent to the door itself.
+/// The URL to use in the sandbox. TLS is tunnelled through the proxy. Plain HTTP is sent to the
+/// proxy itself.
 pub(crate) fn from_inside(endpoint: &Url) -> String {
     let url = match endpoint.scheme() {
         "https" => endpoint.to_string(),
@@ -112,7 +115,7 @@ pub(crate) fn from_inside(endpoint: &Url) -> String {
     url.trim_end_matches('/').to_owned()
 }
 
-/// Runs the command, and passes its connections to the door until it ends.
+/// Runs the command, and passes its connections to the proxy until it ends.
 pub(crate) async fn relay(command: &[OsString]) -> Result<ExitStatus> {
     let listener = TcpListener::bind(ADDRESS).await?;
     let (program, arguments) = command.split_first().context("give a command")?;

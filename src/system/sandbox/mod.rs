@@ -123,7 +123,9 @@ impl Sandbox {
         // Dropping the child ends its namespace, and every process in it.
         tokio::select! {
             ran = finish => ran,
-            excess = watch::until_excess(id, self.memory_mib) => bail!("it was stopped, as {excess}"),
+            excess = watch::until_excess(id, self.memory_mib) => {
+                bail!("it was stopped, as {excess}")
+            }
             error = EgressProxy::serve(proxy.as_ref()) => Err(error),
             () = tokio::time::sleep(time_limit) => {
                 bail!("it was stopped after {} ms; raise {setting}", time_limit.as_millis())

@@ -1,7 +1,6 @@
 //! The service's index: audits, their phases, and the calls that they made.
 //!
-//! Several processes write here. So a change of state names the state and the attempt that it is
-//! for.
+//! Several processes write here, so a change of state names the state and attempt that it is for.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -93,11 +92,11 @@ impl Batch {
     pub(crate) fn queue_audit(&mut self, it: &Audit, limit: usize) {
         self.add(
             &format!(
-                "INSERT INTO audits (id, account, request_key, project, source, state, attempt, \
-                 created_at)
+                "INSERT INTO audits
+                (id, account, request_key, project, source, state, attempt, created_at)
                 SELECT $1, $2, $3, $4, $5, 'queued', 1, $6
-                WHERE (SELECT count(*) FROM audits WHERE account = $2 AND {IS_ACTIVE}) < $7 ON \
-                 CONFLICT DO NOTHING"
+                WHERE (SELECT count(*) FROM audits WHERE account = $2 AND {IS_ACTIVE}) < $7
+                ON CONFLICT DO NOTHING"
             ),
             values![
                 &it.id,
@@ -115,18 +114,18 @@ impl Batch {
     pub(crate) fn requeue_audit(&mut self, it: &Audit, limit: usize) {
         self.add(
             &format!(
-                "UPDATE audits SET state = 'queued', attempt = attempt + 1, ended_at = NULL, \
-                 message = NULL, totals = NULL
-                WHERE id = $1 AND attempt = $2 AND (SELECT count(*) FROM audits WHERE account = $3 \
-                 AND {IS_ACTIVE}) < $4"
+                "UPDATE audits SET state = 'queued', attempt = attempt + 1,
+                ended_at = NULL, message = NULL, totals = NULL
+                WHERE id = $1 AND attempt = $2
+                AND (SELECT count(*) FROM audits WHERE account = $3 AND {IS_ACTIVE}) < $4"
             ),
             values![&it.id, it.attempt, &it.account, limit],
         );
         let is_requeued =
             "audit = $1 AND EXISTS (SELECT 1 FROM audits WHERE id = $1 AND state = 'queued')";
         let sql = format!(
-            "UPDATE phases SET tries = 0, started_at = NULL WHERE {is_requeued} AND ended_at IS \
-             NULL"
+            "UPDATE phases SET tries = 0, started_at = NULL
+            WHERE {is_requeued} AND ended_at IS NULL"
         );
         self.add(&sql, values![&it.id]);
     }
@@ -135,8 +134,8 @@ impl Batch {
     pub(crate) fn end_audit(&mut self, it: &Audit) {
         self.add(
             &format!(
-                "UPDATE audits SET state = $3, ended_at = $4, message = $5, totals = $6 WHERE id \
-                 = $1 AND attempt = $2 AND {IS_ACTIVE}"
+                "UPDATE audits SET state = $3, ended_at = $4, message = $5, totals = $6
+                WHERE id = $1 AND attempt = $2 AND {IS_ACTIVE}"
             ),
             values![
                 &it.id,
@@ -158,8 +157,8 @@ impl Batch {
         is_new_plan: bool,
     ) {
         self.add(
-            "UPDATE audits SET state = 'running' WHERE id = $1 AND attempt = $2 AND state = \
-             'queued'",
+            "UPDATE audits SET state = 'running'
+            WHERE id = $1 AND attempt = $2 AND state = 'queued'",
             values![id, attempt],
         );
         if is_new_plan {
@@ -232,8 +231,8 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<Audit>> {
         let (time, id) = after.map_or((i64::MAX, ""), |it| (it.created_at, &it.id));
-        let condition = "account = $1 AND (created_at, id) < ($2, $3) ORDER BY created_at DESC, \
-                         id DESC LIMIT $4";
+        let condition = "account = $1 AND (created_at, id) < ($2, $3)
+            ORDER BY created_at DESC, id DESC LIMIT $4";
         self.audits_where(condition, values![account, time, id, limit]).await
     }
 
@@ -251,15 +250,15 @@ impl Store {
             state: AuditState,
             count: i64,
         }
-        let sql = "SELECT state, count(*) AS count FROM audits WHERE $1 IS NULL OR account = $1 \
-                   GROUP BY state";
+        let sql = "SELECT state, count(*) AS count FROM audits
+            WHERE $1 IS NULL OR account = $1 GROUP BY state";
         let rows = self.rows(Statement::new(sql, values![account])).await?;
         Ok(rows.into_iter().map(|Counted { state, count }| (state, count)).collect())
     }
 
     pub(crate) async fn phases_of(&self, audits: &[&str]) -> Result<Vec<Phase>> {
-        let sql = "SELECT audit, name, tries, started_at, ended_at FROM phases WHERE audit IN \
-                   (...) ORDER BY position";
+        let sql = "SELECT audit, name, tries, started_at, ended_at FROM phases
+            WHERE audit IN (...) ORDER BY position";
         self.rows_among(sql, audits).await
     }
 
@@ -267,9 +266,8 @@ impl Store {
         let sum = |column| format!("CAST(coalesce(sum({column}), 0) AS BIGINT) AS {column}");
         let sums = ["prompt_tokens", "completion_tokens", "picodollars"].map(sum).join(", ");
         let sql = format!(
-            "SELECT audit, model, count(*) AS calls, count(picodollars) AS priced, {sums} FROM \
-             calls
-            WHERE audit IN (...) GROUP BY audit, model"
+            "SELECT audit, model, count(*) AS calls, count(picodollars) AS priced, {sums}
+            FROM calls WHERE audit IN (...) GROUP BY audit, model"
         );
         self.rows_among(&sql, audits).await
     }

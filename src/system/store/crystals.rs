@@ -7,8 +7,9 @@ use strum::IntoStaticStr;
 use super::sql::{Statement, values};
 use super::{Batch, Kind, Query, Store};
 
-const SELECT: &str = "SELECT id, level, kind, class, project, title, text, activation, \
-                      activated_at, accesses FROM crystals";
+const SELECT: &str =
+    "SELECT id, level, kind, class, project, title, text, activation, activated_at, accesses
+    FROM crystals";
 
 #[derive(Debug, Clone, Deserialize)]
 pub(crate) struct Crystal {
@@ -55,12 +56,11 @@ impl Batch {
             ]
         };
         self.insert(
-            "INSERT INTO crystals (id, level, kind, class, project, title, text, activation, \
-             activated_at, accesses)
-            VALUES (...) ON CONFLICT (id) DO UPDATE SET kind = excluded.kind, title = \
-             excluded.title, text = excluded.text,
-            level = CASE crystals.level WHEN 'semantic' THEN crystals.level ELSE excluded.level \
-             END,
+            "INSERT INTO crystals
+            (id, level, kind, class, project, title, text, activation, activated_at, accesses)
+            VALUES (...) ON CONFLICT (id) DO UPDATE SET
+            kind = excluded.kind, title = excluded.title, text = excluded.text,
+            level = CASE crystals.level WHEN 'semantic' THEN crystals.level ELSE excluded.level END,
             activation = excluded.activation, activated_at = excluded.activated_at",
             crystals.into_iter().map(row),
         );
@@ -69,8 +69,8 @@ impl Batch {
     /// Accesses are added, so that two processes lose none of each other's.
     pub(crate) fn activate(&mut self, id: &str, activation: f64, now: i64, accesses: i64) {
         self.add(
-            "UPDATE crystals SET activation = $2, activated_at = $3, accesses = accesses + $4 \
-             WHERE id = $1",
+            "UPDATE crystals SET activation = $2, activated_at = $3, accesses = accesses + $4
+            WHERE id = $1",
             values![id, activation, now, accesses],
         );
     }
@@ -93,8 +93,8 @@ impl Store {
     ) -> Result<Vec<Crystal>> {
         let kinds = if query.wants_audits { "" } else { "AND kind IN ('lesson', 'playbook')" };
         let sql = format!(
-            "{SELECT} WHERE {} {kinds} ORDER BY level IN ('semantic', 'procedural') DESC, \
-             activated_at DESC, id LIMIT $2",
+            "{SELECT} WHERE {} {kinds}
+            ORDER BY level IN ('semantic', 'procedural') DESC, activated_at DESC, id LIMIT $2",
             self.backend.crystals_matching()
         );
         self.rows(Statement::new(sql, values![&query.any_word(), limit])).await

@@ -123,8 +123,8 @@ impl Store {
     pub(crate) async fn passages(&self, ids: &[String]) -> Result<Vec<Passage>> {
         let sql = "SELECT chunks.id, kind, class, title, heading, text, source, licence
             FROM chunks JOIN documents ON documents.id = document WHERE chunks.id IN (...)
-            UNION ALL SELECT id, kind, class, title, title, text, project, NULL FROM crystals \
-                   WHERE id IN (...)";
+            UNION ALL SELECT id, kind, class, title, title, text, project, NULL
+            FROM crystals WHERE id IN (...)";
         let found: Vec<Passage> = self.rows_among(sql, ids).await?;
         let mut found: HashMap<_, _> = found.into_iter().map(|it| (it.id.clone(), it)).collect();
         Ok(ids.iter().filter_map(|id| found.remove(id)).collect())
@@ -138,8 +138,8 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<Chunk>> {
         let sql = "SELECT id, heading, text FROM chunks WHERE id > $1
-            AND NOT EXISTS (SELECT 1 FROM embeddings WHERE chunk = chunks.id AND model = $2 AND \
-                   size = $3)
+            AND NOT EXISTS
+            (SELECT 1 FROM embeddings WHERE chunk = chunks.id AND model = $2 AND size = $3)
             ORDER BY id LIMIT $4";
         self.rows(Statement::new(sql, values![after, model, size, limit])).await
     }

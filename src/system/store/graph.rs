@@ -96,8 +96,8 @@ impl Batch {
         self.add_among("DELETE FROM nodes WHERE owner IN (...)", owners);
         self.add_among("DELETE FROM edges WHERE owner IN (...)", owners);
         self.insert(
-            "INSERT INTO nodes (id, owner, kind, name, words) VALUES (...) ON CONFLICT (id) DO \
-             NOTHING",
+            "INSERT INTO nodes (id, owner, kind, name, words) VALUES (...)
+            ON CONFLICT (id) DO NOTHING",
             nodes
                 .values()
                 .map(|it| values![&it.id, &it.owner, <&str>::from(it.kind), &it.name, &it.words]),

@@ -88,8 +88,8 @@ impl Store {
         let mut batch = Batch::default();
         batch.insert(
             &format!(
-                "INSERT INTO ledger ({COLUMNS}) VALUES (...) ON CONFLICT (account, number) DO \
-                 NOTHING"
+                "INSERT INTO ledger ({COLUMNS}) VALUES (...)
+                ON CONFLICT (account, number) DO NOTHING"
             ),
             [row],
         );

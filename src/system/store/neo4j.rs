@@ -1,5 +1,5 @@
-//! A copy of the graph on a Bolt server. Labels and types come from our enums, and all else is a
-//! parameter.
+//! A copy of the graph on a Bolt server. Labels and types come from our enums.
+//! All else is a parameter.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -123,16 +123,16 @@ impl Graph for Neo4j {
     async fn named(&self, phrases: &[String], limit: usize) -> Result<Vec<String>> {
         let text = format!(
             "UNWIND $phrases AS phrase MATCH (node:Ares {{words: phrase}})
-            WITH node ORDER BY size(node.words) DESC, node.owner, node.id LIMIT {limit} RETURN \
-             node.id AS id"
+            WITH node ORDER BY size(node.words) DESC, node.owner, node.id LIMIT {limit}
+            RETURN node.id AS id"
         );
         self.run(&[query(&text).param("phrases", phrases.to_vec())]).await
     }
 
     async fn edges_at(&self, nodes: &[String], limit: usize) -> Result<Vec<Edge>> {
         let text = format!(
-            "UNWIND $ids AS id MATCH (:Ares {{id: id}})-[edge]-(:Ares) WHERE edge.owner IS NOT \
-             NULL
+            "UNWIND $ids AS id MATCH (:Ares {{id: id}})-[edge]-(:Ares)
+            WHERE edge.owner IS NOT NULL
             RETURN DISTINCT edge.owner AS owner, type(edge) AS kind, startNode(edge).id AS origin,
             endNode(edge).id AS target, edge.passage AS passage, edge.weight AS weight
             ORDER BY weight DESC, origin, target, passage LIMIT {limit}"
@@ -193,10 +193,10 @@ impl Mirror for Neo4j {
                 HashMap::from(fields).into()
             });
             let text = format!(
-                "UNWIND $rows AS row MATCH (origin:Ares {{id: row.origin}}) MATCH (target:Ares \
-                 {{id: row.target}})
-                CREATE (origin)-[:{} {{owner: row.owner, passage: row.passage, weight: \
-                 row.weight}}]->(target)",
+                "UNWIND $rows AS row
+                MATCH (origin:Ares {{id: row.origin}}) MATCH (target:Ares {{id: row.target}})
+                CREATE (origin)-[:{}
+                {{owner: row.owner, passage: row.passage, weight: row.weight}}]->(target)",
                 <&str>::from(kind)
             );
             add(text, rows.collect());

@@ -147,8 +147,8 @@ impl Backend for Postgres {
         let (model, vector) =
             (embedding.map(|it| &*it.model), embedding.map(|it| it.vector.clone().into()));
         let rows = self.query(Statement::new(
-            "SELECT chunk_id FROM hybrid_search($1, $2::vector, $3::INTEGER, rrf_k => \
-             $4::INTEGER, embedding_model => $5)",
+            "SELECT chunk_id FROM hybrid_search($1, $2::vector, $3::INTEGER,
+            rrf_k => $4::INTEGER, embedding_model => $5)",
             values![
                 &query.any_word(),
                 Value::Vector(vector),
@@ -170,10 +170,10 @@ impl Backend for Postgres {
 
     fn embedding(&self, chunk: &str, Embedding { model, vector }: Embedding) -> Statement {
         Statement::new(
-            "INSERT INTO embeddings (chunk, model, size, vector) SELECT id, $2, $3, $4::vector \
-             FROM chunks WHERE id = $1
-            ON CONFLICT (chunk) DO UPDATE SET model = excluded.model, size = excluded.size, vector \
-             = excluded.vector",
+            "INSERT INTO embeddings (chunk, model, size, vector)
+            SELECT id, $2, $3, $4::vector FROM chunks WHERE id = $1
+            ON CONFLICT (chunk) DO UPDATE
+            SET model = excluded.model, size = excluded.size, vector = excluded.vector",
             values![chunk, &model, vector.len(), Value::Vector(Some(vector.into()))],
         )
     }

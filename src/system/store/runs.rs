@@ -7,11 +7,11 @@ use strum::{Display, IntoStaticStr};
 use super::sql::{Statement, Value, values};
 use super::{Batch, Store};
 
-const SELECT_RUNS: &str = "SELECT id, project, target, ares_version, started_at, finished_at, \
-                           outcome,
+const SELECT_RUNS: &str = "\
+    SELECT id, project, target, ares_version, started_at, finished_at, outcome,
     (SELECT count(*) FROM findings WHERE run = runs.id AND verdict = 'supported') AS findings,
-    (SELECT count(*) FROM findings WHERE run = runs.id AND verdict = 'unresolved') AS leads FROM \
-                           runs";
+    (SELECT count(*) FROM findings WHERE run = runs.id AND verdict = 'unresolved') AS leads
+    FROM runs";
 const FINDING: &str =
     "fingerprint, class, severity, verdict, instruction, title, place, fix, guards";
 const DECISION: &str =
@@ -97,9 +97,8 @@ impl Batch {
     /// A resumed run keeps its first start, and its last result until it has a new one.
     pub(crate) fn start_run(&mut self, run: &Run) {
         self.add(
-            "INSERT INTO runs (id, project, target, ares_version, started_at) VALUES ($1, $2, $3, \
-             $4, $5)
-            ON CONFLICT (id) DO NOTHING",
+            "INSERT INTO runs (id, project, target, ares_version, started_at)
+            VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id) DO NOTHING",
             values![&run.id, &run.project, &run.target, &run.ares_version, run.started_at],
         );
     }
@@ -184,8 +183,8 @@ impl Store {
     /// For each project that has had the finding, the last run in which it did.
     pub(crate) async fn last_runs_with(&self, fingerprint: &str) -> Result<Vec<Run>> {
         let sql = format!(
-            "{SELECT_RUNS} WHERE id IN (SELECT run FROM findings WHERE fingerprint = $1) ORDER BY \
-             finished_at DESC"
+            "{SELECT_RUNS} WHERE id IN (SELECT run FROM findings WHERE fingerprint = $1)
+            ORDER BY finished_at DESC"
         );
         let mut runs: Vec<Run> = self.rows(Statement::new(sql, values![fingerprint])).await?;
         let mut projects = std::collections::HashSet::new();

@@ -68,8 +68,7 @@ pub(crate) fn is_telling(word: &str) -> bool {
     !STOP.contains(word)
 }
 
-/// Each list gives an item its weight, divided by `damping` plus the item's rank. The best come
-/// first.
+/// Each list gives an item its weight, divided by `damping` plus the item's rank. Best first.
 pub(crate) fn by_reciprocal_rank<T: Hash + Eq>(
     damping: f64,
     lists: impl IntoIterator<Item = (f64, Vec<T>)>,

@@ -123,7 +123,10 @@ pub(super) fn effects(instruction: &Instruction) -> Vec<Effect<'_>> {
 fn is_kept(instruction: &Instruction, id: AccountId) -> bool {
     let account = instruction.account(id);
     let is_saved_by_hand = || {
-        instruction.events.iter().any(|event| matches!(&event.action, Action::Note { name, inputs } if name == "saved" && instruction.terms[inputs[0]].accounts.has(id)))
+        instruction.events.iter().any(|event| {
+            let Action::Note { name, inputs } = &event.action else { return false };
+            name == "saved" && instruction.terms[inputs[0]].accounts.has(id)
+        })
     };
     account.is_saved
         || !matches!(account.wrapper.as_deref(), Some("Account" | "ProgramAccount" | "CpiAccount"))

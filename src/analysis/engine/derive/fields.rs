@@ -58,8 +58,9 @@ impl Terms {
     /// The owner and the mint, if this is the address of an associated token account.
     pub(crate) fn associated_parts(&self, address: Term) -> Option<(Term, Term)> {
         let (Kind::Pda, &[seeds, _, program]) = self.parts(address) else { return None };
-        let is_associated = matches!(&self[program].kind, Kind::Constant(name)
-            if name.to_lowercase().replace('_', "").contains("associatedtoken") || name.starts_with("AToken"));
+        let Kind::Constant(name) = &self[program].kind else { return None };
+        let is_associated = name.to_lowercase().replace('_', "").contains("associatedtoken")
+            || name.starts_with("AToken");
         let seeds = &self[seeds].args;
         is_associated.then(|| Some((*seeds.first()?, *seeds.last()?)))?
     }

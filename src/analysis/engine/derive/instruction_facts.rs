@@ -67,7 +67,7 @@ impl<'f> InstructionFacts<'f> {
             }
         }
         let none = AccountSet::default();
-        let mut instruction_facts = Self {
+        let mut facts = Self {
             instruction,
             terms,
             prover,
@@ -82,8 +82,8 @@ impl<'f> InstructionFacts<'f> {
             recorded: none,
             types: vec![BTreeSet::new(); instruction.accounts.len()],
         };
-        instruction_facts.note_uses();
-        instruction_facts
+        facts.note_uses();
+        facts
     }
 
     fn note_uses(&mut self) {
@@ -93,7 +93,10 @@ impl<'f> InstructionFacts<'f> {
         {
             let is_access =
                 matches!(node.kind, Kind::Field(_) | Kind::Index | Kind::Slice | Kind::Cast(_));
-            let is_shape = matches!(&node.kind, Kind::Call(name) | Kind::Is(name) if matches!(name.as_str(), "len" | "Decoded"));
+            let is_shape = match &node.kind {
+                Kind::Call(name) | Kind::Is(name) => matches!(name.as_str(), "len" | "Decoded"),
+                _ => false,
+            };
             // A changed copy is read only where a field of it is.
             let operands = node.args.iter().skip(usize::from(matches!(node.kind, Kind::Record(_))));
             if !is_access && !is_shape {

@@ -78,11 +78,11 @@ impl<'f> ProgramFacts<'f> {
             created: BTreeSet::new(),
             canonical: BTreeMap::new(),
         };
-        for (at, instruction_facts) in all_facts.iter().enumerate() {
-            program_facts.add_writes(at, instruction_facts);
-            program_facts.add_comparisons(at, instruction_facts);
-            program_facts.add_parents(instruction_facts);
-            program_facts.add_bumps(instruction_facts);
+        for (at, facts) in all_facts.iter().enumerate() {
+            program_facts.add_writes(at, facts);
+            program_facts.add_comparisons(at, facts);
+            program_facts.add_parents(facts);
+            program_facts.add_bumps(facts);
         }
         program_facts.classify_types(all_facts);
         program_facts
@@ -116,12 +116,8 @@ impl<'f> ProgramFacts<'f> {
     }
 
     /// Whether only one account of this one's type can exist.
-    pub(crate) fn is_single(
-        &self,
-        instruction_facts: &InstructionFacts,
-        account: AccountId,
-    ) -> bool {
-        instruction_facts.types(account).iter().any(|ty| self.is_singleton(ty))
+    pub(crate) fn is_single(&self, facts: &InstructionFacts, account: AccountId) -> bool {
+        facts.types(account).iter().any(|ty| self.is_singleton(ty))
     }
 
     /// Whether the program creates accounts with such seeds, and never with another bump.
@@ -181,11 +177,11 @@ impl<'f> ProgramFacts<'f> {
         }
     }
 
-    fn add_writes(&mut self, at: usize, instruction_facts: &InstructionFacts) {
-        let terms = instruction_facts.terms;
-        for effect in &instruction_facts.effects {
+    fn add_writes(&mut self, at: usize, facts: &InstructionFacts) {
+        let terms = facts.terms;
+        for effect in &facts.effects {
             let Change::Write { account, ty, field, value } = effect.change else { continue };
-            let facts = self.fields.entry((ty.clone(), field.clone())).or_default();
+            let uses = self.fields.entry((ty.clone(), field.clone())).or_default();
             let inputs = terms.plain_inputs(value);
             let key = inputs.iter().find_map(|input| terms.key_owner(*input));
             let is_running = |(_, arm): &(Term, Term)| {
@@ -199,8 +195,7 @@ impl<'f> ProgramFacts<'f> {
             };
             let origin = match key {
                 Some(key)
-                    if instruction_facts.on_some_path().signers.has(key)
-                        && instruction_facts.types(key).is_empty() =>
+                    if facts.on_some_path().signers.has(key) && facts.types(key).is_empty() =>
                 {
                     Origin::SignerKey
                 }
@@ -211,84 +206,76 @@ impl<'f> ProgramFacts<'f> {
                 None if !inputs.is_empty() => Origin::Argument,
                 None => Origin::Computed,
             };
-            facts.writers.insert((at, origin));
-            facts
-                .points_to
-                .extend(key.into_iter().flat_map(|key| instruction_facts.types(key)).cloned());
+            uses.writers.insert((at, origin));
+            uses.points_to.extend(key.into_iter().flat_map(|key| facts.types(key)).cloned());
         }
     }
 
-    fn add_comparisons(&mut self, at: usize, instruction_facts: &InstructionFacts) {
-        let (terms, assumed) = (instruction_facts.terms, instruction_facts.on_some_path());
+    fn add_comparisons(&mut self, at: usize, facts: &InstructionFacts) {
+        let (terms, assumed) = (facts.terms, facts.on_some_path());
         for (term, _) in assumed.literals.iter().filter(|(_, holds)| *holds) {
             let (Kind::Eq, &[left, right]) = terms.parts(*term) else { continue };
             for (stored, other) in [(left, right), (right, left)] {
                 let Some(field) = terms.stored_field(stored) else { continue };
-                let facts = self.fields.entry(field.id).or_default();
+                let uses = self.fields.entry(field.id).or_default();
                 if let Some(account) = terms.key_owner(other) {
-                    facts.compared_in.insert(at);
+                    uses.compared_in.insert(at);
                     for (_, payment) in
-                        instruction_facts.payments().filter(|(_, payment)| payment.to.has(account))
+                        facts.payments().filter(|(_, payment)| payment.to.has(account))
                     {
-                        facts.is_payee |= payment.is_by_program;
-                        facts.takes_deposits |= !payment.is_by_program;
+                        uses.is_payee |= payment.is_by_program;
+                        uses.takes_deposits |= !payment.is_by_program;
                     }
-                    let is_certain =
-                        instruction_facts.on_every_path().literals.contains(&(*term, true));
-                    facts
-                        .compared_with
-                        .extend(is_certain.then(|| instruction_facts.name(account).clone()));
-                    let payouts = instruction_facts.payments().filter_map(|(_, payment)| {
+                    let is_certain = facts.on_every_path().literals.contains(&(*term, true));
+                    uses.compared_with.extend(is_certain.then(|| facts.name(account).clone()));
+                    let payouts = facts.payments().filter_map(|(_, payment)| {
                         payment
                             .call
                             .filter(|_| payment.is("token.transfer") && payment.from.has(account))
                     });
                     let signers = payouts.flat_map(|call| &call.signers);
-                    facts
-                        .spent_under
-                        .extend(signers.map(|address| instruction_facts.seed_pattern(*address)));
-                    facts.points_to.extend(instruction_facts.types(account).iter().cloned());
-                    facts.signed_in.extend(
-                        (assumed.signers.has(account)
-                            && instruction_facts.types(account).is_empty())
-                        .then_some(at),
+                    uses.spent_under.extend(signers.map(|address| facts.seed_pattern(*address)));
+                    uses.points_to.extend(facts.types(account).iter().cloned());
+                    uses.signed_in.extend(
+                        (assumed.signers.has(account) && facts.types(account).is_empty())
+                            .then_some(at),
                     );
                 } else if terms
                     .stored_field(other)
                     .is_some_and(|other| other.id.0 == "TokenAccount" && other.id.1 == "mint")
                 {
-                    facts.points_to.insert("Mint".into());
+                    uses.points_to.insert("Mint".into());
                 }
             }
         }
     }
 
-    fn add_bumps(&mut self, instruction_facts: &InstructionFacts) {
-        let (terms, assumed) = (instruction_facts.terms, instruction_facts.on_some_path());
-        for account in (assumed.fresh | instruction_facts.noted("created if needed")).iter() {
+    fn add_bumps(&mut self, facts: &InstructionFacts) {
+        let (terms, assumed) = (facts.terms, facts.on_some_path());
+        for account in (assumed.fresh | facts.noted("created if needed")).iter() {
             let addresses: Vec<_> = assumed.key_equals(terms, account).collect();
-            let is_canonical = addresses.iter().any(|address| {
-                matches!(terms.parts(*address), (Kind::Pda, [_, bump, _]) if terms[*bump].kind == Kind::Bump)
+            let is_canonical = addresses.iter().any(|address| match terms.parts(*address) {
+                (Kind::Pda, [_, bump, _]) => terms[*bump].kind == Kind::Bump,
+                _ => false,
             });
             for address in addresses.iter().filter(|address| terms[**address].kind == Kind::Pda) {
-                *self.canonical.entry(instruction_facts.seed_pattern(*address)).or_insert(true) &=
-                    is_canonical;
+                *self.canonical.entry(facts.seed_pattern(*address)).or_insert(true) &= is_canonical;
             }
         }
     }
 
-    fn add_parents(&mut self, instruction_facts: &InstructionFacts) {
-        let terms = instruction_facts.terms;
-        for account in instruction_facts.instruction.account_ids() {
-            let addresses = instruction_facts
+    fn add_parents(&mut self, facts: &InstructionFacts) {
+        let terms = facts.terms;
+        for account in facts.instruction.account_ids() {
+            let addresses = facts
                 .on_some_path()
                 .key_equals(terms, account)
                 .filter(|address| terms[*address].kind == Kind::Pda);
             let seeds = addresses
                 .flat_map(|address| terms[terms[address].args[0]].values())
                 .filter_map(|seed| terms.key_owner(seed));
-            let kinds: BTreeSet<_> = seeds.flat_map(|seed| instruction_facts.types(seed)).collect();
-            for ty in instruction_facts.types(account).iter().filter(|ty| *ty != "TokenAccount") {
+            let kinds: BTreeSet<_> = seeds.flat_map(|seed| facts.types(seed)).collect();
+            for ty in facts.types(account).iter().filter(|ty| *ty != "TokenAccount") {
                 self.parents
                     .entry(ty.clone())
                     .or_default()
@@ -304,27 +291,25 @@ impl<'f> ProgramFacts<'f> {
 
     fn classify_types(&mut self, all_facts: &[InstructionFacts]) {
         let mut creations: BTreeMap<Name, Vec<(&InstructionFacts, AccountId)>> = BTreeMap::new();
-        for instruction_facts in all_facts {
-            let on_demand = instruction_facts.noted("created if needed");
+        for facts in all_facts {
+            let on_demand = facts.noted("created if needed");
             let is_created = |account: &AccountId| {
-                let is_filled = instruction_facts.written.has(*account)
-                    || instruction_facts.instruction.account(*account).wrapper.is_some();
-                on_demand.has(*account)
-                    || is_filled
-                        && instruction_facts.is_new(instruction_facts.on_some_path(), *account)
+                let is_filled = facts.written.has(*account)
+                    || facts.instruction.account(*account).wrapper.is_some();
+                on_demand.has(*account) || is_filled && facts.is_new(facts.on_some_path(), *account)
             };
-            for account in instruction_facts.instruction.account_ids().filter(is_created) {
-                for ty in instruction_facts.types(account).iter().filter(|ty| self.is_own(ty)) {
-                    creations.entry(ty.clone()).or_default().push((instruction_facts, account));
+            for account in facts.instruction.account_ids().filter(is_created) {
+                for ty in facts.types(account).iter().filter(|ty| self.is_own(ty)) {
+                    creations.entry(ty.clone()).or_default().push((facts, account));
                 }
             }
         }
         self.created = creations.keys().cloned().collect();
-        let is_fixed = |(instruction_facts, account): &(&InstructionFacts, AccountId)| {
-            instruction_facts
+        let is_fixed = |(facts, account): &(&InstructionFacts, AccountId)| {
+            facts
                 .on_some_path()
-                .key_equals(instruction_facts.terms, *account)
-                .any(|address| is_fixed_address(instruction_facts, address))
+                .key_equals(facts.terms, *account)
+                .any(|address| is_fixed_address(facts, address))
         };
         self.singletons = creations
             .iter()
@@ -334,9 +319,7 @@ impl<'f> ProgramFacts<'f> {
         self.vetted = self.singletons.clone();
         loop {
             let is_vetted = |places: &Vec<(&InstructionFacts, AccountId)>| {
-                places
-                    .iter()
-                    .all(|(instruction_facts, _)| self.has_privileged_signer(instruction_facts))
+                places.iter().all(|(facts, _)| self.has_privileged_signer(facts))
             };
             let found: Vec<_> = creations
                 .iter()
@@ -351,8 +334,8 @@ impl<'f> ProgramFacts<'f> {
     }
 
     /// Whether a signer must be a fixed key, or one that no stranger can have stored.
-    pub(crate) fn has_privileged_signer(&self, instruction_facts: &InstructionFacts) -> bool {
-        let (terms, assumed) = (instruction_facts.terms, instruction_facts.on_some_path());
+    pub(crate) fn has_privileged_signer(&self, facts: &InstructionFacts) -> bool {
+        let (terms, assumed) = (facts.terms, facts.on_some_path());
         let is_privileged = |other: Term| {
             terms.is_constant(other)
                 || terms
@@ -364,9 +347,9 @@ impl<'f> ProgramFacts<'f> {
 }
 
 /// Whether the address is the same in every call, up to its bump.
-pub(super) fn is_fixed_address(instruction_facts: &InstructionFacts, address: Term) -> bool {
-    match instruction_facts.terms.parts(address) {
-        (Kind::Pda, [seeds, ..]) => instruction_facts.terms.is_constant(*seeds),
-        _ => instruction_facts.terms.is_constant(address),
+pub(super) fn is_fixed_address(facts: &InstructionFacts, address: Term) -> bool {
+    match facts.terms.parts(address) {
+        (Kind::Pda, [seeds, ..]) => facts.terms.is_constant(*seeds),
+        _ => facts.terms.is_constant(address),
     }
 }

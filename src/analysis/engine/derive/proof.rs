@@ -185,16 +185,20 @@ impl<'f> Prover<'f> {
                     self.terms.is_constant(*side) && self.terms[*side].kind != Kind::Pda
                 })
         };
+        let is_stored = |value: Term| self.terms.stored_field(value).is_some();
+        let is_account = |value: Term| matches!(self.terms[value].kind, Kind::Info(_));
+        let is_length =
+            |side: &Term| matches!(self.terms.parts(*side), (Kind::Call(name), _) if name == "len");
         match (&node.kind, &node.args[..]) {
             (Kind::Eq, sides) if is_fixed_key(sides) => !holds,
             // Whether a stored key is set is up to whoever keeps that state.
-            (Kind::Eq, [key, unset]) if self.terms.is_blank(*unset) && self.terms.stored_field(*key).is_some() => false,
+            (Kind::Eq, [key, unset]) if self.terms.is_blank(*unset) && is_stored(*key) => false,
             // Any account that exists can be passed.
             _ if node.traits.has(Traits::IDENTITY) => true,
             (Kind::Writable(_), _) => true,
             (Kind::Is(tag), _) if tag == "Decoded" => true,
-            (Kind::Is(_) | Kind::Field(_), [value]) if matches!(self.terms[*value].kind, Kind::Info(_)) => true,
-            (Kind::Eq | Kind::Lt, sides) if sides.iter().any(|side| matches!(self.terms.parts(*side), (Kind::Call(name), _) if name == "len")) => true,
+            (Kind::Is(_) | Kind::Field(_), [value]) if is_account(*value) => true,
+            (Kind::Eq | Kind::Lt, sides) if sides.iter().any(is_length) => true,
             _ => node.accounts.is_empty() && !node.traits.has(Traits::SYSVAR | Traits::UNKNOWN),
         }
     }

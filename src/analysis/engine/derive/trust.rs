@@ -8,7 +8,7 @@ use super::program_facts::{ProgramFacts, is_fixed_address};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Kind, Term, Traits};
 
 pub(crate) struct Trust<'t, 'f> {
-    instruction_facts: &'t InstructionFacts<'f>,
+    facts: &'t InstructionFacts<'f>,
     program_facts: &'t ProgramFacts<'f>,
     /// Accounts whose address follows from the roots, or that store one that does.
     pub anchored: AccountSet,
@@ -25,17 +25,17 @@ pub(crate) struct Trust<'t, 'f> {
 impl<'t, 'f> Trust<'t, 'f> {
     /// From the roots, constants, and accounts of which only one can exist.
     pub(crate) fn new(
-        instruction_facts: &'t InstructionFacts<'f>,
+        facts: &'t InstructionFacts<'f>,
         program_facts: &'t ProgramFacts<'f>,
         assumed: &Assumptions,
         roots: AccountSet,
         is_strict: bool,
     ) -> Self {
-        let is_single = |account: &AccountId| program_facts.is_single(instruction_facts, *account);
-        let roots = roots
-            | instruction_facts.instruction.account_ids().filter(is_single).collect::<AccountSet>();
+        let is_single = |account: &AccountId| program_facts.is_single(facts, *account);
+        let roots =
+            roots | facts.instruction.account_ids().filter(is_single).collect::<AccountSet>();
         let mut trust = Self {
-            instruction_facts,
+            facts,
             program_facts,
             anchored: roots,
             pinned: roots,
@@ -53,10 +53,9 @@ impl<'t, 'f> Trust<'t, 'f> {
         {
             let class = open.swap_remove(at);
             // Anyone can store a constant, so doing so ties an account to nothing.
-            let has_constant = class.iter().any(|term| {
-                instruction_facts.terms.is_constant(*term)
-                    && instruction_facts.terms[*term].kind != Kind::Pda
-            });
+            let has_constant = class
+                .iter()
+                .any(|term| facts.terms.is_constant(*term) && facts.terms[*term].kind != Kind::Pda);
             let is_common = has_constant
                 || trust.is_strict && !class.iter().any(|term| trust.names_own_account(*term));
             class.iter().for_each(|term| trust.admit(*term, is_common));
@@ -65,26 +64,24 @@ impl<'t, 'f> Trust<'t, 'f> {
     }
 
     fn names_own_account(&self, term: Term) -> bool {
-        let terms = self.instruction_facts.terms;
+        let terms = self.facts.terms;
         let kinds = terms
             .key_owner(term)
-            .map(|account| self.instruction_facts.types(account))
+            .map(|account| self.facts.types(account))
             .or_else(|| Some(&self.program_facts.field(&terms.stored_field(term)?.id).points_to));
         kinds.is_some_and(|kinds| kinds.iter().any(|ty| self.program_facts.is_own(ty)))
     }
 
     fn is_address(&self, term: Term) -> bool {
-        let terms = self.instruction_facts.terms;
+        let terms = self.facts.terms;
         terms[term].traits.has(Traits::IDENTITY)
             || terms.stored_field(term).is_some_and(|field| self.program_facts.is_key(&field.id))
     }
 
     pub(crate) fn trusts(&self, term: Term) -> bool {
-        let terms = self.instruction_facts.terms;
+        let terms = self.facts.terms;
         match terms.parts(term) {
-            _ if is_fixed_address(self.instruction_facts, term) || self.vouched.contains(&term) => {
-                true
-            }
+            _ if is_fixed_address(self.facts, term) || self.vouched.contains(&term) => true,
             (Kind::Key(account), _) => self.anchored.has(*account),
             // Anyone has an associated account for any mint.
             _ if let Some((owner, _)) = terms.associated_parts(term) => self.trusts(owner),
@@ -114,13 +111,13 @@ impl<'t, 'f> Trust<'t, 'f> {
     }
 
     fn is_token_state(&self, account: AccountId) -> bool {
-        ["TokenAccount", "Mint"].into_iter().any(|ty| {
-            self.instruction_facts.is_a(account, ty) && !self.program_facts.is_own(&ty.into())
-        })
+        ["TokenAccount", "Mint"]
+            .into_iter()
+            .any(|ty| self.facts.is_a(account, ty) && !self.program_facts.is_own(&ty.into()))
     }
 
     fn admit(&mut self, term: Term, is_common: bool) {
-        let terms = self.instruction_facts.terms;
+        let terms = self.facts.terms;
         self.vouched.push(term);
         match (terms.parts(term), terms.stored_field(term)) {
             ((Kind::Key(account), _), _) => {
@@ -135,20 +132,17 @@ impl<'t, 'f> Trust<'t, 'f> {
                 .values()
                 .filter(|part| terms[*part].kind != Kind::Pda)
                 .for_each(|part| self.admit(part, is_common)),
-            // The right mint does not say whose a token account is, but a balance of it is a
-            // credential.
+            // The right mint does not say whose a token account is.
+            // But a balance of that mint is a credential.
             (_, Some(field)) if self.is_token_state(field.account) && field.id.1 == "mint" => {
-                let is_burnt = self.instruction_facts.payments().any(|(_, payment)| {
+                let is_burnt = self.facts.payments().any(|(_, payment)| {
                     payment.is("token.burn")
                         && payment.from.has(field.account)
                         && terms.int(payment.amount) > Some(0)
                 });
-                let is_counted = is_burnt || self.instruction_facts.reads(field.account, "amount");
+                let is_counted = is_burnt || self.facts.reads(field.account, "amount");
                 if is_counted
-                    && self
-                        .instruction_facts
-                        .payments()
-                        .all(|(_, payment)| !payment.to.has(field.account))
+                    && self.facts.payments().all(|(_, payment)| !payment.to.has(field.account))
                 {
                     self.holders |= field.account;
                 }

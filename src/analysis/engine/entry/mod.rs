@@ -132,14 +132,14 @@ impl<'a> Runner<'a> {
             })
         }));
         let (span, reason) = match &outcome {
-            Ok(Some(run)) if run.instruction.is_partial => (
-                run.instruction.span,
-                format!(
-                    "`{}` was not followed to its end: it passes a limit on accounts (128), \
-                     steps, changes or nesting",
-                    run.instruction.name
-                ),
-            ),
+            Ok(Some(Run { instruction, .. })) if instruction.is_partial => {
+                let reason = format!(
+                    "`{}` was not followed to its end: \
+                     it passes a limit on accounts (128), steps, changes or nesting",
+                    instruction.name
+                );
+                (instruction.span, reason)
+            }
             Ok(_) => return outcome.ok().flatten(),
             Err(_) => {
                 (span, "ares failed while following this instruction; please report it".to_owned())

@@ -75,11 +75,14 @@ fn outermost(index: &Index, krate: CrateId, is_lazy: bool) -> Option<FunctionId>
 }
 
 pub(super) fn is_account_list(ty: &Type) -> bool {
-    matches!(ty, Type::Array(item, _) if matches!(&**item, Type::Path(path) if matches!(path.last().as_str(), "AccountInfo" | "AccountView")))
+    let Type::Array(item, _) = ty else { return false };
+    let Type::Path(path) = &**item else { return false };
+    matches!(path.last().as_str(), "AccountInfo" | "AccountView")
 }
 
 fn is_bytes(ty: &Type) -> bool {
-    matches!(ty, Type::Array(item, None) if matches!(&**item, Type::Path(path) if path.last() == "u8"))
+    let Type::Array(item, None) = ty else { return false };
+    matches!(&**item, Type::Path(path) if path.last() == "u8")
 }
 
 pub(super) fn arguments(machine: &mut Machine, entry: FunctionId) -> Vec<Term> {

@@ -29,8 +29,7 @@ impl<'a> Items<'a> {
         items
     }
 
-    /// The accounts, the handler and what it calls, the stored types, and then what these only
-    /// name.
+    /// The accounts, the handler and what it calls, the stored types, then what these only name.
     pub(super) fn reached_by(&self, run: &Run) -> Vec<Span> {
         let function = |id: &FunctionId| self.index.functions[*id].ir;
         let is_own = |id: &FunctionId| self.is_own(self.index.functions[*id].module);

@@ -143,8 +143,7 @@ impl Instruction {
         names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
-    /// The function in which an event takes place, and where. A general helper counts as its
-    /// caller.
+    /// The function in which an event occurs, and where. A general helper counts as its caller.
     pub(crate) fn home_of(&self, event: &Event) -> (&str, Span) {
         let calls = self.calls_to(event);
         let helpers = calls.iter().skip(1).rev().take_while(|step| step.is_general).count();

@@ -19,8 +19,7 @@ pub(crate) struct Wire {
     pub lengths: Vec<(Name, u64)>,
     /// Each decoded value, with the bytes that it comes from. A later entry is more exact.
     pub sources: Vec<(Term, Term)>,
-    /// Each value or condition for which a parser was skipped, with what that parser makes of the
-    /// bytes.
+    /// Each value or condition whose parser was skipped, with what that parser makes of the bytes.
     pub parsed: Vec<(Term, Term)>,
     /// The constants that a type's own serialiser writes: the type, the range and the value.
     pub marks: Vec<(Name, Name, Term)>,

@@ -216,7 +216,8 @@ impl Machine<'_, '_> {
 
     /// Places a listed account at the first read of its field.
     pub(super) fn label_field(&mut self, value: Term, name: &Name, span: Span) {
-        if matches!(self.arena.kind(value), Kind::Info(account) if self.accounts.listed.has(*account))
+        if let Kind::Info(account) = self.arena.kind(value)
+            && self.accounts.listed.has(*account)
         {
             self.label(value, name, span);
         }

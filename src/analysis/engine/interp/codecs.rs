@@ -172,11 +172,9 @@ impl Machine<'_, '_> {
                     && !function.params[0].is_mut_ref =>
             {
                 let (account, content) = (self.borrowed_account(bytes)?, self.content(value));
-                let is_other_account = matches!(self.arena.kind(self.unpatched(content)), Kind::Stored(owner, ..) if *owner != account);
-                let is_whole = matches!(
-                    self.arena.kind(self.unpatched(content)),
-                    Kind::Stored(..) | Kind::Record(_)
-                );
+                let kind = self.arena.kind(self.unpatched(content));
+                let is_other_account = matches!(kind, Kind::Stored(owner, ..) if *owner != account);
+                let is_whole = matches!(kind, Kind::Stored(..) | Kind::Record(_));
                 (is_whole && !is_other_account && self.resolver.name(payload).is_empty()).then(
                     || {
                         skip(self, Term::UNIT);

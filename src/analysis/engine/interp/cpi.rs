@@ -136,8 +136,7 @@ impl Machine<'_, '_> {
         Some(Term::UNIT)
     }
 
-    /// The account that is created at a derived address is the one that was held against that
-    /// address.
+    /// The account created at a derived address is the one that was compared with that address.
     fn account_compared_with(&self, address: Term) -> Option<Term> {
         let tests = self.events.iter().filter(|_| *self.arena.kind(address) == Kind::Pda);
         tests.rev().find_map(|event| {
@@ -192,7 +191,12 @@ impl Machine<'_, '_> {
             *self.accounts.changes.entry(account).or_default() += 1;
         }
         let (arena, resolver) = (&self.arena, &self.resolver);
-        let is_changed = |handle: Term| matches!(arena.kind(handle), Kind::View(account, _, ViewKind::Borrowed) if changed.has(*account) && !resolver.is_own(arena.ty(handle)));
+        let is_changed = |handle: Term| {
+            let Kind::View(account, _, ViewKind::Borrowed) = arena.kind(handle) else {
+                return false;
+            };
+            changed.has(*account) && !resolver.is_own(arena.ty(handle))
+        };
         self.state.cells.retain(|(handle, _)| !is_changed(*handle));
     }
 

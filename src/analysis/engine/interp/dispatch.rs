@@ -91,7 +91,8 @@ impl<'a> Machine<'_, 'a> {
 
     /// Whether the value lies in a named field of the decoded instruction, as an argument does.
     fn is_operand(&self, value: Term) -> bool {
-        matches!(self.arena.kind(value), Kind::Field(name) if !name.ends_with(|last: char| last.is_ascii_digit()))
+        let Kind::Field(name) = self.arena.kind(value) else { return false };
+        !name.ends_with(|last: char| last.is_ascii_digit())
     }
 
     pub(super) fn is_dispatch(&mut self, value: Term, arms: &[Arm]) -> bool {

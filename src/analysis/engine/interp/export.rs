@@ -42,7 +42,10 @@ impl Machine<'_, '_> {
                 if let Action::Write { account, .. } = event.action { Some(account) } else { None }
             })
             .collect();
-        let is_lost = |event: &Event| matches!(&event.action, Action::Note { inputs, .. } if !self.arena[inputs[0]].accounts.meets(written));
+        let is_lost = |event: &Event| match &event.action {
+            Action::Note { inputs, .. } => !self.arena[inputs[0]].accounts.meets(written),
+            _ => false,
+        };
         events.extend(std::mem::take(&mut self.copy_changes).into_iter().filter(is_lost));
         let is_partial = self.budget.is_exhausted || self.arena.has_overflowed;
         let (functions, met) = (self.budget.functions(), std::mem::take(&mut self.budget.met));

@@ -238,8 +238,7 @@ impl Machine<'_, '_> {
         }
     }
 
-    /// Whether accounts of the type belong to the audited program, rather than to one that it
-    /// calls.
+    /// Whether accounts of the type belong to the audited program, and not to one that it calls.
     pub(super) fn is_programs_type(&self, ty: Ty) -> bool {
         let crate::analysis::engine::resolve::Head::Adt(adt) = self.resolver.head(ty) else {
             return false;

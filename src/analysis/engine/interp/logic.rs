@@ -34,7 +34,10 @@ impl Machine<'_, '_> {
             conditions.iter().copied().filter(|condition| *condition != neutral).collect();
         kept.sort_unstable();
         kept.dedup();
-        let is_opposed = |condition: &Term| matches!(self.arena.parts(*condition), (Kind::Not, [inner]) if kept.binary_search(inner).is_ok());
+        let is_opposed = |condition: &Term| match self.arena.parts(*condition) {
+            (Kind::Not, [inner]) => kept.binary_search(inner).is_ok(),
+            _ => false,
+        };
         match kept[..] {
             [] => neutral,
             [only] => only,

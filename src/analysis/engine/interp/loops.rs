@@ -1,5 +1,4 @@
-//! Loops. A short known list is unrolled; any other body runs once, for an item that stands for
-//! all.
+//! Loops. A short known list is unrolled; any other body runs once, for an item standing for all.
 
 use super::Machine;
 use super::state::{Outcome, State};

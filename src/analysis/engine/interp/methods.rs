@@ -195,8 +195,7 @@ impl<'a> Machine<'_, 'a> {
         }
     }
 
-    /// The receiver's type is unknown, or a trait object, or one that only an extension trait
-    /// serves.
+    /// The receiver's type is unknown, a trait object, or one that only an extension trait serves.
     fn call_by_name(
         &mut self,
         name: &Name,

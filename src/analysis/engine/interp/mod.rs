@@ -9,6 +9,7 @@ mod cpi;
 mod dispatch;
 mod export;
 mod expressions;
+mod external;
 mod intrinsics;
 mod lists;
 mod logic;

@@ -61,8 +61,7 @@ impl Machine<'_, '_> {
             {
                 Some(0)
             }
-            (Operator::Div, _, Some(_)) if matches!(self.arena.parts(left), (Kind::Op(Operator::Mul), factors) if factors.contains(&right)) =>
-            {
+            (Operator::Div, _, Some(_)) if self.has_factor(left, right) => {
                 return self.arena.operand(left, usize::from(self.arena.operand(left, 0) == right));
             }
             _ => None,
@@ -77,6 +76,11 @@ impl Machine<'_, '_> {
         };
         let result = self.arena.make(Kind::Op(operator), &[left, right]);
         self.arena.typed(result, ty)
+    }
+
+    fn has_factor(&self, product: Term, factor: Term) -> bool {
+        let (Kind::Op(Operator::Mul), factors) = self.arena.parts(product) else { return false };
+        factors.contains(&factor)
     }
 
     /// `as`, or with `Overflow::Fails` a conversion that cannot lose anything.

@@ -67,7 +67,10 @@ impl Machine<'_, '_> {
             (Kind::Choice, _) if !self.budget.enter_choice() => Term::OPAQUE,
             (Kind::Choice, _) => {
                 let mut arms = self.arena.alternatives(value);
-                arms.retain(|(_, arm)| !matches!(self.arena.parts(*arm), (Kind::Record(tag), [Term::OPAQUE, ..]) if variant_of(tag) != variant));
+                arms.retain(|(_, arm)| match self.arena.parts(*arm) {
+                    (Kind::Record(tag), [Term::OPAQUE, ..]) => variant_of(tag) == variant,
+                    _ => true,
+                });
                 let fields: Arms = arms
                     .into_iter()
                     .map(|(condition, arm)| {

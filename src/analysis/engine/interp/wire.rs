@@ -1,5 +1,4 @@
-//! Follows the codecs that a run stood in for, once the run is over, to learn the form of the
-//! bytes.
+//! After a run, follows the codecs that it stood in for, to learn the form of the bytes.
 
 use rustc_hash::FxHashMap;
 

@@ -284,7 +284,8 @@ impl Index<'_> {
         let written = &path.segments[..length - 1];
         let is_globbed = |words: &[Name]| {
             let in_glob = |def: &Def, _| {
-                matches!(def, Def::External(glob) if glob.segments.iter().any(|word| words.contains(word))).then_some(())
+                let Def::External(glob) = def else { return None };
+                glob.segments.iter().any(|word| words.contains(word)).then_some(())
             };
             path.through.is_some_and(|module| {
                 self.is_model(module) || self.search_globs(module, in_glob).is_some()

@@ -51,8 +51,8 @@ impl Lowerer<'_> {
         lists.collect()
     }
 
-    /// `#[access_control(a(..) b(..))]` runs `a(..)?; b(..)?;` first. Commas, or `&&`, may stand
-    /// between.
+    /// `#[access_control(a(..) b(..))]` runs `a(..)?; b(..)?;` first.
+    /// Commas, or `&&`, may stand between the calls.
     pub(super) fn access_control(&mut self, attributes: &[syn::Attribute]) -> Vec<Expr> {
         let calls = |input: syn::parse::ParseStream| {
             let mut calls = Vec::new();

@@ -15,8 +15,8 @@ fn is_group(token: Option<&TokenTree>, delimiter: Delimiter) -> bool {
 }
 
 fn is_fat_arrow(tokens: &[TokenTree]) -> bool {
-    matches!(tokens, [TokenTree::Punct(first), second, ..]
-        if first.as_char() == '=' && first.spacing() == Spacing::Joint && is_punct(Some(second), '>'))
+    let [TokenTree::Punct(first), second, ..] = tokens else { return false };
+    first.as_char() == '=' && first.spacing() == Spacing::Joint && is_punct(Some(second), '>')
 }
 
 /// How many tokens a `macro_rules!` fragment of this kind takes from the front, if it matches.

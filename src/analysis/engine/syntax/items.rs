@@ -1,7 +1,6 @@
 //! Lowers items: modules, imports, types, impls and functions.
 
-use super::lowerer::{Body, Lowerer, name};
-use super::modules::Declared;
+use super::lowerer::{Body, Declared, Lowerer, name};
 use crate::analysis::engine::ir::{
     Adt, Alias, Attributes, Expr, ExprKind, Field, Function, Impl, Item, ItemKind, Module, Name,
     Param, Type, Use, Variant,

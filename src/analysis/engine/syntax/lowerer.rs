@@ -8,7 +8,7 @@ use super::cfg::predicate_of;
 use super::fragment::{is_punct, item_length};
 use super::limits::is_shallow;
 use super::macro_rules::HYGIENE_MARK;
-use super::modules::{Declared, Reader};
+use super::reader::Reader;
 use crate::analysis::engine::ir::{Item, Module, Name, Slot};
 use crate::base::source::{FileId, Span};
 
@@ -32,6 +32,16 @@ pub(super) struct Lowerer<'a> {
     pub expansion_depth: usize,
     /// Macros can nest expressions deeper than any one token stream does.
     pub expression_depth: usize,
+}
+
+/// A `mod name;` whose file is yet to be read.
+pub(super) struct Declared {
+    /// Item indices from the declaring file's module down to the placeholder.
+    pub position: Vec<usize>,
+    pub candidates: Vec<String>,
+    /// A file named by `#[path]` keeps its own modules beside it, as `mod.rs` does.
+    pub owns_folder: bool,
+    pub line: u32,
 }
 
 /// What is known of the function being lowered.

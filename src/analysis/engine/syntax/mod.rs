@@ -12,6 +12,7 @@ mod macro_rules;
 mod macro_table;
 mod modules;
 mod patterns;
+mod reader;
 
 use std::sync::Mutex;
 
@@ -20,7 +21,7 @@ use rayon::prelude::*;
 use self::cfg::Cfg;
 pub(super) use self::macro_rules::CRATE_MARK;
 use self::macro_table::MacroTable;
-use self::modules::Reader;
+use self::reader::Reader;
 use super::ir::Module;
 use super::models;
 use crate::base::source::{Loss, Sources};

@@ -1,35 +1,15 @@
 //! Follows `mod` declarations from file to file.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Mutex;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::cfg::Cfg;
-use super::lowerer::Lowerer;
-use super::macro_table::MacroTable;
+use super::lowerer::{Declared, Lowerer};
+use super::reader::Reader;
 use crate::analysis::engine::ir::{ItemKind, Module};
 use crate::analysis::engine::models;
-use crate::base::source::{FileId, Loss, Sources, join_path};
-
-pub(super) struct Reader<'a> {
-    pub sources: &'a Sources,
-    pub macros: &'a MacroTable,
-    pub package: usize,
-    pub cfg: &'a Cfg,
-    pub losses: Mutex<Vec<Loss>>,
-}
-
-/// A `mod name;` whose file is yet to be read.
-pub(super) struct Declared {
-    /// Item indices from the declaring file's module down to the placeholder.
-    pub position: Vec<usize>,
-    pub candidates: Vec<String>,
-    /// A file named by `#[path]` keeps its own modules beside it, as `mod.rs` does.
-    pub owns_folder: bool,
-    pub line: u32,
-}
+use crate::base::source::{FileId, Sources, join_path};
 
 /// A file waiting to be read, and where its items go.
 struct Job {
@@ -53,29 +33,21 @@ impl Reader<'_> {
                 for declared in declarations {
                     let found = declared.candidates.iter().find_map(|path| self.sources.find(path));
                     let wanted = &declared.candidates[0];
-                    match found {
-                        Some(file) if seen.insert(file) => jobs.push(Job {
-                            file,
-                            owns_folder: declared.owns_folder,
-                            position: [job.position.as_slice(), &declared.position].concat(),
-                        }),
-                        Some(_) => self.lose(
-                            job.file,
-                            Some(declared.line),
-                            format!(
-                                "the module `{wanted}` is already part of this crate, through a \
-                                 module cycle or a second `#[path]`"
-                            ),
+                    let fault = match found {
+                        Some(file) if seen.insert(file) => {
+                            let position = [job.position.as_slice(), &declared.position].concat();
+                            jobs.push(Job { file, owns_folder: declared.owns_folder, position });
+                            continue;
+                        }
+                        Some(_) => format!(
+                            "the module `{wanted}` is already part of this crate, \
+                             through a module cycle or a second `#[path]`"
                         ),
-                        None => self.lose(
-                            job.file,
-                            Some(declared.line),
-                            format!(
-                                "the module file `{wanted}` is missing, or lies outside the \
-                                 checkout"
-                            ),
+                        None => format!(
+                            "the module file `{wanted}` is missing, or lies outside the checkout"
                         ),
-                    }
+                    };
+                    self.lose(job.file, Some(declared.line), fault);
                 }
             }
         }
@@ -113,19 +85,6 @@ impl Reader<'_> {
             Lowerer::new(self, FileId(u32::MAX), "", String::new()).lower_file(text).0.items
         };
         Module { items: models::LIBRARIES.iter().flat_map(lower).collect(), ..Module::default() }
-    }
-
-    pub(super) fn lose(&self, file: FileId, line: Option<u32>, reason: String) {
-        let path = self.sources.files.get(file.0 as usize).map_or("<models>", |file| &file.path);
-        self.losses.lock().expect("no panic holds this lock").push(Loss {
-            path: path.to_owned(),
-            line,
-            reason,
-        });
-    }
-
-    pub(super) fn into_losses(self) -> Vec<Loss> {
-        self.losses.into_inner().expect("no panic holds this lock")
     }
 }
 

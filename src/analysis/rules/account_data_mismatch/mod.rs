@@ -5,8 +5,7 @@ mod siblings;
 mod tokens;
 mod vaults;
 
-pub(super) use self::siblings::PayoutFlags;
-use super::authority::Cause;
+use super::exposure::Cause;
 use super::{Claim, Context, Rule, Tampering};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Name};
 use crate::base::finding::Class;

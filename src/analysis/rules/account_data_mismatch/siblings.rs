@@ -1,18 +1,15 @@
 //! A guard that nearly all instructions of a kind share, and that this one lacks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use crate::analysis::engine::derive::{FieldId, InstructionFacts};
 use crate::analysis::engine::facts::{AccountId, Kind, Name};
+use crate::analysis::rules::shared::PayoutFlags;
 use crate::analysis::rules::{Claim, Context};
 use crate::base::finding::Level;
 
 const MIN_SIBLINGS: usize = 4;
 const MIN_PERCENT: usize = 80;
-
-/// For each type: how many paying instructions hold it, and which of them test each of its flags.
-pub(in crate::analysis::rules) type PayoutFlags<'f> =
-    BTreeMap<Name, (usize, BTreeMap<FieldId, Vec<&'f str>>)>;
 
 /// Siblings pay out, as this one does, and hold an account of the same type.
 pub(super) fn check(context: &Context) -> Vec<Claim> {

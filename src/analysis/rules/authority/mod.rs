@@ -8,38 +8,21 @@ use self::roles::{claim_to_authority, ignores_a_payee, is_set_up, lost_authority
 use self::stakes::{Stakes, stakes};
 pub(super) use self::stakes::{caller_pays, is_inbound};
 use super::context::Context;
+use super::exposure::{Cause, Exposure};
 use crate::analysis::engine::derive::{Assumptions, Change, Effect, Proof};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Cpi, Kind, Operator, Term};
 
 /// An instruction that sets more fields than this at once is no mere setter.
 const SETTER_WRITES: usize = 4;
 
-pub(super) struct Exposure<'c, 'f> {
-    pub effect: &'c Effect<'f>,
-    /// The account whose state should say who may do this.
-    pub subject: AccountId,
-    pub cause: Cause,
-    pub proof: Proof,
-    /// Why the effect may be open to all by design.
-    pub doubt: Option<&'static str>,
+impl<'c, 'f> Context<'c, 'f> {
+    /// The effects that need an authority and lack one.
+    pub(super) fn exposures(&self) -> &[Exposure<'c, 'f>] {
+        self.exposures.get_or_init(|| exposures(self))
+    }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Cause {
-    /// This account is compared with the state, and need not sign.
-    Unsigned(AccountId),
-    NoSigner,
-    /// This signer is tied to nothing.
-    Untied(AccountId),
-    /// The signer is named by the second account, which is tied to nothing.
-    Unrelated(AccountId, AccountId),
-    /// Anyone may ask for a payment that is due, and the recipient is tied to nothing.
-    FreeRecipient(AccountId),
-    /// State is set up afresh with no look at what was there.
-    Overwritten,
-}
-
-pub(super) fn exposures<'c, 'f>(context: &Context<'c, 'f>) -> Vec<Exposure<'c, 'f>> {
+fn exposures<'c, 'f>(context: &Context<'c, 'f>) -> Vec<Exposure<'c, 'f>> {
     let changed = context.written
         | context
             .accounts()

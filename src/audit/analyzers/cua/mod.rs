@@ -1,5 +1,4 @@
-//! A model reads the web about the target. It only says what a page says, so it gives leads at
-//! most.
+//! A model reads the web about the target. It only repeats a page, so it gives leads at most.
 
 #[cfg(feature = "browser")]
 mod investigate;

@@ -58,8 +58,7 @@ fn outcomes(source: &str, binary: &str) -> Vec<Reproduced> {
     shown.map(|(_, run)| run.outcome).collect()
 }
 
-/// Each fix is tried twice: by an audit of its own source, and with the calls that the bug's audit
-/// builds.
+/// Each fix is tried twice: by an audit of its own source, and with the calls of the bug's audit.
 #[test]
 #[ignore = "needs tests/prove/build"]
 fn bugs_are_reproduced_and_their_fixes_are_not() {

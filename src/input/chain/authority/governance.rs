@@ -105,8 +105,8 @@ impl std::fmt::Display for Governance {
         let vote = vote + &council.unwrap_or_default();
         write!(
             formatter,
-            "SPL Governance `{governance}` of the realm `{realm}`, under {instance}: {vote}, and \
-             {}",
+            "SPL Governance `{governance}` of the realm `{realm}`, under {instance}: \
+             {vote}, and {}",
             time_lock(self.time_lock_seconds)
         )
     }

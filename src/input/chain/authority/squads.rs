@@ -102,8 +102,8 @@ impl std::fmt::Display for Multisig {
         };
         write!(
             formatter,
-            "vault {vault_index} of the Squads v{version} multisig `{multisig}`: {threshold} of \
-             {} voters, {}, and {config}",
+            "vault {vault_index} of the Squads v{version} multisig `{multisig}`: \
+             {threshold} of {} voters, {}, and {config}",
             self.voters.len(),
             time_lock(self.time_lock_seconds),
         )

@@ -1,5 +1,5 @@
 //! The staged audit, up to verification. Every task starts afresh, and learns of earlier ones only
-//! from the files on its desk.
+//! from its task's files.
 
 mod discovery;
 mod plan;
@@ -27,7 +27,7 @@ struct Run<'r> {
     brief: &'r Brief,
     progress: &'r Progress,
     limits: Limits,
-    /// The files on the desk that a claim may quote.
+    /// The task's files that a claim may quote.
     source: Vec<Excerpt>,
     files: TaskFiles,
     research: Research,
@@ -125,7 +125,10 @@ impl Run<'_> {
         for (number, proposal) in self.research.proposals.iter().enumerate() {
             let path =
                 format!("evidence/{}/{}.json", self.queue.cases[proposal.case].label, number + 1);
-            let contents = serde_json::json!({"observation": proposal.observation, "evidence": proposal.evidence});
+            let contents = serde_json::json!({
+                "observation": proposal.observation,
+                "evidence": proposal.evidence,
+            });
             self.files.add_file(path, &format!("{contents:#}"));
         }
     }

@@ -13,8 +13,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
+use super::headers::secret;
 use super::problem::{Answer, Problem};
-use super::{App, MAX_BODY_BYTES, auth};
+use super::{App, MAX_BODY_BYTES};
 use crate::service::server::intake::Refusal;
 use crate::service::server::record::{Record, Submission};
 use crate::service::server::{objects, tokens};
@@ -179,7 +180,7 @@ pub(super) async fn follow(
     headers: HeaderMap,
 ) -> Answer {
     app.own(&token, &id).await?;
-    let secret = auth::secret(&headers).to_owned();
+    let secret = secret(&headers).to_owned();
     let events = futures::stream::unfold(Value::Null, move |last| {
         let (app, id, secret) = (app.clone(), id.clone(), secret.clone());
         async move {

@@ -1,4 +1,4 @@
-//! A token comes in the `Authorization` header, or in the cookie that signing in sets.
+//! Signing in and out, and the checks that a request passes before its route.
 
 use axum::Form;
 use axum::extract::{Request, State};
@@ -7,29 +7,16 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
 
+use super::headers::{COOKIE, secret, text};
 use super::problem::{Answer, Problem};
 use super::{App, dashboard};
 use crate::service::server::tokens::holder;
 
-const COOKIE: &str = "ares_token=";
 const COOKIE_SECONDS: u32 = 12 * 3600;
 
 #[derive(Deserialize)]
 pub(super) struct SignIn {
     token: String,
-}
-
-fn text<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
-    headers.get(name)?.to_str().ok()
-}
-
-pub(super) fn secret(headers: &HeaderMap) -> &str {
-    let given = text(headers, "authorization").and_then(|it| it.split_once(' '));
-    let bearer =
-        given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, secret)| secret);
-    let cookie =
-        || text(headers, "cookie")?.split(';').find_map(|it| it.trim().strip_prefix(COOKIE));
-    bearer.or_else(cookie).unwrap_or_default()
 }
 
 /// Hands the token on to the route, and to the log.

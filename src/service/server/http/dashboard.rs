@@ -25,7 +25,11 @@ fn part(name: &str, mut context: Value) -> Answer<String> {
 impl Shared {
     async fn visitor(&self, token: &Token) -> Answer<Value> {
         let (credits, service) = (self.credits(&token.account).await?, &self.service);
-        let offers = json!({"models": service.operator.models().is_ok(), "prove": cfg!(feature = "vm"), "build": service.allows_build});
+        let offers = json!({
+            "models": service.operator.models().is_ok(),
+            "prove": cfg!(feature = "vm"),
+            "build": service.allows_build,
+        });
         Ok(json!({"name": token.name, "credits": credits, "offers": offers}))
     }
 }

@@ -1,5 +1,4 @@
-//! A line in the log for each request, and counts for Prometheus. Neither holds a URL's query or a
-//! header.
+//! A log line for each request, and counts for Prometheus. Neither holds a query or a header.
 
 use std::time::Instant;
 

@@ -3,6 +3,7 @@
 mod api;
 mod auth;
 mod dashboard;
+mod headers;
 mod metrics;
 mod problem;
 mod results;
@@ -29,8 +30,8 @@ const MAX_BODY_BYTES: usize = 256 << 10;
 const MAX_UPLOADS: usize = 64;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; \
-                      connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors \
-                      'none'";
+                      connect-src 'self'; form-action 'self'; base-uri 'none'; \
+                      frame-ancestors 'none'";
 
 struct Shared {
     service: Arc<Service>,

@@ -44,7 +44,11 @@ impl<E: Into<anyhow::Error>> From<E> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let Self { status, detail } = self.clone();
-        let body = json!({"title": status.canonical_reason(), "status": status.as_u16(), "detail": detail});
+        let body = json!({
+            "title": status.canonical_reason(),
+            "status": status.as_u16(),
+            "detail": detail,
+        });
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(body))
                 .into_response();

@@ -43,7 +43,13 @@ impl Shared {
         for finding in &mut findings {
             let last = decisions.iter().find(|it| finding["fingerprint"] == it.fingerprint);
             finding["triage"] = json!(last.map(|it| {
-                json!({"decision": it.decision, "reason": it.reason, "author": it.author, "decided_at": timestamp(it.decided_at), "audit": it.run})
+                json!({
+                    "decision": it.decision,
+                    "reason": it.reason,
+                    "author": it.author,
+                    "decided_at": timestamp(it.decided_at),
+                    "audit": it.run,
+                })
             }));
         }
         Ok(findings)

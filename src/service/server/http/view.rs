@@ -64,7 +64,12 @@ impl Shared {
                     _ => "waiting",
                 };
                 let time = phase.ended_at.zip(phase.started_at).map(|(end, start)| end - start);
-                json!({"name": phase.name, "state": state, "tries": phase.tries, "milliseconds": time})
+                json!({
+                    "name": phase.name,
+                    "state": state,
+                    "tries": phase.tries,
+                    "milliseconds": time,
+                })
             });
             let totals = audit.totals.as_deref().filter(|_| audit.state.is_released());
             Ok(json!({
@@ -89,8 +94,13 @@ impl Shared {
             return Ok(json!({"enabled": false, "account": account}));
         };
         let bill = billing.open_ledger(account).await?.bill(None);
-        Ok(
-            json!({"enabled": true, "account": account, "balance": bill.balance, "charged": bill.credits, "on_demand": bill.on_demand, "unsettled": bill.unsettled}),
-        )
+        Ok(json!({
+            "enabled": true,
+            "account": account,
+            "balance": bill.balance,
+            "charged": bill.credits,
+            "on_demand": bill.on_demand,
+            "unsettled": bill.unsettled,
+        }))
     }
 }

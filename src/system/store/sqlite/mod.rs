@@ -151,8 +151,8 @@ impl Backend for Sqlite {
         let (signs, size) = (Value::Bytes(search::signs(&vector)), vector.len());
         let bytes = vector.iter().flat_map(|it| it.to_le_bytes()).collect();
         Statement::new(
-            "REPLACE INTO embeddings (chunk, model, size, signs, vector) SELECT id, $2, $3, $4, \
-             $5 FROM chunks WHERE id = $1",
+            "REPLACE INTO embeddings (chunk, model, size, signs, vector)
+            SELECT id, $2, $3, $4, $5 FROM chunks WHERE id = $1",
             values![chunk, &model, size, signs, Value::Bytes(bytes)],
         )
     }

@@ -1,0 +1,30 @@
+//! What the files of one crate share while they are read: its settings, macros and losses.
+
+use std::sync::Mutex;
+
+use super::cfg::Cfg;
+use super::macro_table::MacroTable;
+use crate::base::source::{FileId, Loss, Sources};
+
+pub(super) struct Reader<'a> {
+    pub sources: &'a Sources,
+    pub macros: &'a MacroTable,
+    pub package: usize,
+    pub cfg: &'a Cfg,
+    pub losses: Mutex<Vec<Loss>>,
+}
+
+impl Reader<'_> {
+    pub(super) fn lose(&self, file: FileId, line: Option<u32>, reason: String) {
+        let path = self.sources.files.get(file.0 as usize).map_or("<models>", |file| &file.path);
+        self.losses.lock().expect("no panic holds this lock").push(Loss {
+            path: path.to_owned(),
+            line,
+            reason,
+        });
+    }
+
+    pub(super) fn into_losses(self) -> Vec<Loss> {
+        self.losses.into_inner().expect("no panic holds this lock")
+    }
+}
