@@ -4,7 +4,7 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /ares
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/ares/target \
-    cargo build --locked --release --all-features && cp target/release/ares /usr/local/bin/
+    cargo build --locked --profile dist --all-features && cp target/dist/ares /usr/local/bin/
 
 # Forge and solc come from npm, at the versions that the tests use.
 FROM node:22-bookworm-slim

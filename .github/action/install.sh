@@ -8,7 +8,7 @@ case $1 in
   plan)
     # By content, since a tag or a branch can move.
     cd "$GITHUB_ACTION_PATH"
-    built_from=(Cargo.toml Cargo.lock build.rs src prompts rules eval tests/fixtures)
+    built_from=(Cargo.toml Cargo.lock build.rs db src prompts rules eval tests/fixtures)
     hash=$(find "${built_from[@]}" -type f -exec git hash-object --no-filters {} + | sort | git hash-object --stdin)
     {
       echo "key=ares-${ImageOS:-$RUNNER_OS}-$RUNNER_ARCH-$hash"

@@ -44,6 +44,12 @@ jobs:
           sudo apt-get install --yes musl-tools
           echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
       - run: cargo build --locked --all-features --profile dist --target "$TARGET"
+      - name: Build the wheel
+        run: |
+          # A static binary suits every Linux.
+          tags=()
+          [ "$RUNNER_OS" != Linux ] || tags=(--compatibility manylinux2014 musllinux_1_1)
+          pipx run maturin build --all-features --profile dist --target "$TARGET" --out dist "${tags[@]}"
       - name: Gather the files
         run: |
           mkdir -p "$NAME/completions"
@@ -61,7 +67,6 @@ jobs:
           grep -qF '[missing-signer]' report.txt
       - name: Pack
         run: |
-          mkdir dist
           if [ "$RUNNER_OS" = Windows ]; then
             7z a "dist/$NAME.zip" "$NAME"
           else
@@ -73,7 +78,7 @@ jobs:
           path: dist
           if-no-files-found: error
 
-  # The only job that may write, and it runs none of the project's code.
+  # The only job that may write to the repository, and it runs none of the project's code.
   publish:
     needs: build
     runs-on: ubuntu-24.04
@@ -84,9 +89,39 @@ jobs:
       - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
-      - run: sha256sum ares-* >SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes --prerelease="$PRERELEASE" ares-* SHA256SUMS
+      - run: sha256sum ares[-_]* >SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes --prerelease="$PRERELEASE" ares[-_]* SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
           PRERELEASE: ${{ contains(github.ref_name, '-') }}
+
+  registries:
+    if: vars.PUBLISH == 'true'
+    needs: publish
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: read
+      id-token: write
+    env:
+      RUSTUP_TOOLCHAIN: "1.95"
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v7
+        with:
+          merge-multiple: true
+          path: dist
+      - run: find dist -type f ! -name '*.whl' -delete
+      - uses: pypa/gh-action-pypi-publish@release/v1
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+      - id: registry
+        uses: rust-lang/crates-io-auth-action@v1
+      # cargo-binstall finds the archives through `repository`.
+      - run: |
+          sed -i "/^license = /a repository = \"$GITHUB_SERVER_URL/$GITHUB_REPOSITORY\"" Cargo.toml
+          cargo publish --locked --no-verify --allow-dirty
+        env:
+          CARGO_REGISTRY_TOKEN: ${{ steps.registry.outputs.token }}
