@@ -184,6 +184,35 @@ fn only_the_newest_complete_runs_keep_their_checkpoints() {
     assert_eq!(kept, [&[true; 20][..], &[false, false, true]].concat());
 }
 
+/// A finished run with a decision, and one that was killed, as release 0.1.0 left them.
+#[test]
+fn runs_of_the_first_release_list_and_resume() {
+    let desk = Desk::local();
+    desk.add_program("program", FAULTY);
+    exits(0, &mut desk.ares(&["db", "migrate"]));
+    let folder = desk.path().canonicalize().unwrap();
+    let stored = include_str!("runs-v1.json").replace("{folder}", folder.to_str().unwrap());
+    let stored: Value = serde_json::from_str(&stored).unwrap();
+    list(&stored["rows"]).iter().for_each(|row| desk.execute(row.as_str().unwrap()));
+    for (file, text) in stored["files"].as_object().unwrap() {
+        desk.write(&format!("{HOME}/{file}"), text.as_str().unwrap());
+    }
+
+    let listing = desk.json(0, &["runs"]);
+    let [stopped, ended] = list(&listing["runs"]) else { panic!("{listing}") };
+    assert_eq!([&stopped["status"], &ended["status"]], ["stopped", "finished"]);
+    // The stopped run had `--fail-on never`.
+    for (run, code) in [(stopped, 0), (ended, 1)] {
+        let report = desk.json(code, &["audit", "--resume", run["id"].as_str().unwrap()]);
+        let triage = &report["memory"]["findings"][0]["triage"];
+        assert_eq!(
+            [&triage["reason"], &triage["guards_changed"]],
+            [&json!("a crank"), &json!(false)]
+        );
+    }
+    assert_eq!(finished(&desk).len(), 2);
+}
+
 /// The first format, as its release wrote it.
 #[test]
 fn a_store_of_format_1_opens_whole() {
