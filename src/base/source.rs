@@ -59,6 +59,9 @@ pub(crate) struct Package {
     pub dependencies: Vec<Dependency>,
     /// Whether the workspace's release profile traps on overflow.
     pub overflow_checks: bool,
+    /// Whether its library is a `cdylib`, as a program's must be.
+    #[serde(default)]
+    pub is_deployable: bool,
     /// False for a package that is read only because another depends on it.
     pub audited: bool,
     /// Whether it is a registry or git dependency. Its guards count; its faults are not reported.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::engine::derive::{Effect, InstructionFacts};
-use crate::analysis::engine::facts::{Kind, Name, Term};
+use crate::analysis::engine::facts::{AccountId, Cpi, Kind, Name, Term};
 
 /// All the addresses whose constant seeds are the same.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -33,9 +33,14 @@ pub(super) fn derived(all_facts: &[InstructionFacts]) -> Vec<DerivedAddress> {
                 let Some(known) = all.entry(facts, address) else { continue };
                 known.accounts.insert(facts.name(account).clone());
                 known.types.extend(facts.types(account).iter().cloned());
-                let is_created = on_demand.has(account) || facts.is_new(assumed, account);
-                if is_created { &mut known.created_by } else { &mut known.checked_in }
-                    .insert(name.clone());
+                if on_demand.has(account) || is_created(facts, account) {
+                    known.created_by.insert(name.clone());
+                } else if facts
+                    .tests()
+                    .any(|(_, test)| facts.terms.contains(test, |it| it == address))
+                {
+                    known.checked_in.insert(name.clone());
+                }
             }
         }
         for address in facts.effects.iter().filter_map(Effect::call).flat_map(|call| &call.signers)
@@ -48,6 +53,21 @@ pub(super) fn derived(all_facts: &[InstructionFacts]) -> Vec<DerivedAddress> {
     all.0.into_values().collect()
 }
 
+/// Code that copes with an empty account does not create it by doing so.
+fn is_created(facts: &InstructionFacts, account: AccountId) -> bool {
+    let mut calls = facts.effects.iter().filter_map(Effect::call);
+    let is_opened = |call: &Cpi| {
+        let opened = call
+            .role("created")
+            .or(call.role("account").filter(|_| call.operation.starts_with("token.open")));
+        opened.is_some_and(|key| facts.terms.key_owners(key).has(account))
+    };
+    let is_declared = facts.instruction.account(account).wrapper.is_some();
+    calls.any(is_opened)
+        || facts
+            .is_new(if is_declared { facts.on_some_path() } else { facts.on_every_path() }, account)
+}
+
 #[derive(Default)]
 struct Addresses(BTreeMap<(Option<String>, String), DerivedAddress>);
 
@@ -57,8 +77,13 @@ impl Addresses {
             return None;
         };
         let text = |term| facts.instruction.describe(term, 2);
-        let program = (program != Term::PROGRAM_ID).then(|| text(program));
-        let known = self.0.entry((program.clone(), facts.seed_pattern(address)));
+        let is_own = program == Term::PROGRAM_ID
+            || facts.on_every_path().equals(|it| it == program).any(|it| it == Term::PROGRAM_ID);
+        let program = (!is_own).then(|| text(program));
+        // Seeds with no constant among them have nothing in common but their number.
+        let has_constant = facts.terms[seeds].values().any(|seed| facts.terms.is_constant(seed));
+        let pattern = if has_constant { facts.seed_pattern(address) } else { text(seeds) };
+        let known = self.0.entry((program.clone(), pattern));
         Some(known.or_insert_with(|| DerivedAddress {
             seeds: text(seeds),
             program,

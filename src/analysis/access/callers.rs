@@ -62,8 +62,14 @@ pub(super) fn of(
             let ties = ties(facts, program_facts, signer);
             let is_tied =
                 |assumed: &Assumptions| !ties_in(assumed, facts, program_facts, signer).is_empty();
+            // A signature that only some paths need has to be tied only on those.
+            let tests =
+                facts.tests().filter(|(_, test)| !literal.always && *test == literal.condition);
+            let mut paths: Vec<_> = tests.map(|(event, _)| event.path).collect();
+            paths.extend(paths.is_empty().then_some(Term::TRUE));
             let is_closed = ties.iter().any(|tie| tie.always)
-                || !ties.is_empty() && facts.prover.prove(Term::TRUE, is_tied) == Proof::Holds;
+                || !ties.is_empty()
+                    && paths.iter().all(|path| facts.prover.prove(*path, is_tied) == Proof::Holds);
             callers.push(Caller { account, always: literal.always, ties, any_key: !is_closed });
         }
     }
@@ -74,7 +80,12 @@ fn ties(facts: &InstructionFacts, program_facts: &ProgramFacts, signer: AccountI
     let mut ties = BTreeMap::new();
     for (assumed, always) in [(facts.on_every_path(), true), (facts.on_some_path(), false)] {
         for (kind, key, through) in ties_in(assumed, facts, program_facts, signer) {
-            ties.entry((kind, key.clone())).or_insert(Tie { kind, key, through, always });
+            ties.entry((kind, key.clone(), through.clone())).or_insert(Tie {
+                kind,
+                key,
+                through,
+                always,
+            });
         }
     }
     ties.into_values().collect()
@@ -163,7 +174,8 @@ impl Caller {
                 some.join(" or ")
             )),
             some if keys.is_empty() || some.len() > 1 => {
-                keys.extend((!some.is_empty()).then(|| some.join(" or ")))
+                let either = if keys.is_empty() { "" } else { "either " };
+                keys.extend((!some.is_empty()).then(|| format!("{either}{}", some.join(" or "))))
             }
             some => keys.extend(some.into_iter().map(|key| format!("on some paths {key}"))),
         }

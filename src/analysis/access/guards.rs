@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::guard_kind::GuardKind;
 use super::wording::Wording;
-use crate::analysis::engine::derive::{Effect, InstructionFacts, Proof};
+use crate::analysis::engine::derive::{Assumptions, Effect, InstructionFacts, Proof};
 use crate::analysis::engine::facts::{
     AccountId, Action, Event, Kind, Name, Operator, Overflow, Phrase, Term,
 };
@@ -43,7 +43,14 @@ pub(super) fn proved(facts: &InstructionFacts, traps_overflow: bool) -> Vec<Prov
         certain.iter().map(|(term, holds)| (*term, (*holds, true))).collect();
     for (term, holds) in alternatives.chain(demanded.map(|(_, literal)| literal)) {
         if !is_signed_by_program(facts, term) {
-            all.entry(term).or_insert((holds, false));
+            let signs = |assumed: &Assumptions| matches!(facts.terms[term].kind, Kind::Signer(it) if assumed.signers.has(it));
+            all.entry(term).or_insert_with(|| {
+                (
+                    holds,
+                    signs(facts.on_some_path())
+                        && facts.prover.prove(Term::TRUE, signs) == Proof::Holds,
+                )
+            });
         }
     }
     // A library's getter fails on an old price, by a test that its model leaves out.
@@ -78,13 +85,17 @@ fn withdrawals<'f>(
     })
 }
 
-/// A call needs its authority's signature, or the program's for it. The second is what is meant.
+/// A call needs its authority's signature, or the program's for it. Neither is a test of the code's.
 fn is_signed_by_program(facts: &InstructionFacts, condition: Term) -> bool {
-    let Kind::Signer(account) = facts.terms[condition].kind else { return false };
     let mut calls = facts.effects.iter().filter_map(Effect::call);
-    facts.tests().all(|(_, test)| test != condition)
-        && calls
-            .any(|call| !call.signers.is_empty() && facts.terms[call.inputs].accounts.has(account))
+    let is_implied = match facts.terms.parts(condition) {
+        (Kind::Signer(account), _) => calls.any(|call| {
+            !call.signers.is_empty() && facts.terms[call.inputs].accounts.has(*account)
+        }),
+        (Kind::Eq, sides) => calls.any(|call| call.signers.iter().any(|it| sides.contains(it))),
+        _ => false,
+    };
+    is_implied && !facts.is_tested(condition)
 }
 
 pub(super) fn worded(facts: &InstructionFacts, proved: &[Proved], sources: &Sources) -> Vec<Guard> {

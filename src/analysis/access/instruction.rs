@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Guard, Power, callers, guards, powers};
-use crate::analysis::engine::derive::{InstructionFacts, ProgramFacts};
-use crate::analysis::engine::facts::{AccountId, Name, Term};
+use crate::analysis::engine::derive::{Assumptions, InstructionFacts, ProgramFacts, Proof};
+use crate::analysis::engine::facts::{AccountId, AccountSet, Name, Term};
 use crate::base::finding::Location;
 use crate::base::source::Sources;
 
@@ -13,12 +13,18 @@ use crate::base::source::Sources;
 pub(crate) struct InstructionMap {
     pub name: String,
     pub location: Location,
+    /// Such as "with `mainnet`", if the usual build lacks it.
+    #[serde(default)]
+    pub built: Option<String>,
     /// In hexadecimal, where it is known.
     pub discriminator: Option<String>,
     /// False if every call fails, as when the instruction is switched off.
     pub can_succeed: bool,
     /// Empty if nobody has to sign.
     pub signers: Vec<Caller>,
+    /// Whether every successful call has some signature.
+    #[serde(default)]
+    pub needs_signer: bool,
     pub accounts: Vec<AccountMap>,
     pub guards: Vec<Guard>,
     pub powers: Vec<Power>,
@@ -49,12 +55,21 @@ impl InstructionMap {
         let can_succeed = instruction.success != Term::FALSE;
         let traps_overflow = sources.packages[program_facts.program.package].overflow_checks;
         let proved = if can_succeed { guards::proved(facts, traps_overflow) } else { Vec::new() };
+        let signers = callers::of(facts, program_facts, &proved);
+        let is_signed = |assumed: &Assumptions| !assumed.signers.is_empty();
+        // Where the prover cannot tell, keys that stand in for each other are the likely meaning.
+        let needs_signer = signers.iter().any(|caller| caller.always)
+            || !signers.is_empty()
+                && facts.prover.prove(Term::TRUE, is_signed) != Proof::Lacking
+                && (signers.len() > 1 || signers.iter().any(|it| !it.any_key));
         Self {
             name: instruction.name.clone(),
             location: Location::of(sources, instruction.span),
+            built: instruction.built.clone(),
             discriminator: instruction.discriminator.as_ref().map(hex::encode),
             can_succeed,
-            signers: callers::of(facts, program_facts, &proved),
+            signers,
+            needs_signer,
             accounts: accounts(facts, sources),
             guards: guards::worded(facts, &proved, sources),
             powers: powers::of(facts, sources),
@@ -82,6 +97,13 @@ fn accounts(facts: &InstructionFacts, sources: &Sources) -> Vec<AccountMap> {
     for id in facts.instruction.account_ids() {
         named.entry(facts.name(id)).or_default().push(id);
     }
+    let calls = facts.effects.iter().filter_map(|effect| effect.call());
+    let parties = calls.flat_map(|call| ["created", "from", "account"].map(|role| call.role(role)));
+    let changed = facts.written
+        | facts.moved
+        | facts.noted("payer")
+        | facts.noted("created if needed")
+        | parties.flatten().map(|key| facts.terms.key_owners(key)).collect::<AccountSet>();
     let map = |ids: Vec<AccountId>| {
         let account = facts.instruction.account(ids[0]);
         let types = ids.iter().flat_map(|id| facts.types(*id)).cloned();
@@ -92,7 +114,7 @@ fn accounts(facts: &InstructionFacts, sources: &Sources) -> Vec<AccountMap> {
             remaining: account.is_remaining,
             wrapper: account.wrapper.clone(),
             types: types.collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
-            changed: ids.iter().any(|id| (facts.written | facts.moved).has(*id)),
+            changed: ids.iter().any(|id| changed.has(*id)),
         }
     };
     let mut accounts: Vec<_> = named.into_values().map(map).collect();

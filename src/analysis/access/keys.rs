@@ -53,9 +53,8 @@ impl InstructionMap {
     pub(crate) fn keys(&self) -> BTreeSet<(KeyKind, &str)> {
         let ties = self.signers.iter().flat_map(|caller| &caller.ties);
         let mut keys: BTreeSet<_> = ties.map(|tie| (tie.kind, tie.key.as_str())).collect();
-        if self.signers.iter().all(|caller| caller.any_key) {
-            let needs_signer = self.signers.iter().any(|caller| caller.always);
-            keys.insert(if needs_signer {
+        if !self.needs_signer || self.signers.iter().all(|caller| caller.any_key) {
+            keys.insert(if self.needs_signer {
                 (KeyKind::AnySigner, ANY_SIGNER)
             } else {
                 (KeyKind::Anyone, NO_SIGNER)

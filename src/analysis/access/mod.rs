@@ -61,7 +61,7 @@ impl ProgramMap {
             framework: program.framework.to_string(),
             keys: keys::of(&instructions, program_facts),
             addresses: addresses::derived(all_facts),
-            types: state::stored_types(program_facts, sources),
+            types: state::stored_types(program_facts, all_facts, sources),
             instructions,
         }
     }

@@ -8,6 +8,12 @@ use crate::analysis::engine::facts::{AccountSet, Cpi, Kind, Name, Phrase, Term};
 use crate::base::finding::Location;
 use crate::base::source::Sources;
 
+/// Between the amounts of several payments from one account to another, of which so many are shown.
+const ALSO: &str = "; ";
+const MAX_AMOUNTS: usize = 4;
+const MAX_AMOUNT_LEAVES: usize = 8;
+const SYSTEM: &str = "the System program";
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Power {
     pub kind: PowerKind,
@@ -38,11 +44,48 @@ pub(super) fn of(facts: &InstructionFacts, sources: &Sources) -> Vec<Power> {
     let mut powers = IndexMap::new();
     for effect in &facts.effects {
         let power = power(facts, effect, sources);
-        powers.entry((power.kind, power.what.clone(), power.by_program)).or_insert(power);
+        let amount = power.amount.clone();
+        let known =
+            powers.entry((power.kind, power.what.clone(), power.by_program)).or_insert(power);
+        if let (Some(known), Some(amount)) = (&mut known.amount, amount)
+            && !known.split(ALSO).any(|it| it == amount)
+            && known.matches(ALSO).count() < MAX_AMOUNTS
+        {
+            known.extend([ALSO, &amount]);
+        }
     }
-    let mut powers: Vec<_> = powers.into_values().collect();
+    let mut powers: Vec<_> = created(facts, sources).chain(powers.into_values()).collect();
     powers.sort_by_key(|power| power.kind);
     powers
+}
+
+/// The accounts that a framework creates before the handler runs.
+fn created(facts: &InstructionFacts, sources: &Sources) -> impl Iterator<Item = Power> {
+    let is_paid_for = !facts.noted("payer").is_empty();
+    let new =
+        (facts.on_some_path().fresh - facts.noted("zeroed")) | facts.noted("created if needed");
+    let declared = new.iter().map(|id| facts.instruction.account(id));
+    declared.filter(move |it| is_paid_for && it.wrapper.is_some() && it.is_saved).map(|account| {
+        let (program, name) = (Phrase::word(SYSTEM), Phrase::Account(account.name.clone()));
+        Power {
+            kind: PowerKind::Call,
+            what: Phrase::joined("", vec![program, name], ", to create ", ""),
+            account: None,
+            amount: None,
+            operation: Some("system.create".into()),
+            program: Some(SYSTEM.to_owned()),
+            by_program: false,
+            location: Location::of(sources, account.span),
+        }
+    })
+}
+
+fn amount_of(facts: &InstructionFacts, amount: Term) -> String {
+    let [short, long] = [1, 2].map(|depth| facts.instruction.phrase(amount, depth).without_casts());
+    let is_plain = |phrase: &Phrase| !phrase.is_cut() && !matches!(phrase, Phrase::Variable(..));
+    let is_better =
+        !is_plain(&short) && is_plain(&long) && long.leaves().len() <= MAX_AMOUNT_LEAVES;
+    if is_better { long } else { short }.to_string()
 }
 
 fn power(facts: &InstructionFacts, effect: &Effect, sources: &Sources) -> Power {
@@ -70,7 +113,7 @@ fn power(facts: &InstructionFacts, effect: &Effect, sources: &Sources) -> Power 
         kind,
         what,
         account: account.map(|account| facts.name(account).clone()),
-        amount: amount.map(|amount| facts.instruction.describe(amount, 1)),
+        amount: amount.map(|amount| amount_of(facts, amount)),
         operation: effect.call().map(|call| call.operation.clone()).filter(|it| !it.is_empty()),
         program: effect.call().map(|call| program(facts, call).to_string()),
         by_program: match effect.payment() {
@@ -123,7 +166,7 @@ fn program(facts: &InstructionFacts, call: &Cpi) -> Phrase {
     let pinned =
         facts.on_every_path().equals(|term| term == call.program).find(|other| !is_chosen(*other));
     match call.operation.split('.').next() {
-        Some("system") => Phrase::word("the System program"),
+        Some("system") => Phrase::word(SYSTEM),
         Some("stake") => Phrase::word("the Stake program"),
         Some("token") => Phrase::word("a token program"),
         _ if matches!(terms[call.program].kind, Kind::Opaque | Kind::Unknown(_)) => {

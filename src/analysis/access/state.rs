@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::engine::derive::ProgramFacts;
+use crate::analysis::engine::derive::{Change, Effect, InstructionFacts, ProgramFacts};
 use crate::analysis::engine::facts::{Layout, Name};
 use crate::base::finding::Location;
 use crate::base::source::Sources;
@@ -19,6 +19,9 @@ pub(crate) struct StoredType {
     pub open_to_strangers: bool,
     /// The instructions whose write could not be narrowed to a field.
     pub written_whole_by: BTreeSet<String>,
+    /// Those that write raw bytes to an account which may be of this type.
+    #[serde(default)]
+    pub written_raw_by: BTreeSet<String>,
     pub fields: Vec<StoredField>,
 }
 
@@ -30,7 +33,11 @@ pub(crate) struct StoredField {
     pub written_by: BTreeSet<String>,
 }
 
-pub(super) fn stored_types(program_facts: &ProgramFacts, sources: &Sources) -> Vec<StoredType> {
+pub(super) fn stored_types(
+    program_facts: &ProgramFacts,
+    all_facts: &[InstructionFacts],
+    sources: &Sources,
+) -> Vec<StoredType> {
     let layouts =
         program_facts.program.layouts.iter().filter(|(name, _)| program_facts.is_own(name));
     let stored = |(name, layout): (&Name, &Layout)| {
@@ -44,12 +51,23 @@ pub(super) fn stored_types(program_facts: &ProgramFacts, sources: &Sources) -> V
             ty: field.ty.clone(),
             written_by: writers(&|written| !written.is_empty() && overlap(written, &field.name)),
         });
+        let writes_raw = |facts: &&InstructionFacts| {
+            let may_be_of_type = |effect: &Effect| match effect.change {
+                Change::Write { account, ty, .. } if ty.is_empty() => {
+                    facts.types(account).is_empty() || facts.is_a(account, name)
+                }
+                _ => false,
+            };
+            facts.effects.iter().any(may_be_of_type)
+        };
+        let raw_writers = all_facts.iter().filter(writes_raw);
         StoredType {
             name: name.clone(),
             location: layout.span.map(|span| Location::of(sources, span)),
             singleton: program_facts.is_singleton(name),
             open_to_strangers: program_facts.is_open(name),
             written_whole_by: writers(&str::is_empty),
+            written_raw_by: raw_writers.map(|facts| facts.instruction.name.clone()).collect(),
             fields: fields.collect(),
         }
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::guards;
+use super::guards::{self, Guard};
 use crate::analysis::engine::derive::{InstructionFacts, ProgramFacts};
 use crate::analysis::engine::facts::Name;
 use crate::base::source::Sources;
@@ -32,6 +32,9 @@ impl InstructionSummary {
                 sources.packages[program_facts.program.package].overflow_checks,
             );
             let guards = guards::worded(facts, &proved, sources).into_iter();
+            // Renaming a variable changes no guard.
+            let guards =
+                guards.map(|it| Guard { condition: it.condition.without_variables(), ..it });
             guards.map(|it| it.clause() + if it.always { "" } else { " on some paths" }).collect()
         };
         Self {

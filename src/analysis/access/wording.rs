@@ -51,7 +51,9 @@ impl<'r, 'f> Wording<'r, 'f> {
                 | Kind::View(..),
                 ..,
             ) => None,
-            (Kind::Eq, &[left, right], _) => Some(self.equality(condition, [left, right], holds)),
+            // Sides that read the same, as two rounds of a loop do, would tell a reader nothing.
+            (Kind::Eq, &[left, right], _) => Some(self.equality(condition, [left, right], holds))
+                .filter(|(_, it)| it.relation().is_some_and(|(left, _, right)| left != right)),
             (Kind::Lt, [small, large], _) if small == large => None,
             (Kind::Op(Operator::Sub), &[held, taken], _) => value(self.bound(held, taken, false)),
             (Kind::Lt, &[small, large], _) => value(self.bound(small, large, holds)),

@@ -208,7 +208,7 @@ pub(crate) enum ExprKind {
     Let(Box<Let>),
     /// `let` as a condition.
     Matches(Box<Pattern>, Box<Expr>),
-    If(Box<Expr>, Box<Expr>, Option<Box<Expr>>),
+    If(Box<If>),
     Match(Box<Expr>, Vec<Arm>),
     Loop(Box<Loop>),
     Break(Option<Name>, Option<Box<Expr>>),
@@ -237,6 +237,15 @@ pub(crate) struct Let {
     pub ty: Type,
     pub value: Option<Expr>,
     pub otherwise: Option<Expr>,
+}
+
+#[derive(Debug)]
+pub(crate) struct If {
+    pub condition: Expr,
+    pub then: Expr,
+    pub otherwise: Option<Expr>,
+    /// The locals that either side reads.
+    pub reads: Vec<Slot>,
 }
 
 #[derive(Debug)]

@@ -52,7 +52,7 @@ impl Idl {
                 None => found.push(Disagreement::of(Kind::OnlyInIdl, &listed.name, None, None)),
             }
         }
-        let unlisted = unlisted.into_iter().filter(|it| it.can_succeed);
+        let unlisted = unlisted.into_iter().filter(|it| it.can_succeed && it.built.is_none());
         found
             .extend(unlisted.map(|it| {
                 Disagreement::of(Kind::OnlyInSource, &it.name, None, Some(&it.location))

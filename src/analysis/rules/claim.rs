@@ -212,7 +212,10 @@ impl Claim {
                 .into_iter()
                 .map(|(span, note)| Related { location: Location::of(context.sources, span), note })
                 .collect(),
-            description: self.description,
+            description: match &context.instruction.built {
+                Some(built) => format!("{} It is built only {built}.", self.description),
+                None => self.description,
+            },
             fix: self.fix,
             evidence: [support]
                 .into_iter()

@@ -95,6 +95,7 @@ impl EngineAnalyzer {
             sources,
             &engine::Options {
                 features: self.features.clone(),
+                is_only_build: self.features.is_some(),
                 with_code: self.with_evidence,
                 with_wire: false,
             },
@@ -185,11 +186,11 @@ fn status(programs: &[ProgramCoverage], losses: Vec<Loss>) -> Status {
 }
 
 fn coverage(program: &Program, sources: &Sources) -> ProgramCoverage {
-    let handler = |name: &str, span: Span, gaps| Handler {
+    let handler = |name: &str, span: Span| Handler {
         name: name.to_owned(),
         file: sources.file(span.file).path.clone(),
         line: span.line,
-        gaps,
+        ..Handler::default()
     };
     let instructions = program.instructions.iter();
     let unreached = program.unreached.iter();
@@ -203,8 +204,12 @@ fn coverage(program: &Program, sources: &Sources) -> ProgramCoverage {
         features: program.features.clone(),
         libraries: program.libraries.clone(),
         handlers: instructions
-            .map(|item| handler(&item.name, item.span, item.gap_names()))
+            .map(|item| Handler {
+                gaps: item.gap_names(),
+                built: item.built.clone(),
+                ..handler(&item.name, item.span)
+            })
             .collect(),
-        unreached: unreached.map(|item| handler(&item.name, item.span, Vec::new())).collect(),
+        unreached: unreached.map(|item| handler(&item.name, item.span)).collect(),
     }
 }

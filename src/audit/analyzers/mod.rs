@@ -64,13 +64,16 @@ pub(crate) struct ProgramCoverage {
     pub unreached: Vec<Handler>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Handler {
     pub name: String,
     pub file: String,
     pub line: u32,
     /// Calls and constructs that the analysis could not see into.
     pub gaps: Vec<String>,
+    /// Such as "with `mainnet`", if the usual build lacks it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub built: Option<String>,
 }
 
 impl Analysis {

@@ -170,18 +170,26 @@ pub(super) fn add_program(document: &mut Document, program: &ProgramMap, level: 
         for field in &ty.fields {
             by_writers.entry(&field.written_by).or_default().push(&field.name);
         }
+        let is_whole = !ty.written_whole_by.is_empty() || !ty.written_raw_by.is_empty();
         let rows = by_writers.into_iter().map(|(writers, fields)| {
             vec![
                 names(fields),
                 if writers.is_empty() {
-                    Cell::Text("none seen".to_owned())
+                    Cell::Text(
+                        if is_whole { "none but those below" } else { "none seen" }.to_owned(),
+                    )
                 } else {
                     names(writers)
                 },
             ]
         });
-        let whole = (!ty.written_whole_by.is_empty())
-            .then(|| vec![Cell::Text("Any field".to_owned()), names(&ty.written_whole_by)]);
+        let whole = [
+            ("Any field", &ty.written_whole_by),
+            ("Perhaps any field, as raw bytes", &ty.written_raw_by),
+        ];
+        let whole = whole.into_iter().filter(|(_, writers)| !writers.is_empty());
+        let whole =
+            whole.map(|(title, writers)| vec![Cell::Text(title.to_owned()), names(writers)]);
         document.table(&["Fields", "Written by"], rows.chain(whole).collect());
     }
 }
@@ -210,6 +218,9 @@ fn takings(key: &Key, program: &ProgramMap) -> String {
 
 pub(super) fn add_instruction(document: &mut Document, instruction: &InstructionMap) {
     document.paragraph(format!("Who may call it: {}.", instruction.callers()));
+    if let Some(built) = &instruction.built {
+        document.paragraph(format!("It is built only {built}."));
+    }
     if !instruction.gaps.is_empty() {
         let gaps = some_of(&quoted(&instruction.gaps));
         document

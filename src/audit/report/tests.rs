@@ -31,8 +31,13 @@ fn report() -> Report {
         stance: Stance::Doubts,
         detail: "`guard::check` was not followed".into(),
     });
-    let handler =
-        |name: &str, gaps| Handler { name: name.into(), file: file.clone(), line: 5, gaps };
+    let handler = |name: &str, gaps| Handler {
+        name: name.into(),
+        file: file.clone(),
+        line: 5,
+        gaps,
+        built: None,
+    };
     let program = ProgramCoverage {
         name: "vault".into(),
         path: ".".into(),

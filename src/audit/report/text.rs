@@ -142,6 +142,14 @@ fn coverage_lines(program: &ProgramCoverage) -> Vec<String> {
     let name = |handler: &Handler| handler.name.clone();
     let lists = [
         ("features", program.features.clone()),
+        (
+            "built only",
+            program
+                .handlers
+                .iter()
+                .filter_map(|it| Some(format!("{} {}", it.name, it.built.as_ref()?)))
+                .collect(),
+        ),
         ("libraries read", program.libraries.clone()),
         ("followed only in part", with_gaps.map(name).collect()),
         ("reached by no entry point", program.unreached.iter().map(name).collect()),

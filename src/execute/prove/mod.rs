@@ -68,7 +68,7 @@ fn prove_with(
     binaries: &Binaries,
     deploy: &Deploy,
 ) -> Vec<Option<Reproduction>> {
-    let options = engine::Options { features, with_code: false, with_wire: true };
+    let options = engine::Options { features, with_wire: true, ..Default::default() };
     let analysed = engine::analyze(sources, &options, &|_| {});
     let mut results = vec![None; findings.len()];
     for program in &analysed.programs {

@@ -8,8 +8,8 @@ use super::file_names::{MANIFEST, is_solidity};
 use super::libraries::Search;
 use super::listing::{Listing, SolidityFiles};
 use super::manifest::{Declared, Manifest, Manifests, Workspace};
-use super::references;
 use super::target::Target;
+use super::{members, references};
 use crate::base::source::{Dependency, FileId, IdlFile, Package, SourceFile, Sources, join_path};
 
 /// Not the folder's name, which would make fingerprints depend on where the target lies.
@@ -61,12 +61,20 @@ impl<'a> Loader<'a> {
             Some(file) => Listing { rust_files: [file.clone()].into(), ..Listing::default() },
             None => self.disk.list(&self.target.folder),
         };
+        members::add_skipped(&mut asked, &mut self.disk, &mut self.manifests, &self.target.folder);
         asked.manifest_folders.extend(self.enclosing_package());
         self.add_audited_packages(&asked);
         let mut next = 0;
         while next < self.drafts.len() {
             self.drafts[next].package.dependencies = self.dependencies_of(next);
             next += 1;
+        }
+        // A path dependency is a member too, even in a folder that the walk skips.
+        for draft in self.drafts.iter_mut().filter(|_| self.target.file.is_none()) {
+            let is_inside =
+                draft.folder.as_ref().is_some_and(|it| it.starts_with(&self.target.folder));
+            draft.package.audited |=
+                is_inside && !draft.package.is_library && draft.package.is_deployable;
         }
         self.mark_scope(&asked);
         let idls = self.idls(&asked);
@@ -128,6 +136,11 @@ impl<'a> Loader<'a> {
             path: self.disk.name(folder),
             features: manifest.features.clone(),
             overflow_checks: built_by.overflow_checks(name),
+            is_deployable: manifest
+                .lib
+                .iter()
+                .flat_map(|it| &it.crate_type)
+                .any(|it| it == "cdylib"),
             is_library: self.disk.is_in_library(folder),
             ..Package::default()
         };

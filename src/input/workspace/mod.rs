@@ -13,6 +13,7 @@ mod libraries;
 mod listing;
 mod loader;
 mod manifest;
+mod members;
 mod references;
 mod snapshot;
 mod solidity;

@@ -75,7 +75,7 @@ pub(super) fn effects(instruction: &Instruction) -> Vec<Effect<'_>> {
     };
     let credited = instruction.events.iter().filter_map(|event| match event.action {
         Action::SetLamports { account, value } if !is_debit(account, value) => {
-            Some((account, value))
+            Some((account, value, event.path))
         }
         _ => None,
     });
@@ -90,21 +90,28 @@ pub(super) fn effects(instruction: &Instruction) -> Vec<Effect<'_>> {
                     (Kind::Op(Operator::Sub), [_, amount]) => *amount,
                     _ => Term::OPAQUE,
                 };
-                let gets_this = |sum: Term| {
-                    terms[sum].args.contains(&amount)
-                        || amount == Term::OPAQUE && terms[sum].accounts.has(*account)
+                let gets_this = |sum: Term| match &terms[sum].args[..] {
+                    [_, added] if amount == Term::OPAQUE => {
+                        terms[*added].accounts.has(*account)
+                            || terms[sum]
+                                .args
+                                .iter()
+                                .any(|it| terms[*it].kind == Kind::Lamports(*account))
+                    }
+                    operands => operands.contains(&amount),
                 };
-                let matching: AccountSet =
-                    credited.iter().filter(|(_, sum)| gets_this(*sum)).map(|(to, _)| *to).collect();
-                let to = if matching.is_empty() {
-                    credited.iter().map(|(to, _)| *to).collect()
-                } else {
-                    matching
+                let payees = |fits: &dyn Fn(Term, Term) -> bool| {
+                    let payees = credited.iter().filter(|(_, sum, path)| fits(*sum, *path));
+                    Some(payees.map(|(to, ..)| *to).collect::<AccountSet>() - *account)
+                        .filter(|it| !it.is_empty())
                 };
+                let to = payees(&|sum, path| gets_this(sum) && path == event.path)
+                    .or_else(|| payees(&|sum, _| gets_this(sum)))
+                    .or_else(|| payees(&|_, _| true));
                 Change::Pay(Payment {
                     call: None,
                     from: (*account).into(),
-                    to: to - *account,
+                    to: to.unwrap_or_default(),
                     amount,
                     is_by_program: true,
                 })

@@ -222,6 +222,15 @@ impl<'f> InstructionFacts<'f> {
         )
     }
 
+    /// Whether the code makes this test, alone or as one case of a choice.
+    pub(crate) fn is_tested(&self, condition: Term) -> bool {
+        self.tests().any(|(_, test)| {
+            test == condition
+                || self.terms[test].kind == Kind::Or
+                    && self.terms.contains(test, |part| part == condition)
+        })
+    }
+
     pub(crate) fn notes(&self, wanted: &'static str) -> impl Iterator<Item = (&'f Event, Term)> {
         self.events(move |action| match action {
             Action::Note { name, inputs } if name == wanted => inputs.first().copied(),

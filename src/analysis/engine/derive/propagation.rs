@@ -47,17 +47,18 @@ impl<'f> Propagation<'f> {
     }
 
     pub(super) fn and(mut self, literal: Literal) -> Self {
-        let mut pending = vec![literal];
-        while let Some(literal @ (term, holds)) = pending.pop() {
+        // What is stated goes first. A loop that runs once can make the conditions contradict each
+        // other, and then an inference must not overturn a plain guard.
+        let (mut stated, mut pending) = (vec![literal], Vec::new());
+        while let Some(literal @ (term, holds)) = stated.pop().or_else(|| pending.pop()) {
             if let Some(known) = self.truth[term.index()].replace(holds) {
                 self.truth[term.index()] = Some(known);
                 self.is_contradictory |= known != holds;
                 continue;
             }
             match self.terms[term].kind {
-                Kind::Not | Kind::And | Kind::Or | Kind::Then => {
-                    self.push_down(literal, &mut pending)
-                }
+                _ if self.is_clause(literal) => self.push_down(literal, &mut pending),
+                Kind::Not | Kind::And | Kind::Or | Kind::Then => stated.extend(self.cases(literal)),
                 _ => self.atoms.push(literal),
             }
             if self.is_clause(literal) && self.terms[term].traits.has(Traits::IDENTITY) {
@@ -98,9 +99,6 @@ impl<'f> Propagation<'f> {
     }
 
     fn push_down(&self, literal: Literal, pending: &mut Vec<Literal>) {
-        if !self.is_clause(literal) {
-            return pending.extend(self.cases(literal));
-        }
         let mut live = self.live_cases(literal);
         match (live.next(), live.next()) {
             (None, _) => pending.push((Term::FALSE, true)),

@@ -122,7 +122,7 @@ fn accounts_struct(
         .resolver
         .adt(ty)
         .and_then(|adt| Some((adt, adt.scope.as_ref()?)))
-        .filter(|_| depth < MAX_NESTING);
+        .filter(|_| depth < MAX_NESTING && machine.take_step());
     let Some((adt, locals)) = found else {
         machine.give_up();
         return Some(Term::OPAQUE);

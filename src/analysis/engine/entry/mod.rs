@@ -1,6 +1,7 @@
 //! Finds each program's instructions and starts the interpreter on them.
 
 mod anchor;
+mod count;
 mod native;
 mod reach;
 mod solitaire;
@@ -8,16 +9,31 @@ mod solitaire;
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
+pub(super) use self::count::{Count, Place};
 use super::Options;
-use super::facts::{Framework, Instruction, Program, Unreached};
+use super::facts::{Framework, Instruction, Program, Term};
 use super::interp::{Machine, Run};
 use super::ir::Type;
-use super::resolve::{CrateId, Index, ModuleId, Resolver};
+use super::resolve::{CrateId, FunctionId, Index, Resolver};
 use super::syntax::Crate;
 use crate::base::source::{Loss, Span};
+
+/// The steps that all instructions of a program may take, beside so many for each byte of it.
+const PROGRAM_STEPS: usize = 10_000_000;
+const STEPS_PER_BYTE: usize = 40;
+
+/// Where the runs of one program went.
+#[derive(Default)]
+struct Walk {
+    ran: BTreeSet<FunctionId>,
+    /// The functions that choose an instruction, or that lie in one that always fails.
+    deciders: BTreeSet<FunctionId>,
+    steps_left: usize,
+}
 
 /// What every instruction of every program is run with.
 pub(super) struct Runner<'a> {
@@ -39,8 +55,31 @@ impl<'a> Runner<'a> {
         self.losses.into_inner().expect("no panic holds this lock")
     }
 
+    /// The crate's program, and how it stands to the source. Handlers in `done` may be left out.
+    pub(super) fn read(
+        &self,
+        id: CrateId,
+        krate: &Crate,
+        done: &BTreeSet<&str>,
+    ) -> (Option<Program>, Count) {
+        let sources = self.index.sources;
+        let files = krate.package.iter().flat_map(|package| &sources.packages[*package].files);
+        let bytes: usize = files.map(|file| sources.file(*file).text.len()).sum();
+        let mut walk =
+            Walk { steps_left: PROGRAM_STEPS + STEPS_PER_BYTE * bytes, ..Walk::default() };
+        let program = self.program(id, krate, done, &mut walk);
+        let count = count::of(self, id, krate, program.as_ref().map(|_| &walk));
+        (program, count)
+    }
+
     /// `None` if the crate has no entry point.
-    pub(super) fn program(&self, id: CrateId, krate: &Crate) -> Option<Program> {
+    fn program(
+        &self,
+        id: CrateId,
+        krate: &Crate,
+        done: &BTreeSet<&str>,
+        walk: &mut Walk,
+    ) -> Option<Program> {
         let (index, package_id) = (self.index, krate.package?);
         let package = &index.sources.packages[package_id];
         let handlers = anchor::handlers(index, id);
@@ -58,12 +97,22 @@ impl<'a> Runner<'a> {
             _ if uses("pinocchio") => Framework::Pinocchio,
             _ => Framework::Native,
         };
-        let handlers = handlers.unwrap_or_default();
-        let mut runs: Vec<Run> =
-            handlers.par_iter().filter_map(|handler| anchor::run(self, id, *handler)).collect();
-        runs.par_extend(rows.par_iter().filter_map(|row| solitaire::run(self, id, row)));
-        runs.extend(entry.into_iter().flat_map(|entry| native::runs(self, id, framework, entry)));
-
+        let mut handlers = handlers.unwrap_or_default();
+        handlers.retain(|handler| !done.contains(index.functions[*handler].ir.name.as_str()));
+        let mut runs = self.run_all(&handlers, walk, |handler| anchor::run(self, id, *handler));
+        runs.extend(self.run_all(&rows, walk, |row| solitaire::run(self, id, row)));
+        if let Some(entry) = entry {
+            runs.extend(native::runs(self, id, framework, entry, walk));
+        }
+        if walk.steps_left == 0 {
+            let root = index.modules[index.crates[id].root].ir.file?;
+            let reason = format!(
+                "only {} of the instructions of `{}` were analysed: together they pass the limit on steps",
+                runs.len(),
+                package.name
+            );
+            self.lose(Span { file: root, line: 1, ..Span::default() }, reason);
+        }
         runs.iter().for_each(|run| trace(&run.instruction));
         if self.options.with_code {
             let items = reach::Items::of(index, id);
@@ -89,14 +138,27 @@ impl<'a> Runner<'a> {
             path: package.path.clone(),
             package: package_id,
             framework,
-            features: krate.features.clone(),
+            features: krate.cfg.features.iter().filter(|it| *it != "default").cloned().collect(),
+
             libraries: self.libraries(id),
             files: files.len(),
             lines: files.iter().map(|file| index.sources.file(*file).text.lines().count()).sum(),
-            unreached: self.unreached(id, &runs),
+            unreached: Vec::new(),
             layouts: runs.iter_mut().flat_map(|run| std::mem::take(&mut run.layouts)).collect(),
             instructions: runs.into_iter().map(|run| run.instruction).collect(),
         })
+    }
+
+    fn run_all<J: Sync>(
+        &self,
+        jobs: &[J],
+        walk: &mut Walk,
+        run: impl Fn(&J) -> Option<Run> + Sync,
+    ) -> Vec<Run> {
+        let work = |run: &Option<Run>| run.as_ref().map_or(0, |run| run.work);
+        let runs: Vec<_> = walk.within_budget(jobs, run, work).into_iter().flatten().collect();
+        runs.iter().for_each(|run| walk.add(run));
+        runs
     }
 
     fn libraries(&self, program: CrateId) -> Vec<String> {
@@ -128,14 +190,21 @@ impl<'a> Runner<'a> {
             self.resolver(|resolver| {
                 let mut machine = Machine::new(resolver, program, framework);
                 machine.skipped = self.options.with_wire.then(Default::default);
-                run(machine)
+                let outcome = run(machine);
+                if std::mem::take(&mut resolver.has_overflowed) {
+                    self.lose(
+                        span,
+                        "a type that this instruction uses has too many parts".to_owned(),
+                    );
+                }
+                outcome
             })
         }));
         let (span, reason) = match &outcome {
             Ok(Some(Run { instruction, .. })) if instruction.is_partial => {
                 let reason = format!(
                     "`{}` was not followed to its end: \
-                     it passes a limit on accounts (128), steps, changes or nesting",
+                     it passes a limit on accounts (128), steps, changes, nesting or calls in calls",
                     instruction.name
                 );
                 (instruction.span, reason)
@@ -157,26 +226,38 @@ impl<'a> Runner<'a> {
         };
         self.losses.lock().expect("no panic holds this lock").push(loss);
     }
+}
 
-    /// Functions that take an instruction's accounts, and that no instruction calls.
-    fn unreached(&self, krate: CrateId, runs: &[Run]) -> Vec<Unreached> {
-        let reached: BTreeSet<_> = runs.iter().flat_map(|run| &run.functions).collect();
-        let functions = self
-            .index
-            .modules_of(krate)
-            .flat_map(|module: ModuleId| &self.index.modules[module].functions);
-        let unreached = functions
-            .filter(|function| !reached.contains(function))
-            .map(|function| self.index.functions[*function].ir);
-        let handlers = unreached.filter(|function| {
-            function
-                .params
-                .iter()
-                .any(|param| is_context(&param.ty) || native::is_account_list(&param.ty))
-        });
-        handlers
-            .map(|function| Unreached { name: function.name.to_string(), span: function.span })
-            .collect()
+impl Walk {
+    fn add(&mut self, run: &Run) {
+        self.ran.extend(&run.functions);
+        if run.instruction.success == Term::FALSE {
+            self.deciders.extend(&run.functions);
+        }
+    }
+
+    /// Starts the jobs in their order, so that the same ones fit the budget on any number of cores.
+    fn within_budget<J: Sync, T: Send>(
+        &mut self,
+        jobs: &[J],
+        run: impl Fn(&J) -> T + Sync,
+        work: impl Fn(&T) -> usize + Sync,
+    ) -> Vec<T> {
+        let (spent, limit) = (AtomicUsize::new(0), self.steps_left);
+        let started = jobs.iter().enumerate().take_while(|_| spent.load(Relaxed) < limit);
+        let finish = |(at, job)| {
+            let outcome = run(job);
+            spent.fetch_add(work(&outcome), Relaxed);
+            (at, outcome)
+        };
+        let mut outcomes: Vec<_> = started.par_bridge().map(finish).collect();
+        outcomes.sort_by_key(|(at, _)| *at);
+        let fits = |outcome: &T| {
+            let left = self.steps_left;
+            self.steps_left = left.saturating_sub(work(outcome));
+            left > 0
+        };
+        outcomes.into_iter().map(|(_, outcome)| outcome).take_while(fits).collect()
     }
 }
 
@@ -185,7 +266,7 @@ fn is_context(ty: &Type) -> bool {
 }
 
 fn trace(instruction: &Instruction) {
-    let (name, can_succeed) = (&instruction.name, instruction.success != super::facts::Term::FALSE);
+    let (name, can_succeed) = (&instruction.name, instruction.success != Term::FALSE);
     tracing::debug!(
         name,
         can_succeed,

@@ -1,9 +1,8 @@
 //! Native, Pinocchio and Steel programs: one function receives every instruction.
 
 use heck::ToSnakeCase;
-use rayon::prelude::*;
 
-use super::Runner;
+use super::{Runner, Walk};
 use crate::analysis::engine::facts::{Framework, Term};
 use crate::analysis::engine::interp::Machine;
 use crate::analysis::engine::interp::{Dispatch, Run};
@@ -12,6 +11,17 @@ use crate::analysis::engine::resolve::{CrateId, FunctionId, Index, Scope, Ty, Va
 
 /// Runs of one entry point. Real programs have a few hundred instructions at most.
 const MAX_RUNS: usize = 20_000;
+
+/// One run of the entry point.
+#[derive(Default)]
+struct Case {
+    plan: Vec<usize>,
+    /// The plans for the cases that it passed by.
+    others: Vec<Vec<usize>>,
+    deciders: Vec<FunctionId>,
+    run: Option<Run>,
+    is_instruction: bool,
+}
 
 /// The function that `entrypoint!` names. Without one, the outermost with its signature.
 pub(super) fn entry(runner: &Runner, krate: CrateId, has_framework: bool) -> Option<FunctionId> {
@@ -108,6 +118,7 @@ pub(super) fn runs(
     program: CrateId,
     framework: Framework,
     entry: FunctionId,
+    walk: &mut Walk,
 ) -> Vec<Run> {
     let span = runner.index.functions[entry].ir.span;
     let (mut plans, mut finished) = (vec![Vec::new()], Vec::new());
@@ -116,11 +127,13 @@ pub(super) fn runs(
             runner.lose(span, format!("the entry point branches into more than {MAX_RUNS} cases"));
             break;
         }
-        let outcomes: Vec<_> =
-            plans.par_drain(..).map(|plan| run(runner, program, framework, entry, plan)).collect();
-        for (plan, others, run) in outcomes {
-            plans.extend(others);
-            finished.push((plan, run));
+        let follow = |plan: &Vec<usize>| run(runner, program, framework, entry, plan.clone());
+        let work = |case: &Case| case.run.as_ref().map_or(0, |run| run.work);
+        for mut case in walk.within_budget(&std::mem::take(&mut plans), follow, work) {
+            plans.append(&mut case.others);
+            walk.deciders.extend(case.deciders.iter().chain([&entry]));
+            case.run.iter().for_each(|run| walk.add(run));
+            finished.push((case.plan, case.run.filter(|_| case.is_instruction)));
         }
     }
     finished.sort_by(|(first, _), (second, _)| first.cmp(second));
@@ -136,16 +149,15 @@ pub(super) fn runs(
     runs
 }
 
-/// The plan, the plans for the cases that it passed by, and the instruction if it can succeed.
 fn run(
     runner: &Runner,
     program: CrateId,
     framework: Framework,
     entry: FunctionId,
     plan: Vec<usize>,
-) -> (Vec<usize>, Vec<Vec<usize>>, Option<Run>) {
+) -> Case {
     let index = runner.index;
-    let mut others = Vec::new();
+    let mut case = Case::default();
     let run =
         runner.interpret(program, framework, index.functions[entry].ir.span, |mut machine| {
             machine.dispatch = Dispatch::following(plan.clone());
@@ -174,10 +186,14 @@ fn run(
             let is_instruction = dispatch.has_chosen()
                 || framework != Framework::Anchor
                     && (plan.is_empty() || !machine.accounts.list.is_empty());
-            others = dispatch.other_plans;
+            let has_handler = dispatch.has_chosen() && dispatch.handler.is_some();
             let run = machine.finish(name, handler.span, tags, result);
-            (is_instruction && run.instruction.success != Term::FALSE || run.instruction.is_partial)
-                .then_some(run)
+            // A case that fails before any handler has taken an account is a refusal of the tag.
+            let is_handled = run.instruction.success != Term::FALSE
+                || has_handler && !run.instruction.accounts.is_empty();
+            case.is_instruction = is_instruction && is_handled || run.instruction.is_partial;
+            (case.others, case.deciders) = (dispatch.other_plans, dispatch.deciders);
+            Some(run)
         });
-    (plan, others, run)
+    Case { plan, run, ..case }
 }

@@ -59,7 +59,8 @@ pub(super) fn run(runner: &Runner, program: CrateId, row: &Row) -> Option<Run> {
 }
 
 fn peel_struct(machine: &mut Machine, ty: Ty, depth: usize) -> Option<Term> {
-    let Some(adt) = machine.resolver.adt(ty).filter(|_| depth < MAX_NESTING) else {
+    let Some(adt) = machine.resolver.adt(ty).filter(|_| depth < MAX_NESTING && machine.take_step())
+    else {
         machine.give_up();
         return Some(Term::OPAQUE);
     };

@@ -8,27 +8,55 @@ use super::{AccountId, Action, Event, Instruction, Kind, Name, Operator, Phrase,
 const MAX_ITEMS: usize = 8;
 
 impl Instruction {
-    /// Parts nested more than `depth` deep are left out.
+    /// Parts nested more than `depth` deep are left out. Fingerprints rest on these words.
     pub(crate) fn describe(&self, term: Term, depth: usize) -> String {
-        self.phrase(term, depth).to_string()
+        self.words(term, depth, false).to_string()
     }
 
+    /// For a reader: it also names variables, and says when a value was read and what is cut.
     pub(crate) fn phrase(&self, term: Term, depth: usize) -> Phrase {
+        self.or_variable(term, self.words(term, depth, true))
+    }
+
+    fn or_variable(&self, term: Term, phrase: Phrase) -> Phrase {
+        match self.variables.get(&term).filter(|_| phrase.is_cut()) {
+            Some(name) => Phrase::Variable(name.clone(), phrase.into()),
+            None => phrase,
+        }
+    }
+
+    fn words(&self, term: Term, depth: usize, is_full: bool) -> Phrase {
+        let after_calls = |phrase, count: i128| match count {
+            1 if is_full => Phrase::joined("after_call(", vec![phrase], "", ")"),
+            2.. if is_full => Phrase::joined(
+                "after_call(",
+                vec![phrase, Phrase::word(count.to_smolstr())],
+                ", ",
+                ")",
+            ),
+            _ => phrase,
+        };
         let node = &self.terms[term];
         let name = || {
             let account = node.kind.account().map(|account| self.account(account).name.clone());
             Phrase::Account(account.unwrap_or_default())
         };
         let of_account = |suffix| Phrase::joined("", vec![name()], "", suffix);
-        let same_depth = |at: usize| self.phrase(node.args[at], depth);
+        let same_depth = |at: usize| self.words(node.args[at], depth, is_full);
         let inner = |term: Term| match depth {
-            0 => Phrase::word(".."),
-            _ => self.phrase(term, depth - 1),
+            0 if !is_full => Phrase::word(Phrase::OMITTED),
+            0 if !self.terms[term].args.is_empty() => {
+                self.or_variable(term, Phrase::word(Phrase::OMITTED))
+            }
+            _ if is_full => self.phrase(term, depth.saturating_sub(1)),
+            _ => self.words(term, depth - 1, false),
         };
         let arg = |at: usize| inner(node.args[at]);
         let joined = |open, skip: usize, separator, close| {
             let items = node.values().skip(skip).take(MAX_ITEMS).map(inner);
-            Phrase::joined(open, items.collect(), separator, close)
+            let is_cut = node.values().count() > skip + MAX_ITEMS || node.kind == Kind::Many;
+            let more = (is_full && is_cut).then(|| Phrase::word(Phrase::OMITTED));
+            Phrase::joined(open, items.chain(more).collect(), separator, close)
         };
         let pair =
             |first, separator, second| Phrase::joined("", vec![first, second], separator, "");
@@ -43,15 +71,28 @@ impl Instruction {
             Kind::Constant(word) | Kind::Sysvar(word) => Phrase::word(word.clone()),
             Kind::Arg(name) => label(name),
             Kind::ProgramId => Phrase::word("program_id"),
-            Kind::Info(_) | Kind::View(..) | Kind::Stored(..) => name(),
+            Kind::Info(_) | Kind::View(..) => name(),
+            Kind::Stored(.., calls) => after_calls(name(), (*calls).into()),
             Kind::Accounts { .. } => Phrase::word("accounts"),
             Kind::Key(_) => of_account(".key()"),
             Kind::Owner(_) => of_account(".owner()"),
-            Kind::Balance(_) | Kind::Lamports(_) => of_account(".lamports()"),
+            Kind::Balance(_) | Kind::Lamports(_) => {
+                let calls = node.args.first().and_then(|calls| self.terms.int(*calls));
+                after_calls(of_account(".lamports()"), calls.unwrap_or_default())
+            }
             Kind::Data(_) => of_account(".data"),
             // What an `Option` or a newtype holds goes by the name of the whole.
             Kind::Field(field) | Kind::Member(field) if field == "Some.0" || field == "0" => {
                 same_depth(0)
+            }
+            // A field of an instruction's variant has only a number.
+            Kind::Field(field)
+                if is_full
+                    && field.ends_with(|last: char| last.is_ascii_digit())
+                    && self.terms.is_argument(term)
+                    && let Some(name) = self.variables.get(&term) =>
+            {
+                label(name)
             }
             // An element that was changed is kept under the id of its position.
             Kind::Field(field) | Kind::Member(field) if field.starts_with('[') => {
@@ -83,7 +124,7 @@ impl Instruction {
                 if !tag.contains("::")
                     && let Some(inner) = self.terms.entry(term, "0") =>
             {
-                self.phrase(inner, depth)
+                self.words(inner, depth, is_full)
             }
             Kind::Record(tag) if node.args.len() == 1 => label(tag),
             Kind::Record(tag) => pair(label(tag), " ", joined("{ ", 1, ", ", " }")),
@@ -101,6 +142,9 @@ impl Instruction {
             Kind::Op(operator) => joined("(", 0, symbol(*operator), ")"),
             Kind::Cast(ty) => pair(same_depth(0), Phrase::AS, Phrase::word(ty.clone())),
             Kind::Call(function) => pair(label(function), "", joined("(", 0, ", ", ")")),
+            Kind::Pda if is_full && node.args[2] != Term::PROGRAM_ID => {
+                Phrase::joined("pda(", vec![same_depth(0), arg(1), same_depth(2)], ", ", ")")
+            }
             Kind::Pda => Phrase::joined("pda(", vec![same_depth(0), arg(1)], ", ", ")"),
             Kind::Bump => Phrase::word("canonical bump"),
             Kind::Signer(_) => of_account(".is_signer"),

@@ -69,6 +69,8 @@ pub(crate) struct Unreached {
 pub(crate) struct Instruction {
     pub name: String,
     pub span: Span,
+    /// Such as "with `mainnet`", if the usual build lacks it.
+    pub built: Option<String>,
     /// The bytes that select this instruction, where they are known.
     pub discriminator: Option<Vec<u8>>,
     pub accounts: Vec<Account>,
@@ -81,6 +83,8 @@ pub(crate) struct Instruction {
     /// Holds exactly when the instruction succeeds.
     pub success: Term,
     pub terms: Terms,
+    /// The variable that first held each computed value.
+    pub variables: BTreeMap<Term, Name>,
     /// Whether a limit cut the analysis short.
     pub is_partial: bool,
     /// The items of source that it reaches, the closest first. Empty unless asked for.
@@ -132,6 +136,17 @@ impl Instruction {
 
     pub(crate) fn account_ids(&self) -> impl Iterator<Item = AccountId> + Clone + use<> {
         (0..self.accounts.len()).map(|index| AccountId(index as u8))
+    }
+
+    /// Whether a call can succeed and change something.
+    pub(crate) fn has_effect(&self) -> bool {
+        let is_effect = |event: &Event| {
+            matches!(
+                event.action,
+                Action::Write { .. } | Action::SetLamports { .. } | Action::Call(_)
+            )
+        };
+        self.success != Term::FALSE && self.events.iter().any(is_effect)
     }
 
     /// The code that took accounts and was not followed.

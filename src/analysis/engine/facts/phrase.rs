@@ -22,6 +22,8 @@ pub(crate) enum Phrase {
     },
     /// Any other name that the program chooses: of an argument, a function or a variant.
     Label(Name),
+    /// A value that is too long to spell out, shown as its variable and compared by its words.
+    Variable(Name, Box<Phrase>),
     Joined {
         open: Punctuation,
         parts: Vec<Phrase>,
@@ -31,6 +33,7 @@ pub(crate) enum Phrase {
 }
 
 impl Phrase {
+    pub(crate) const OMITTED: &str = "..";
     pub(crate) const AS: &str = " as ";
     pub(crate) const EQUALS: &str = " == ";
     pub(crate) const DIFFERS: &str = " != ";
@@ -60,14 +63,33 @@ impl Phrase {
     pub(crate) fn leaves(&self) -> Vec<&Self> {
         match self {
             Self::Joined { parts, .. } => parts.iter().flat_map(Self::leaves).collect(),
+            Self::Variable(_, value) => value.leaves(),
             leaf => vec![leaf],
+        }
+    }
+
+    /// Whether a reader would miss a part of it.
+    pub(crate) fn is_cut(&self) -> bool {
+        match self {
+            Self::Joined { parts, .. } => parts.iter().any(Self::is_cut),
+            Self::Word(word) => word == Self::OMITTED || word == "_",
+            _ => false,
         }
     }
 
     pub(crate) fn renamed(&self, rename: &impl Fn(&Self) -> Self) -> Self {
         match self {
-            Self::Joined { .. } => self.with_parts(|part| part.renamed(rename)),
+            Self::Joined { .. } | Self::Variable(..) => {
+                self.with_parts(|part| part.renamed(rename))
+            }
             leaf => rename(leaf),
+        }
+    }
+
+    pub(crate) fn without_variables(&self) -> Self {
+        match self {
+            Self::Variable(_, value) => value.without_variables(),
+            _ => self.with_parts(Self::without_variables),
         }
     }
 
@@ -78,8 +100,11 @@ impl Phrase {
         }
     }
 
-    /// With operands in a fixed order, where theirs does not matter.
+    /// With no variables, and operands in a fixed order where theirs does not matter.
     pub(crate) fn normal(&self) -> Self {
+        if let Self::Variable(_, value) = self {
+            return value.normal();
+        }
         let mut normal = self.with_parts(Self::normal);
         if let Self::Joined { parts, separator, .. } = &mut normal
             && Self::COMMUTATIVE.contains(separator)
@@ -94,6 +119,7 @@ impl Phrase {
             Self::Joined { open, parts, separator, close } => {
                 Self::joined(open, parts.iter().map(change).collect(), separator, close)
             }
+            Self::Variable(name, value) => Self::Variable(name.clone(), change(value).into()),
             leaf => leaf.clone(),
         }
     }
@@ -105,6 +131,7 @@ impl fmt::Display for Phrase {
             Self::Word(name)
             | Self::Account(name)
             | Self::Label(name)
+            | Self::Variable(name, _)
             | Self::Field { name, .. } => formatter.write_str(name),
             Self::Joined { open, parts, separator, close } => {
                 formatter.write_str(open)?;

@@ -53,6 +53,7 @@ pub(crate) enum Kind {
     },
     Key(AccountId),
     Owner(AccountId),
+    /// `[calls]`, if so many may have changed them.
     Lamports(AccountId),
     Data(AccountId),
     /// The data as the named type, after this many calls that may have changed it.
@@ -199,6 +200,8 @@ impl Traits {
     pub(crate) const IDENTITY: Self = Self(16);
     /// Is, or holds, a list of accounts.
     pub(crate) const ACCOUNTS: Self = Self(32);
+    /// Is, or holds, a function or a closure.
+    pub(crate) const CODE: Self = Self(64);
 
     pub(crate) fn has(self, any_of: Self) -> bool {
         self.0 & any_of.0 != 0
@@ -409,9 +412,13 @@ impl Terms {
         let is_guard = |it: &(Term, bool)| {
             !chooses(it) && matched(it.0).is_none_or(|it| !branched.contains(&it))
         };
-        // Where a value must be one of several constants, only the last is never ruled out.
+        // Where a value must be one of several constants, or a key one of several others, only the
+        // last is never ruled out.
         let listed = |(term, holds): &(Term, bool)| match self.parts(*term) {
             (Kind::Eq, [value, constant]) if *holds && self.is_constant(*constant) => Some(*value),
+            (Kind::Eq, sides) if *holds => {
+                sides.iter().copied().find(|side| matches!(self[*side].kind, Kind::Key(_)))
+            }
             _ => None,
         };
         let limited: FxHashSet<_> =

@@ -17,10 +17,14 @@ pub(crate) struct AccountTable {
     by_position: FxHashMap<(u32, u32, bool), AccountId>,
     /// Accounts whose name a caller may still improve on.
     pub(super) unnamed: AccountSet,
+    /// The variable that each account from a list was first bound to.
+    first_names: FxHashMap<AccountId, Name>,
     /// Accounts that an attribute of the instruction lists.
     pub(super) listed: AccountSet,
     /// How many calls so far may have changed each account.
     pub(super) changes: FxHashMap<AccountId, u32>,
+    /// The same for its lamports.
+    pub(super) payments: FxHashMap<AccountId, u32>,
     /// Solitaire finds an account's seeds through the whole type of its field.
     pub declared_types: FxHashMap<AccountId, Ty>,
     pub(super) loop_depth: usize,
@@ -84,7 +88,37 @@ impl Machine<'_, '_> {
             self.accounts.by_position.insert(key, account);
             account
         });
-        self.info(account)
+        let replaced = self.state.replaced.iter().find(|(old, _)| *old == account);
+        self.info(replaced.map_or(account, |(_, new)| *new))
+    }
+
+    /// Branches that take the same position under different names mean different accounts.
+    pub(super) fn in_this_branch(&mut self, value: Term, name: &Name, span: Span) -> Term {
+        let Kind::Info(account) = *self.arena.kind(value) else { return value };
+        if self.frame().is_library {
+            return value;
+        }
+        let known = &self.accounts.list[account.index()];
+        let is_taken_elsewhere = !(self.state.seen | self.accounts.unnamed | self.accounts.listed)
+            .has(account)
+            && !self.accounts.is_binding_params
+            && self.accounts.first_names.get(&account).is_some_and(|first| first != name)
+            && known.name != *name
+            && !known.is_repeated;
+        if !is_taken_elsewhere {
+            self.state.seen |= account;
+            if self.accounts.unnamed.has(account) {
+                self.accounts.first_names.entry(account).or_insert_with(|| name.clone());
+            }
+            return value;
+        }
+        let own = Account { name: name.clone(), span, is_written_in_place: false, ..known.clone() };
+        let mut all = self.accounts.list.iter();
+        let earlier = all.position(|other| other.name == *name && other.position == own.position);
+        let own = earlier.map_or_else(|| self.add_account(own), |at| AccountId(at as u8));
+        self.state.replaced.push((account, own));
+        self.state.seen |= own;
+        self.info(own)
     }
 
     pub(crate) fn info(&mut self, account: AccountId) -> Term {
@@ -101,6 +135,7 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn info_field(&mut self, account: AccountId, name: &Name) -> Term {
+        self.state.seen |= account;
         match name.as_str() {
             "key" => self.leaf_of_type(Kind::Key(account), "Pubkey"),
             "owner" => self.leaf_of_type(Kind::Owner(account), "Pubkey"),
@@ -128,6 +163,7 @@ impl Machine<'_, '_> {
         mut build: impl FnMut(&mut Self, AccountId) -> Term,
     ) -> Term {
         let value = self.read(value);
+        self.state.seen |= self.arena[value].accounts;
         self.map_arms(value, |this, arm| {
             let direct =
                 this.arena.kind(this.unpatched(arm)).account().or_else(|| this.bytes_owner(arm));
@@ -170,7 +206,12 @@ impl Machine<'_, '_> {
     /// What lies behind a handle that has not been written.
     pub(super) fn initial_content(&mut self, handle: Term) -> Term {
         match self.arena.kind(handle).clone() {
-            Kind::Balance(account) => self.leaf_of_type(Kind::Lamports(account), "u64"),
+            Kind::Balance(account) => {
+                let calls =
+                    self.accounts.payments.get(&account).map(|it| self.arena.number((*it).into()));
+                let lamports = self.arena.make(Kind::Lamports(account), calls.as_slice());
+                self.arena.typed(lamports, self.resolver.external("u64"))
+            }
             Kind::View(account, name, kind) => {
                 let changes = self
                     .accounts

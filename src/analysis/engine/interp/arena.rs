@@ -11,6 +11,9 @@ use crate::analysis::engine::resolve::Ty;
 
 /// Values in real programs nest a few hundred deep.
 const MAX_DEPTH: u16 = 2_000;
+/// A step may cost as much as a list is long or a frame is large, so those are counted too.
+const MAX_WORK: usize = 100_000_000;
+const MAX_TERMS: usize = 1_500_000;
 
 pub(crate) struct Arena {
     terms: Terms,
@@ -21,6 +24,8 @@ pub(crate) struct Arena {
     /// Whether a value was dropped for its depth.
     pub(super) has_overflowed: bool,
     unknowns: u32,
+    /// The operands, items and locals that were gone through.
+    pub(super) work: usize,
 }
 
 impl Deref for Arena {
@@ -39,6 +44,7 @@ impl Arena {
             depths: Vec::new(),
             has_overflowed: false,
             unknowns: 0,
+            work: 0,
         };
         arena.leaf(Kind::Opaque);
         arena.leaf(Kind::Bool(true));
@@ -63,6 +69,7 @@ impl Arena {
     }
 
     pub(crate) fn make(&mut self, kind: Kind, args: &[Term]) -> Term {
+        self.work += args.len();
         let hash = FxBuildHasher.hash_one((&kind, args));
         if let Some((_, known)) = self
             .ids
@@ -105,6 +112,10 @@ impl Arena {
         term
     }
 
+    pub(super) fn is_spent(&self) -> bool {
+        self.work > MAX_WORK || self.terms.0.len() > MAX_TERMS
+    }
+
     pub(super) fn mark(&mut self, term: Term, traits: Traits) {
         self.terms.0[term.index()].traits = self.terms[term].traits | traits;
     }
@@ -144,6 +155,7 @@ fn own_traits(kind: &Kind) -> Traits {
         Kind::Arg(_) => Traits::ARG,
         Kind::Sysvar(_) => Traits::SYSVAR,
         Kind::Unknown(_) => Traits::UNKNOWN,
+        Kind::Callable(_) => Traits::CODE,
         Kind::Accounts { .. } => Traits::HANDLE | Traits::ACCOUNTS,
         Kind::Info(_) | Kind::View(..) | Kind::Balance(_) | Kind::Data(_) => Traits::HANDLE,
         Kind::Key(_)

@@ -36,6 +36,8 @@ pub(super) struct Budget {
     events: usize,
     choice_depth: usize,
     pub is_exhausted: bool,
+    /// Whether a call with accounts lay too deep to be followed.
+    pub is_cut: bool,
     spent: FxHashMap<FunctionId, usize>,
     /// The functions that were called, followed or not, in that order.
     pub met: IndexSet<FunctionId, FxBuildHasher>,

@@ -2,7 +2,7 @@
 
 use super::Machine;
 use super::loops::OpenLoop;
-use super::state::Outcome;
+use super::state::{Outcome, SLOTS_PER_UNIT};
 use crate::analysis::engine::facts::{
     AccountSet, Action, Kind, Name, Operator, Step, Term, Traits,
 };
@@ -10,6 +10,7 @@ use crate::analysis::engine::ir::{Closure, Expr, ExprKind, Param};
 use crate::analysis::engine::resolve::{FunctionId, Head, ScopeId, Ty, Value};
 use crate::base::source::Span;
 
+/// A call with accounts that lies deeper makes the audit incomplete. The runtime allows 64.
 const MAX_FRAMES: usize = 96;
 
 /// Attributes with arguments that add no check, or that are followed.
@@ -51,7 +52,7 @@ pub(super) enum Callable<'a> {
 }
 
 /// What a call site says about types.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(super) struct Hints {
     pub self_ty: Ty,
     pub generics: Vec<Ty>,
@@ -91,6 +92,10 @@ impl<'a> Machine<'_, 'a> {
             (Value::Constructor(tag, _), [inner]) if tag == "Some" => {
                 vec![self.eval_as(inner, expected)?]
             }
+            (Value::Constructor(_, ty), [inner]) => {
+                let declared = self.resolver.field(*ty, &"0".into()).unwrap_or_default();
+                vec![self.eval_as(inner, declared)?]
+            }
             _ => self.eval_all(args)?,
         };
         self.at(span);
@@ -126,23 +131,54 @@ impl<'a> Machine<'_, 'a> {
             Kind::Callable(id) if self.frames.len() < MAX_FRAMES => {
                 self.callables[*id as usize].clone()
             }
-            Kind::Record(_) if callee == Term::NONE => return Some(Term::NONE),
-            _ => return self.call_external("a function value", &args, &Hints::default()),
-        };
-        match callable {
-            Callable::Named(value) => self.call_value(value, args, Hints::default()),
-            Callable::Closure(closure, depth, serial) => {
-                let Some(home) = self.frames.get(depth).filter(|frame| frame.serial == serial)
-                else {
-                    return self.call_external("a closure", &args, &Hints::default());
-                };
-                let (base, scope, is_library) = (home.base, home.scope, home.is_library);
-                self.in_frame(base, scope, is_library, None, Ty::UNKNOWN, |this| {
-                    this.bind(&closure.params, args);
-                    this.eval(&closure.body)
-                })
+            Kind::Choice => {
+                return self
+                    .call_each(callee, &args, |this, callee| this.apply(callee, args.clone()));
             }
+            Kind::Record(_) if callee == Term::NONE => return Some(Term::NONE),
+            kind => {
+                self.budget.is_cut |= matches!(kind, Kind::Callable(_));
+                return self.call_external("a function value", &args, &Hints::default());
+            }
+        };
+        let (closure, depth, serial) = match callable {
+            Callable::Named(value) => return self.call_value(value, args, Hints::default()),
+            Callable::Closure(closure, depth, serial) => (closure, depth, serial),
+        };
+        let (base, locals, scope, is_library) = match self.frames.get(depth) {
+            Some(home) if home.serial == serial => {
+                (home.base, Vec::new(), home.scope, home.is_library)
+            }
+            _ => match self.closed_frames.get(&serial).cloned() {
+                Some((locals, scope, is_library)) => {
+                    (self.state.slots.len() as u32, locals, scope, is_library)
+                }
+                None => return self.call_external("a closure", &args, &Hints::default()),
+            },
+        };
+        self.in_frame(base, scope, is_library, None, Ty::UNKNOWN, |this| {
+            this.state.slots.extend(locals);
+            this.bind(&closure.params, args);
+            this.eval(&closure.body)
+        })
+    }
+
+    /// Calls each function or implementation that the choice may hold.
+    pub(super) fn call_each(
+        &mut self,
+        choice: Term,
+        args: &[Term],
+        mut call: impl FnMut(&mut Self, Term) -> Option<Term>,
+    ) -> Option<Term> {
+        if self.is_table(choice, args) {
+            let chosen = self.fork_on_choice(choice)?;
+            return call(self, chosen);
         }
+        let (origin, mut outcomes) = (self.state.path, Vec::new());
+        for (condition, arm) in self.arena.alternatives(choice) {
+            outcomes.extend(self.explore(condition, |this| call(this, arm)));
+        }
+        self.join(origin, outcomes)
     }
 
     pub(crate) fn call(
@@ -208,6 +244,7 @@ impl<'a> Machine<'_, 'a> {
             return if self.frames.len() < 2 * MAX_FRAMES {
                 self.run(function, scope, args)
             } else {
+                self.budget.is_cut = true;
                 Some(Term::OPAQUE)
             };
         }
@@ -224,6 +261,7 @@ impl<'a> Machine<'_, 'a> {
         let is_too_deep = self.frames.len() >= MAX_FRAMES
             || self.frames.iter().filter(|frame| frame.function == Some(function)).count() > 1;
         if self.frames.len() >= MAX_FRAMES {
+            self.budget.is_cut |= traits.has(Traits::HANDLE | Traits::IDENTITY);
             self.gap(&ir.name, &values);
         }
         if is_too_deep || !self.budget.allows(function, ir.size, accounts, traits) {
@@ -277,6 +315,7 @@ impl<'a> Machine<'_, 'a> {
         let output = self.resolver.ty(&ir.output, scope);
         let base = self.state.slots.len() as u32;
         self.in_frame(base, scope, is_library, Some(function), output, |this| {
+            this.arena.work += ir.slots as usize / SLOTS_PER_UNIT;
             this.state.slots.resize((base + ir.slots) as usize, Term::OPAQUE);
             this.bind(&ir.params, args);
             this.eval_as(&ir.body, output)
@@ -346,12 +385,12 @@ impl<'a> Machine<'_, 'a> {
             _ => {
                 exits.extend(last.map(|value| (self.state.clone(), value)));
                 exits.iter_mut().for_each(|(state, _)| state.slots.truncate(height));
-                let conditions: Vec<_> = exits
-                    .iter()
-                    .filter(|_| may_fail)
-                    .map(|(state, _)| self.since(origin, state.path))
-                    .collect();
-                (self.join(origin, exits), self.or(&conditions))
+                let parting = self.parting(origin, &exits);
+                let cases = exits.iter().filter(|_| may_fail);
+                let cases: Vec<_> =
+                    cases.map(|(state, _)| self.since(parting, state.path)).collect();
+                let succeeds = [self.since(origin, parting), self.any_case(&cases)];
+                (self.join(origin, exits), self.and(&succeeds))
             }
         };
         if !may_fail {
@@ -369,7 +408,7 @@ impl<'a> Machine<'_, 'a> {
 
     pub(super) fn exit(&mut self, value: Term) {
         if let Some(value) = self.settle(value, self.frame().base as usize) {
-            let state = self.state.clone();
+            let state = self.snapshot();
             self.frame_mut().exits.push((state, value));
         }
     }
@@ -377,15 +416,30 @@ impl<'a> Machine<'_, 'a> {
     /// Narrows the path to where a returned value is a success.
     fn settle(&mut self, value: Term, height: usize) -> Option<Term> {
         let output = self.frame().output;
-        let is_local =
-            matches!(self.arena.kind(value), Kind::Slot(slot) if *slot as usize >= height);
-        let value = if is_local { self.read(value) } else { value };
+        let value = self.outliving(value, height);
         if *self.resolver.head(output) != Head::Maybe && !self.is_maybe(value) {
             return Some(self.coerce(value, output));
         }
         let payload = self.propagate(value)?;
+        let payload = self.outliving(payload, height);
         let payload = self.coerce(payload, self.resolver.arg(output, 0));
         Some(self.some(payload))
+    }
+
+    /// What is returned cannot lean on the locals from `height` on, since those are about to go.
+    fn outliving(&mut self, value: Term, height: usize) -> Term {
+        if self.arena.has(value, Traits::CODE) {
+            let frame = self.frame();
+            let locals = self.state.slots[frame.base as usize..].to_vec();
+            self.closed_frames.insert(frame.serial, (locals, frame.scope, frame.is_library));
+        }
+        let mut root = value;
+        while let (Kind::Member(_) | Kind::Element, [base, ..]) = self.arena.parts(root) {
+            root = *base;
+        }
+        let is_local =
+            matches!(self.arena.kind(root), Kind::Slot(slot) if *slot as usize >= height);
+        if is_local { self.read(value) } else { value }
     }
 
     /// The `?` operator.

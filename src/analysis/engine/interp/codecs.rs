@@ -61,6 +61,13 @@ impl Machine<'_, '_> {
             Kind::Data(_) | Kind::Slice if self.is_structured(declared) => {
                 self.reinterpret(value, declared)
             }
+            Kind::Data(_) | Kind::Slice
+                if matches!(self.resolver.head(declared), Head::List(None))
+                    && self.resolver.is_own(self.resolver.arg(declared, 0)) =>
+            {
+                let item = self.reinterpret(value, self.resolver.arg(declared, 0));
+                self.many(&[(Term::TRUE, item)])
+            }
             Kind::Cast(name)
                 if name == "u8"
                     && self.is_structured(declared)

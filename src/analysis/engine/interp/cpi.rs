@@ -117,14 +117,14 @@ impl Machine<'_, '_> {
                 }
                 ("created", _) => {
                     let key = self.key_of(value);
-                    call.roles.push((role, self.account_compared_with(key).unwrap_or(key)));
+                    call.roles.push((role, self.account_compared_with(key, key).unwrap_or(key)));
                 }
                 _ => call.roles.push((role, self.key_of(value))),
             }
         }
         self.emit(Action::Call(Box::new(call.clone())));
         for key in self.required_signers(&call, instruction) {
-            self.require_signature(key, &call.signers)?;
+            self.require_signature(key, &call)?;
         }
         if let Some(guarantees) =
             self.index.model_member("Runtime", &call.operation.replace('.', "_").into())
@@ -133,19 +133,21 @@ impl Machine<'_, '_> {
             self.call(guarantees, Ty::UNKNOWN, vec![roles])?;
         }
         self.forget_changed(&call);
+        self.forget_balances(&call);
         Some(Term::UNIT)
     }
 
-    /// The account created at a derived address is the one that was compared with that address.
-    fn account_compared_with(&self, address: Term) -> Option<Term> {
+    /// The key that a derived address was compared with: `likely`, or else the latest.
+    fn account_compared_with(&self, address: Term, likely: Term) -> Option<Term> {
         let tests = self.events.iter().filter(|_| *self.arena.kind(address) == Kind::Pda);
-        tests.rev().find_map(|event| {
+        let keys = tests.filter_map(|event| {
             let Action::Test { condition } = event.action else { return None };
             let (Kind::Eq, &[one, other]) = self.arena.parts(condition) else { return None };
             let key =
                 [(one, other), (other, one)].into_iter().find(|(side, _)| *side == address)?.1;
             matches!(self.arena.kind(key), Kind::Key(_)).then_some(key)
-        })
+        });
+        keys.max_by_key(|key| *key == likely)
     }
 
     fn required_signers(&mut self, call: &Cpi, instruction: Term) -> Vec<Term> {
@@ -166,10 +168,20 @@ impl Machine<'_, '_> {
     }
 
     /// A call can add no signature but those of the program's own addresses.
-    fn require_signature(&mut self, key: Term, own_addresses: &[Term]) -> Option<()> {
+    fn require_signature(&mut self, key: Term, call: &Cpi) -> Option<()> {
         let Kind::Key(account) = *self.arena.kind(key) else { return Some(()) };
         let mut ways = vec![self.arena.leaf(Kind::Signer(account))];
-        ways.extend(own_addresses.iter().map(|address| self.eq(key, *address)));
+        for address in &call.signers {
+            // Seeds that belong to another account, or to the one that is created, are not this one's.
+            let created = call.role("created").filter(|_| call.signers.len() == 1);
+            if self
+                .account_compared_with(*address, key)
+                .or(created)
+                .is_none_or(|holder| holder == key)
+            {
+                ways.push(self.eq(key, *address));
+            }
+        }
         let is_signed = self.or(&ways);
         self.assume(is_signed)
     }
@@ -197,6 +209,22 @@ impl Machine<'_, '_> {
             };
             changed.has(*account) && !resolver.is_own(arena.ty(handle))
         };
+        self.state.cells.retain(|(handle, _)| !is_changed(*handle));
+    }
+
+    fn forget_balances(&mut self, call: &Cpi) {
+        let parties = ["from", "to", "created"].into_iter().filter_map(|role| call.role(role));
+        let changed: AccountSet = match call.operation.as_str() {
+            "" => self.arena[call.inputs].accounts,
+            "system.allocate" | "system.assign" => return,
+            operation if operation.starts_with("token.") && operation != "token.close" => return,
+            _ => parties.map(|key| self.arena.key_owners(key)).collect(),
+        };
+        for account in changed.iter() {
+            *self.accounts.payments.entry(account).or_default() += 1;
+        }
+        let is_changed =
+            |handle: Term| matches!(self.arena.kind(handle), Kind::Balance(it) if changed.has(*it));
         self.state.cells.retain(|(handle, _)| !is_changed(*handle));
     }
 

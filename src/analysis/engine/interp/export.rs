@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
 use smol_str::format_smolstr;
 
@@ -12,6 +13,7 @@ use crate::analysis::engine::facts::{
 use crate::analysis::engine::resolve::{FunctionId, Head, Ty};
 use crate::base::source::Span;
 
+const WORK_PER_STEP: usize = 50;
 const MAX_LAYOUT_DEPTH: usize = 3;
 const MAX_LAYOUT_FIELDS: usize = 2_000;
 
@@ -22,6 +24,8 @@ pub(crate) struct Run {
     pub functions: Vec<FunctionId>,
     /// Those that were called, followed or not, in that order.
     pub met: Vec<FunctionId>,
+    /// In steps.
+    pub work: usize,
 }
 
 impl Machine<'_, '_> {
@@ -47,7 +51,9 @@ impl Machine<'_, '_> {
             _ => false,
         };
         events.extend(std::mem::take(&mut self.copy_changes).into_iter().filter(is_lost));
-        let is_partial = self.budget.is_exhausted || self.arena.has_overflowed;
+        let is_partial =
+            self.budget.is_exhausted || self.budget.is_cut || self.arena.has_overflowed;
+        let work = self.budget.steps + self.arena.0.len() + self.arena.work / WORK_PER_STEP;
         let (functions, met) = (self.budget.functions(), std::mem::take(&mut self.budget.met));
         let (accounts, stored_types) = (self.accounts.list.clone(), self.stored_types.clone());
         self.dispatch = Dispatch::default();
@@ -61,7 +67,7 @@ impl Machine<'_, '_> {
             .chain(wire.terms_mut())
             .chain([&mut success])
             .collect();
-        let terms = compact(&self.arena, &mut roots);
+        let (terms, variables) = compact(&self.arena, &mut roots, &self.variables);
         let steps = compact_steps(
             &self.steps,
             events.iter_mut().filter_map(|event| event.step.as_mut()).collect(),
@@ -71,6 +77,7 @@ impl Machine<'_, '_> {
         let instruction = Instruction {
             name,
             span,
+            built: None,
             discriminator,
             accounts,
             arguments,
@@ -78,11 +85,17 @@ impl Machine<'_, '_> {
             steps,
             success,
             terms,
+            variables,
             is_partial,
             code: Vec::new(),
             wire,
         };
-        Run { instruction, layouts, functions, met: met.into_iter().collect() }
+        Run { instruction, layouts, functions, met: met.into_iter().collect(), work }
+    }
+
+    /// Whether the budget has a step left for work outside any expression.
+    pub(crate) fn take_step(&mut self) -> bool {
+        self.budget.spend()
     }
 
     /// Marks the run as partial.
@@ -175,6 +188,15 @@ impl Machine<'_, '_> {
     }
 
     fn size(&mut self, ty: Ty, depth: usize) -> Option<u64> {
+        if let Some(known) = self.resolver.sizes.get(&(ty, depth)) {
+            return *known;
+        }
+        let size = self.sum_of_parts(ty, depth);
+        self.resolver.sizes.insert((ty, depth), size);
+        size
+    }
+
+    fn sum_of_parts(&mut self, ty: Ty, depth: usize) -> Option<u64> {
         match self.resolver.head(ty).clone() {
             _ if depth > MAX_LAYOUT_DEPTH => None,
             Head::List(length) => {
@@ -203,7 +225,11 @@ impl Machine<'_, '_> {
 }
 
 /// Copies the terms that the roots lead to, and renumbers the roots.
-fn compact(terms: &Terms, roots: &mut [&mut Term]) -> Terms {
+fn compact(
+    terms: &Terms,
+    roots: &mut [&mut Term],
+    variables: &FxHashMap<Term, Name>,
+) -> (Terms, BTreeMap<Term, Name>) {
     let mut is_used = vec![false; terms.0.len()];
     is_used[..=Term::PROGRAM_ID.index()].fill(true);
     roots.iter().for_each(|root| is_used[root.index()] = true);
@@ -214,7 +240,7 @@ fn compact(terms: &Terms, roots: &mut [&mut Term]) -> Terms {
     }
     let mut kept = Vec::with_capacity(is_used.iter().filter(|is_used| **is_used).count());
     let mut renumbered = Vec::with_capacity(terms.0.len());
-    for (node, is_used) in terms.0.iter().zip(is_used) {
+    for (node, is_used) in terms.0.iter().zip(is_used.iter().copied()) {
         renumbered.push(Term(kept.len() as u32));
         if is_used {
             let mut node = node.clone();
@@ -223,7 +249,8 @@ fn compact(terms: &Terms, roots: &mut [&mut Term]) -> Terms {
         }
     }
     roots.iter_mut().for_each(|root| **root = renumbered[root.index()]);
-    Terms(kept)
+    let named = variables.iter().filter(|(term, _)| is_used[term.index()]);
+    (Terms(kept), named.map(|(term, name)| (renumbered[term.index()], name.clone())).collect())
 }
 
 fn compact_steps(steps: &[Step], roots: Vec<&mut u32>) -> Vec<Step> {

@@ -13,6 +13,7 @@ impl<'a> Machine<'_, 'a> {
 
     /// `expected` is the type that the surrounding code declares, for calls that depend on it.
     pub(super) fn eval_as(&mut self, expr: &'a Expr, expected: Ty) -> Option<Term> {
+        self.budget.is_exhausted |= self.arena.is_spent();
         if !self.budget.spend() || !self.budget.descend() {
             return Some(Term::OPAQUE);
         }
@@ -134,11 +135,11 @@ impl<'a> Machine<'_, 'a> {
                 self.at(expr.span);
                 self.test_pattern(pattern, value)
             }
-            ExprKind::If(condition, then, otherwise) => {
-                let condition = self.condition(condition)?;
-                let condition = self.fork_on_condition(condition)?;
-                self.branch(condition, |this, holds| match (holds, otherwise) {
-                    (true, _) => this.eval_as(then, expected),
+            ExprKind::If(choice) => {
+                let condition = self.condition(&choice.condition)?;
+                let condition = self.fork_on_condition(condition, &choice.reads)?;
+                self.branch(condition, |this, holds| match (holds, &choice.otherwise) {
+                    (true, _) => this.eval_as(&choice.then, expected),
                     (false, Some(otherwise)) => this.eval_as(otherwise, expected),
                     (false, None) => Some(Term::UNIT),
                 })?
@@ -225,6 +226,9 @@ impl<'a> Machine<'_, 'a> {
     fn match_arms(&mut self, value: Term, arms: &'a [Arm], expected: Ty) -> Option<Term> {
         let (origin, mut outcomes) = (self.state.path, Vec::new());
         for arm in arms {
+            if !self.budget.spend() {
+                break;
+            }
             let mut matches = self.test_pattern(&arm.pattern, value);
             if let Some(guard) = arm.guard.as_ref().filter(|_| matches != Term::FALSE) {
                 let holds = self.condition(guard).unwrap_or(Term::FALSE);
@@ -316,7 +320,10 @@ impl<'a> Machine<'_, 'a> {
 
     /// A library's constant, under the last two segments of its path.
     pub(super) fn named_constant(&mut self, path: &str) -> Term {
-        let start = path.rmatch_indices("::").nth(1).map_or(0, |(at, _)| at + 2);
-        self.arena.leaf(Kind::Constant(path[start..].into()))
+        // Many libraries have modules of these names, so they tell none apart.
+        let telling = path.rsplit("::").filter(|it| !matches!(*it, "program" | "instruction"));
+        let mut last: Vec<_> = telling.take(2).collect();
+        last.reverse();
+        self.arena.leaf(Kind::Constant(last.join("::").into()))
     }
 }

@@ -12,7 +12,9 @@ impl Machine<'_, '_> {
     /// The items that a list may hold, each with the condition under which it does.
     pub(super) fn items(&mut self, list: Term) -> Arms {
         let value = self.content(list);
+        self.arena.work += self.arena[value].args.len();
         match self.arena.parts(value) {
+            _ if self.arena.is_spent() => Arms::new(),
             (Kind::List, items) => items.iter().map(|item| (Term::TRUE, *item)).collect(),
             (Kind::Many, _) => self.arena[value].arms().collect(),
             (Kind::Choice, _) => {
@@ -51,7 +53,7 @@ impl Machine<'_, '_> {
             lists.iter().map(|(condition, list)| (*condition, self.items(*list))).collect();
         let mut gathered = Arms::new();
         for (outer, items) in &per_list {
-            for arm @ (inner, item) in items {
+            for arm @ (inner, item) in items.iter().take(MAX_ITEMS) {
                 let is_in_all = per_list.iter().all(|(_, others)| others.contains(arm));
                 let condition = if is_in_all { *inner } else { self.and(&[*outer, *inner]) };
                 match gathered.iter_mut().find(|(_, known)| known == item) {
@@ -95,7 +97,14 @@ impl Machine<'_, '_> {
             ((Kind::List, items), Some(at)) if at < items.len() => items[at],
             ((Kind::List | Kind::Many, _), _) => {
                 let mut items = self.items(list);
-                if items.len() > 1 {
+                let is_table = *self.arena.kind(list) == Kind::List
+                    && (self.arena.has(list, Traits::CODE)
+                        || self.are_of_several_types(items.iter().map(|(_, item)| *item)));
+                for (at, (condition, _)) in (0..).zip(&mut items).filter(|_| is_table) {
+                    let at = self.arena.number(at);
+                    *condition = self.eq(position, at);
+                }
+                if items.len() > 1 && !is_table {
                     items.iter_mut().for_each(|(condition, _)| *condition = self.arena.unknown());
                 }
                 self.choice(&items)

@@ -10,6 +10,8 @@ pub(super) type Arms = SmallVec<[(Term, Term); 4]>;
 /// Past this, a choice between plain values forgets its conditions.
 const MAX_ARMS: usize = 8;
 const MAX_HANDLE_ARMS: usize = 24;
+/// The most entries of a table of functions.
+pub(super) const MAX_CODE_ARMS: usize = 1_024;
 
 impl Machine<'_, '_> {
     pub(crate) fn not(&mut self, condition: Term) -> Term {
@@ -228,6 +230,10 @@ impl Machine<'_, '_> {
         let mut groups: SmallVec<[Arms; 4]> = SmallVec::new();
         for (outer, value) in cases {
             for (inner, value) in self.arena.alternatives(*value) {
+                self.arena.work += groups.len();
+                if self.arena.is_spent() {
+                    return self.arena.unknown();
+                }
                 let condition = self.and(&[*outer, inner]);
                 match groups.iter_mut().find(|group| self.have_one_shape(group[0].1, value)) {
                     _ if condition == Term::FALSE => {}
@@ -245,8 +251,11 @@ impl Machine<'_, '_> {
         let values = || args.iter().copied().skip(1).step_by(2);
         let ty =
             values().map(|value| self.arena.ty(value)).find(|ty| ty.is_known()).unwrap_or_default();
+        let is_mixed = self.are_of_several_types(values());
         let limit = if self.skipped.as_ref().is_some_and(|it| it.is_being_followed) {
             usize::MAX
+        } else if is_mixed || values().any(|value| self.arena.has(value, Traits::CODE)) {
+            MAX_CODE_ARMS
         } else if values().any(|value| self.arena.has(value, Traits::HANDLE | Traits::IDENTITY)) {
             MAX_HANDLE_ARMS
         } else {
@@ -261,6 +270,13 @@ impl Machine<'_, '_> {
             _ => self.arena.make(Kind::Choice, &args),
         };
         self.arena.typed(choice, ty)
+    }
+
+    /// Values of the target's own types differ so only behind a trait object.
+    pub(super) fn are_of_several_types(&self, values: impl Iterator<Item = Term>) -> bool {
+        let types = values.map(|value| self.arena.ty(value)).filter(|ty| self.resolver.is_own(*ty));
+        let mut heads = types.map(|ty| self.resolver.head(ty));
+        heads.next().is_some_and(|first| heads.any(|other| other != first))
     }
 
     /// Applies `change` to each value that a term may take.

@@ -1,6 +1,7 @@
 //! Loops. A short known list is unrolled; any other body runs once, for an item standing for all.
 
 use super::Machine;
+use super::logic::MAX_CODE_ARMS;
 use super::state::{Outcome, State};
 use crate::analysis::engine::facts::{Kind, Name, Term, Traits};
 use crate::analysis::engine::ir::{Loop, LoopKind};
@@ -24,7 +25,7 @@ impl<'a> Machine<'_, 'a> {
         let is_block = matches!(repetition.kind, LoopKind::Once);
         let is_exact = is_block
             || *self.arena.kind(known) == Kind::List
-                && self.arena[known].args.len() <= MAX_UNROLLED;
+                && self.arena[known].args.len() <= self.most_rounds(known);
         if !is_exact {
             self.forget_counters(repetition);
         }
@@ -55,6 +56,11 @@ impl<'a> Machine<'_, 'a> {
         Some(value)
     }
 
+    /// Each row of a table of functions is code of its own, so none may stand for another.
+    fn most_rounds(&self, list: Term) -> usize {
+        if self.arena.has(list, Traits::CODE) { MAX_CODE_ARMS } else { MAX_UNROLLED }
+    }
+
     fn run_rounds(&mut self, repetition: &'a Loop, list: Term, is_exact: bool) -> Option<Term> {
         match &repetition.kind {
             LoopKind::Once => self.eval(&repetition.body),
@@ -67,7 +73,8 @@ impl<'a> Machine<'_, 'a> {
             }
             LoopKind::For(pattern, _) => {
                 let mut items = self.items(list);
-                items.truncate(MAX_UNROLLED);
+                let known = self.content(list);
+                items.truncate(self.most_rounds(known));
                 for (condition, item) in items {
                     let before = (!is_exact).then(|| self.state.clone());
                     let end = self.branch(condition, |this, holds| {
@@ -102,7 +109,7 @@ impl<'a> Machine<'_, 'a> {
 
     /// `break` with its value, or `continue` with none.
     pub(super) fn leave_loop(&mut self, label: Option<&Name>, value: Option<Term>) -> Option<Term> {
-        let state = self.state.clone();
+        let state = self.snapshot();
         let mut open = self.frame_mut().loops.iter_mut().rev();
         let target =
             open.find(

@@ -3,7 +3,7 @@
 use super::Machine;
 use super::calls::Hints;
 use super::numbers::is_number;
-use crate::analysis::engine::facts::{Framework, Kind, Name, Overflow, Term, ViewKind};
+use crate::analysis::engine::facts::{Framework, Kind, Name, Overflow, Term, Traits, ViewKind};
 use crate::analysis::engine::ir::MethodCall;
 use crate::analysis::engine::resolve::{FunctionId, Head, Ty};
 use crate::base::source::Span;
@@ -71,6 +71,18 @@ impl<'a> Machine<'_, 'a> {
         derefs: usize,
     ) -> Option<Term> {
         let value = self.read(args[0]);
+        if *self.arena.kind(value) == Kind::Choice
+            && self.are_of_several_types(self.arena[value].values())
+        {
+            return self.call_each(value, &args, |this, receiver| {
+                let mut args = args.clone();
+                match this.arena.kind(args[0]) {
+                    Kind::Slot(_) => this.write(args[0], receiver),
+                    _ => args[0] = receiver,
+                }
+                this.call_method(name, args, hints.clone(), derefs)
+            });
+        }
         let is_maybe = self.is_maybe(value);
         let sample = self.arena.alternatives(value)[0].1;
         let (outer, inner) = if is_maybe {
@@ -216,7 +228,13 @@ impl<'a> Machine<'_, 'a> {
         if let Some(numeric) = candidates.iter().position(|(_, owner)| is_numeric(*owner)) {
             candidates = vec![candidates[numeric]];
         }
-        if candidates.is_empty() || candidates.len() > MAX_CANDIDATES {
+        // Behind a trait object of unknown origin, any implementation can arrive.
+        let mut traits =
+            candidates.iter().map(|(function, _)| self.resolver.own_trait_of(*function));
+        let is_one_trait =
+            traits.next().flatten().is_some_and(|first| traits.all(|other| other == Some(first)))
+                && args.iter().any(|arg| self.arena.has(*arg, Traits::HANDLE));
+        if candidates.is_empty() || candidates.len() > MAX_CANDIDATES && !is_one_trait {
             // A library's method on its own data cannot tell which account that is.
             if let Some(first) = args
                 .first()
@@ -230,11 +248,7 @@ impl<'a> Machine<'_, 'a> {
         }
         let (origin, mut outcomes) = (self.state.path, Vec::new());
         for (function, owner) in &candidates {
-            let hints = Hints {
-                self_ty: hints.self_ty.or(*owner),
-                generics: hints.generics.clone(),
-                expected: hints.expected,
-            };
+            let hints = Hints { self_ty: hints.self_ty.or(*owner), ..hints.clone() };
             if candidates.len() == 1 {
                 return self.call_with(*function, args, &hints);
             }

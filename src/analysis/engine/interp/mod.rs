@@ -48,6 +48,8 @@ pub(super) struct Machine<'r, 'a> {
     frames: Vec<Frame>,
     frames_opened: u32,
     callables: Vec<Callable<'a>>,
+    /// The locals and scope of frames that returned a closure, and whether they are a library's.
+    closed_frames: FxHashMap<u32, (Vec<Term>, ScopeId, bool)>,
     constants: FxHashMap<(FunctionId, ScopeId), Term>,
     /// The address that the program declares as its own.
     own_address: Option<Term>,
@@ -56,6 +58,7 @@ pub(super) struct Machine<'r, 'a> {
     stored_types: BTreeMap<Name, Ty>,
     /// Where a field of a local copy got its value, for when the copy is written back.
     assignments: FxHashMap<(Name, Term), (Span, Option<u32>)>,
+    variables: FxHashMap<Term, Name>,
     /// Changes to local copies of account data, which are lost unless the copy is written back.
     copy_changes: Vec<Event>,
     pub arguments: Vec<Term>,
@@ -87,11 +90,13 @@ impl<'r, 'a> Machine<'r, 'a> {
             frames: Vec::new(),
             frames_opened: 0,
             callables: Vec::new(),
+            closed_frames: FxHashMap::default(),
             constants: FxHashMap::default(),
             own_address: None,
             accounts: AccountTable::default(),
             stored_types: BTreeMap::new(),
             assignments: FxHashMap::default(),
+            variables: FxHashMap::default(),
             copy_changes: Vec::new(),
             arguments: Vec::new(),
             dispatch: Dispatch::default(),

@@ -12,9 +12,11 @@ impl<'a> Machine<'_, 'a> {
             Pattern::Wild => Term::TRUE,
             Pattern::Opaque => self.arena.unknown(),
             Pattern::Bind(binding) => {
+                let value = self.in_this_branch(value, &binding.name, binding.span);
                 let slot = self.frame().base + binding.slot;
                 self.state.slots[slot as usize] = value;
                 self.label(value, &binding.name, binding.span);
+                self.name_value(value, &binding.name);
                 binding.inner.as_ref().map_or(Term::TRUE, |inner| self.test_pattern(inner, value))
             }
             Pattern::Value(expected) => {
@@ -35,6 +37,18 @@ impl<'a> Machine<'_, 'a> {
                     cases.iter().rev().map(|case| self.test_pattern(case, value)).collect();
                 self.or(&tests)
             }
+        }
+    }
+
+    /// A value that is too long to spell out goes by the variable that first held it.
+    fn name_value(&mut self, value: Term, name: &Name) {
+        let is_computed = match self.arena.kind(value) {
+            Kind::Op(_) | Kind::Cast(_) | Kind::Call(_) | Kind::Choice | Kind::Unknown(_) => true,
+            Kind::Field(_) => self.arena[value].accounts.is_empty(),
+            _ => false,
+        };
+        if is_computed && !self.frame().is_library && !self.accounts.is_binding_params {
+            self.variables.entry(value).or_insert_with(|| name.clone());
         }
     }
 

@@ -1,10 +1,14 @@
 //! The values of variables and accounts along one path, and how paths part and meet.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::Machine;
 use super::logic::Arms;
-use crate::analysis::engine::facts::{AccountSet, Action, Kind, Term, Traits};
+use crate::analysis::engine::facts::{AccountId, AccountSet, Action, Kind, Term, Traits};
+
+/// Copying a local costs less than other work.
+pub(super) const SLOTS_PER_UNIT: usize = 2;
 
 #[derive(Clone)]
 pub(super) struct State {
@@ -14,6 +18,10 @@ pub(super) struct State {
     pub cells: Vec<(Term, Term)>,
     /// Accounts that a call may have changed since the framework copied them.
     pub outdated: AccountSet,
+    /// The accounts that this path has named or looked at.
+    pub seen: AccountSet,
+    /// Accounts of other branches, each with the one that has its position on this path.
+    pub replaced: SmallVec<[(AccountId, AccountId); 4]>,
     pub path: Term,
 }
 
@@ -26,6 +34,8 @@ impl State {
             slots: Vec::new(),
             cells: Vec::new(),
             outdated: AccountSet::default(),
+            seen: AccountSet::default(),
+            replaced: SmallVec::new(),
             path: Term::TRUE,
         }
     }
@@ -62,11 +72,53 @@ impl Machine<'_, '_> {
         let mut conditions: SmallVec<[Term; 8]> = SmallVec::new();
         while let (Kind::Then, [earlier, condition]) = self.arena.parts(path)
             && path != origin
+            && !self.arena.is_spent()
         {
             conditions.push(*condition);
             path = *earlier;
         }
         self.and(&conditions)
+    }
+
+    /// The last point that the paths have in common. All that was assumed up to it still holds.
+    pub(super) fn parting(&self, origin: Term, outcomes: &[Outcome]) -> Term {
+        let meet = |mut one: Term, mut other: Term| {
+            // A path is made after the one that it continues.
+            while one != other && one.min(other) > origin {
+                let later = if one > other { &mut one } else { &mut other };
+                *later = self.arena.operand(*later, 0);
+            }
+            one.min(other).max(origin)
+        };
+        outcomes.iter().map(|(state, _)| state.path).reduce(meet).unwrap_or(origin)
+    }
+
+    /// That one of the cases holds, with whatever each of them proves about an account.
+    pub(super) fn any_case(&mut self, cases: &[Term]) -> Term {
+        let proved = |case: &Term| {
+            let mut parts = Vec::new();
+            self.arena.walk([*case], |part| {
+                let (is_telling, is_whole) =
+                    (self.arena.has(part, Traits::IDENTITY), *self.arena.kind(part) == Kind::And);
+                parts.extend((is_telling && !is_whole).then_some(part));
+                is_telling && is_whole
+            });
+            parts
+        };
+        let mut shared = cases.first().map(proved).unwrap_or_default();
+        for case in cases.iter().skip(1) {
+            if !shared.is_empty() {
+                let own: FxHashSet<_> = proved(case).into_iter().collect();
+                shared.retain(|part| own.contains(part));
+            }
+        }
+        shared.push(self.or(cases));
+        self.and(&shared)
+    }
+
+    pub(super) fn snapshot(&mut self) -> State {
+        self.arena.work += self.state.slots.len() / SLOTS_PER_UNIT;
+        self.state.clone()
     }
 
     pub(super) fn as_condition(&mut self, value: Term) -> Term {
@@ -102,7 +154,7 @@ impl Machine<'_, '_> {
         condition: Term,
         side: impl FnOnce(&mut Self) -> Option<Term>,
     ) -> Option<Outcome> {
-        let before = self.state.clone();
+        let before = self.snapshot();
         let value = self.assume(condition).and_then(|()| side(self));
         let after = std::mem::replace(&mut self.state, before);
         Some((after, value?))
@@ -114,6 +166,7 @@ impl Machine<'_, '_> {
             self.state = state;
             return Some(value);
         }
+        let origin = self.parting(origin, &outcomes);
         let conditions: SmallVec<[Term; 4]> =
             outcomes.iter().map(|(state, _)| self.since(origin, state.path)).collect();
         let cases = |part: &dyn Fn(&Outcome) -> Term| {
@@ -143,11 +196,15 @@ impl Machine<'_, '_> {
             ));
         }
         joined.outdated = outcomes.iter().map(|(state, _)| state.outdated).collect();
+        joined.seen = outcomes.iter().map(|(state, _)| state.seen).collect();
+        joined
+            .replaced
+            .retain(|pair| outcomes.iter().all(|(state, _)| state.replaced.contains(pair)));
         joined.path = origin;
         self.state = joined;
         // Which side ran is worth keeping only if one of them proved something about an account.
         if conditions.iter().any(|condition| self.arena.has(*condition, Traits::IDENTITY)) {
-            let either = self.or(&conditions);
+            let either = self.any_case(&conditions);
             self.assume(either);
         } else {
             let cases: SmallVec<[_; 4]> = conditions.iter().map(|case| (*case, true)).collect();

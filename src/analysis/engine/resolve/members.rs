@@ -94,12 +94,13 @@ impl Resolver<'_> {
                 if index.is_model(info.module) { Ty::UNKNOWN } else { self.self_type(owner) };
             // `let a: Account<T> = Account::try_from(..)` names the arguments on the left.
             let expected = self.payload(expected);
-            let self_ty =
-                if self.args(self_ty).is_empty() && self.head(expected) == self.head(self_ty) {
-                    expected
-                } else {
-                    self_ty
-                };
+            let self_ty = if self.args(self_ty).iter().all(|arg| !arg.is_known())
+                && self.head(expected) == self.head(self_ty)
+            {
+                expected
+            } else {
+                self_ty
+            };
             let fits = !declared.is_known() || self.head(declared) == self.head(self_ty);
             scope.self_ty = if fits { self_ty } else { declared };
             scope.generics.extend(self.bind(&owner.ir.generics, &[]));
@@ -112,6 +113,12 @@ impl Resolver<'_> {
             self.infer(strip_maybes(&info.ir.output), self.payload(expected), &mut scope.generics);
         }
         self.scope(scope)
+    }
+
+    /// The trait of the target's own that a function implements or is provided by.
+    pub(crate) fn own_trait_of(&self, function: FunctionId) -> Option<&Name> {
+        let provided = self.index.impls[self.index.functions[function].owner?].provides;
+        provided.or(self.trait_of(function)).filter(|name| self.index.declared.contains_key(*name))
     }
 
     /// The trait that a function implements, if any.

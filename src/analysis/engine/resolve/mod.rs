@@ -27,8 +27,13 @@ pub(super) struct Resolver<'a> {
     values: FxHashMap<(usize, ScopeId), Value>,
     members: FxHashMap<(Ty, Name, CrateId), Vec<FunctionId>>,
     fields: FxHashMap<(Ty, Name), Option<Ty>>,
+    /// In bytes, by the depth at which the type was met.
+    pub sizes: FxHashMap<(Ty, usize), Option<u64>>,
     /// Aliases can refer to themselves.
     depth: usize,
+    /// How many parts of the outermost type have been worked out, and whether one had too many.
+    parts: usize,
+    pub has_overflowed: bool,
 }
 
 impl<'a> Resolver<'a> {
@@ -46,7 +51,10 @@ impl<'a> Resolver<'a> {
             values: FxHashMap::default(),
             members: FxHashMap::default(),
             fields: FxHashMap::default(),
+            sizes: FxHashMap::default(),
             depth: 0,
+            parts: 0,
+            has_overflowed: false,
         }
     }
 }

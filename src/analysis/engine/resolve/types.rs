@@ -5,6 +5,8 @@ use super::{AdtId, ModuleId, Resolver};
 use crate::analysis::engine::ir::{Expr, ExprKind, Name, Operator, Path, Type};
 
 const MAX_DEPTH: usize = 24;
+/// Generic aliases can double a type at each step. One with more parts is a loss.
+const MAX_PARTS: usize = 20_000;
 
 /// Pointers and cells add nothing to what a value is.
 const TRANSPARENT: [&str; 9] =
@@ -141,7 +143,10 @@ impl<'a> Resolver<'a> {
         if let Some(known) = self.written_types.get(&key) {
             return *known;
         }
-        if matches!(written, Type::Unknown) || self.depth > 4 * MAX_DEPTH {
+        self.parts = if self.depth == 0 { 0 } else { self.parts + 1 };
+        self.has_overflowed |= self.parts > MAX_PARTS;
+        if matches!(written, Type::Unknown) || self.depth > 4 * MAX_DEPTH || self.parts > MAX_PARTS
+        {
             return Ty::UNKNOWN;
         }
         // An alias that names itself finds this entry.

@@ -44,6 +44,21 @@ impl Resolver<'_> {
         }
     }
 
+    /// The function that a path in the body of another names.
+    pub(crate) fn function_named(
+        &mut self,
+        segments: &[Name],
+        user: FunctionId,
+        program: super::CrateId,
+    ) -> Option<FunctionId> {
+        let scope = self.enter(user, Ty::UNKNOWN, &[], &[], Ty::UNKNOWN);
+        match self.find_value(&Path { segments: segments.to_vec(), ..Path::default() }, scope) {
+            Value::Function(function) => Some(function),
+            Value::Associated(ty, name) => self.members(ty, &name, program).pop(),
+            _ => None,
+        }
+    }
+
     fn find_value(&mut self, path: &Path, scope: ScopeId) -> Value {
         let (module, last) = (self.scope_data(scope).module, path.last());
         if let Some(qualifier) = &path.qualifier {

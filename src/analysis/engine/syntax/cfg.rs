@@ -4,20 +4,25 @@ use std::collections::BTreeSet;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
-use super::fragment::{is_punct, is_word};
+use super::census::{self, MarkKind};
+use super::fragment::is_word;
+use super::limits::{is_shallow, tokens_of};
 use crate::base::source::{Package, Sources};
 
 /// Features that only a program's dependents or tools switch on.
 const CLIENT_FEATURES: [&str; 3] = ["no-entrypoint", "cpi", "idl-build"];
 
-#[derive(Debug, Default, Clone)]
+/// Of the features in one condition, this many are tried in every combination.
+const MAX_SWITCHED: usize = 8;
+
+#[derive(Debug, Default, Clone, PartialEq)]
 pub(crate) struct Cfg {
     pub features: BTreeSet<String>,
 }
 
 impl Cfg {
-    /// The requested features, or else the defaults and whichever one the program needs to build.
-    pub(super) fn choose(
+    /// The requested features, or else the defaults and those that the program needs to build.
+    pub(crate) fn choose(
         sources: &Sources,
         package: &Package,
         requested: Option<&[String]>,
@@ -30,24 +35,86 @@ impl Cfg {
         }
         let text = |file: &crate::base::source::FileId| sources.file(*file).text.as_str();
         let refusals = compile_errors(package.root.as_ref().map_or("", text));
-        let entry_gates: Vec<_> =
-            package.files.iter().filter_map(|file| entry_gates(text(file))).collect();
-        let has_entry = |cfg: &Self| {
-            entry_gates.is_empty()
-                || entry_gates.iter().any(|gates| gates.iter().all(|gate| cfg.holds(gate.clone())))
-        };
-        let builds = |cfg: &Self| {
-            has_entry(cfg) && !refusals.iter().any(|predicate| cfg.holds(predicate.clone()))
-        };
-        if builds(&cfg) {
-            return cfg;
+        let builds = |cfg: &Self| !refusals.iter().any(|predicate| cfg.holds(predicate.clone()));
+        if !builds(&cfg) {
+            let mut with_one_more = package.features.keys().map(|it| cfg.switched(package, &[it]));
+            cfg = with_one_more.find(builds).unwrap_or(cfg);
         }
-        let with_one_more = package.features.keys().map(|feature| {
-            let mut candidate = cfg.clone();
-            candidate.enable(package, feature);
-            candidate
-        });
-        with_one_more.into_iter().find(builds).unwrap_or(cfg)
+        let may_gate_entry = |text: &&str| text.contains("entrypoint!") && text.contains("feature");
+        let files = package.files.iter().filter(|_| package.root.is_some()).map(text);
+        let marks =
+            files.filter(may_gate_entry).flat_map(|it| census::marks(it, &Default::default()));
+        let entries = marks.filter(|mark| mark.kind == MarkKind::Entry);
+        let switches = entries.filter_map(|mark| cfg.switches_for(package, &mark.condition));
+        cfg.switched(package, &switches.min_by_key(Vec::len).unwrap_or_default())
+    }
+
+    /// The fewest features to switch for the predicates to hold. `None` if no build for the chain
+    /// meets them.
+    pub(crate) fn switches_for(&self, package: &Package, predicates: &str) -> Option<Vec<String>> {
+        let tokens = predicates.parse::<TokenStream>().ok().filter(is_shallow)?;
+        let is_known = |name: &&str| {
+            package.root.is_none()
+                || package.features.contains_key(*name)
+                || package.dependencies.iter().any(|dependency| dependency.package == *name)
+        };
+        let named = predicates.split("feature=\"").skip(1).filter_map(|it| it.split('"').next());
+        let named: BTreeSet<_> = named.filter(is_known).collect();
+        let mut choices: Vec<u32> = (0..1 << named.len().min(MAX_SWITCHED)).collect();
+        choices.sort_by_key(|choice| choice.count_ones());
+        choices.into_iter().find_map(|choice| {
+            let chosen = named.iter().zip(0..MAX_SWITCHED).filter(|(_, at)| choice >> at & 1 == 1);
+            let switches: Vec<_> = chosen.map(|(name, _)| (*name).to_owned()).collect();
+            self.switched(package, &switches).holds(tokens.clone()).then_some(switches)
+        })
+    }
+
+    pub(crate) fn switched(&self, package: &Package, features: &[impl AsRef<str>]) -> Self {
+        let mut other = self.clone();
+        for feature in features.iter().map(AsRef::as_ref) {
+            if self.features.contains(feature) {
+                other.features.remove(feature);
+            } else {
+                other.enable(package, feature);
+            }
+        }
+        other
+    }
+
+    /// Takes over what a dependent's features ask of this package, as in `api/mainnet`.
+    pub(super) fn follow(&mut self, package: &Package, dependent: &Package, chosen: &Self) {
+        let implied = chosen.features.iter().filter_map(|name| dependent.features.get(name));
+        for (name, feature) in implied.flatten().filter_map(|it| it.split_once('/')) {
+            if name.trim_end_matches('?') == package.name {
+                self.enable(package, feature);
+            }
+        }
+    }
+
+    /// The branch of a `cfg_if!` or a `cfg_select!` that is built.
+    pub(super) fn branch_of(&self, call: TokenStream) -> TokenStream {
+        let mut predicate = Vec::new();
+        for token in call {
+            match token {
+                TokenTree::Group(body) if body.delimiter() == Delimiter::Brace => {
+                    let holds = match &predicate[..] {
+                        [] => true,
+                        [only] if is_word(Some(only), "_") => true,
+                        [only] if let Some(inner) = predicate_of(only) => self.holds(inner),
+                        written => self.evaluate(written),
+                    };
+                    if holds {
+                        return body.stream();
+                    }
+                    predicate.clear();
+                }
+                TokenTree::Ident(word) if word == "if" || word == "else" => {}
+                TokenTree::Punct(sign) if sign.as_char() == '>' => drop(predicate.pop()),
+                TokenTree::Punct(sign) if sign.as_char() != '=' => {}
+                token => predicate.push(token),
+            }
+        }
+        TokenStream::new()
     }
 
     fn enable(&mut self, package: &Package, feature: &str) {
@@ -134,8 +201,8 @@ pub(super) fn predicate_of(attribute: &TokenTree) -> Option<TokenStream> {
 
 /// The predicates under which the file calls `compile_error!`.
 fn compile_errors(text: &str) -> Vec<TokenStream> {
-    let stream = text.contains("compile_error").then(|| text.parse::<TokenStream>().ok());
-    let stream = stream.flatten().filter(super::limits::is_shallow);
+    let stream = text.contains("compile_error").then(|| tokens_of(text).ok());
+    let stream = stream.flatten().filter(is_shallow);
     let tokens: Vec<_> = stream.into_iter().flatten().collect();
     let calls = tokens
         .windows(2)
@@ -156,19 +223,4 @@ pub(super) fn split_commas(stream: TokenStream) -> Vec<Vec<TokenTree>> {
         rest = rest.get(length + 1..).unwrap_or_default();
     }
     parts
-}
-
-/// The predicates that a file's `entrypoint!` stands under. `None` if it has none.
-fn entry_gates(text: &str) -> Option<Vec<TokenStream>> {
-    let stream = text.contains("entrypoint!").then(|| text.parse::<TokenStream>().ok())??;
-    let tokens: Vec<_> = Some(stream).filter(super::limits::is_shallow)?.into_iter().collect();
-    let call = tokens
-        .windows(2)
-        .position(|pair| is_word(pair.first(), "entrypoint") && is_punct(pair.get(1), '!'))?;
-    let start = tokens[..call]
-        .iter()
-        .rposition(|token| is_punct(Some(token), ';'))
-        .map_or(0, |end| end + 1);
-    let of_file = tokens.windows(2).filter(|pair| is_punct(pair.first(), '!')).map(|pair| &pair[1]);
-    Some(of_file.chain(&tokens[start..call]).filter_map(predicate_of).collect())
 }

@@ -4,7 +4,7 @@ use super::limits::MAX_NESTING;
 use super::lowerer::{Lowerer, cover, local_name, name};
 use super::patterns::member;
 use crate::analysis::engine::ir::{
-    Arm, Closure, Expr, ExprKind, Let, Loop, LoopKind, MethodCall, Name, Operator, Slot,
+    Arm, Closure, Expr, ExprKind, If, Let, Loop, LoopKind, MethodCall, Name, Operator, Slot,
 };
 use crate::base::source::Span;
 
@@ -114,7 +114,9 @@ impl Lowerer<'_> {
                 )
             }
             E::Array(it) => {
-                (self.span(it.bracket_token.span.join()), ExprKind::List(self.exprs(&it.elems)))
+                let cfg = self.reader.cfg;
+                let kept = it.elems.iter().filter(|item| cfg.keeps(statement_attributes(item)));
+                (self.span(it.bracket_token.span.join()), ExprKind::List(self.exprs(kept)))
             }
             E::Tuple(it) => {
                 (self.span(it.paren_token.span.join()), ExprKind::List(self.exprs(&it.elems)))
@@ -193,16 +195,12 @@ impl Lowerer<'_> {
                 (it.let_token.span, ExprKind::Matches(Box::new(self.pattern(&it.pat)), value))
             }
             E::If(it) => {
-                let (condition, then) = self
-                    .scoped(|this| (this.boxed(&it.cond), Box::new(this.block(&it.then_branch))));
-                (
-                    it.if_token.span,
-                    ExprKind::If(
-                        condition,
-                        then,
-                        it.else_branch.as_ref().map(|(_, other)| self.boxed(other)),
-                    ),
-                )
+                let (condition, mark, then) = self.scoped(|this| {
+                    (this.expr(&it.cond), this.body.reads.len(), this.block(&it.then_branch))
+                });
+                let otherwise = it.else_branch.as_ref().map(|(_, other)| self.expr(other));
+                let reads = distinct(&self.body.reads[mark..]);
+                (it.if_token.span, ExprKind::If(Box::new(If { condition, then, otherwise, reads })))
             }
             E::Match(it) => {
                 let (cfg, scrutinee) = (self.reader.cfg, self.boxed(&it.expr));
@@ -405,7 +403,11 @@ fn label(lifetime: Option<&syn::Lifetime>) -> Option<Name> {
 }
 
 fn distinct(slots: &[Slot]) -> Vec<Slot> {
-    slots.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    let mut slots = slots.to_vec();
+    slots.sort_unstable();
+    slots.dedup();
+    slots.shrink_to_fit();
+    slots
 }
 
 /// The operator, and whether it assigns.
@@ -455,6 +457,12 @@ fn statement_attributes(expr: &syn::Expr) -> &[syn::Attribute] {
         E::Unsafe(it) => &it.attrs,
         E::Assign(it) => statement_attributes(&it.left),
         E::Field(it) => &it.attrs,
+        E::Closure(it) => &it.attrs,
+        E::Loop(it) => &it.attrs,
+        E::Struct(it) => &it.attrs,
+        E::Tuple(it) => &it.attrs,
+        E::While(it) => &it.attrs,
+        E::Binary(it) => statement_attributes(&it.left),
         _ => &[],
     }
 }

@@ -1,6 +1,12 @@
-//! Refuses token trees that would overflow the stack of a recursive parser.
+//! Keeps tokens short and their trees shallow, so that every later step has a bounded cost.
 
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, LexError, TokenStream, TokenTree};
+use rustc_lexer::{LiteralKind, TokenKind};
+use sha2::{Digest, Sha256};
+
+/// In bytes. No number that a type can hold is longer.
+const MAX_WORD: usize = 256;
+const MAX_TEXT: usize = 4096;
 
 /// The most tokens that may stand between a point and the start of its enclosing statements.
 pub(super) const MAX_NESTING: usize = 4096;
@@ -16,6 +22,42 @@ struct Run {
     angles: usize,
     after_brace: bool,
     previous: Option<char>,
+}
+
+/// A file's tokens. A long name or text is replaced by its digest, which still tells it from others.
+pub(super) fn tokens_of(text: &str) -> Result<TokenStream, LexError> {
+    let is_script = text.strip_prefix("#!").is_some_and(|it| !it.trim_start().starts_with('['));
+    let text = if is_script { text.trim_start_matches(|next| next != '\n') } else { text };
+    let (mut short, mut copied, mut start) = (String::new(), 0, 0);
+    for token in rustc_lexer::tokenize(text) {
+        let own = &text[start..start + token.len];
+        if let Some(stand_in) = (own.len() > MAX_WORD).then(|| stand_in(token.kind, own)).flatten()
+        {
+            short.extend([&text[copied..start], &stand_in]);
+            // What follows keeps its line.
+            short.extend(own.matches('\n'));
+            copied = start + token.len;
+        }
+        start += token.len;
+    }
+    if copied == 0 { text.parse() } else { (short + &text[copied..]).parse() }
+}
+
+fn stand_in(kind: TokenKind, token: &str) -> Option<String> {
+    let digest = || hex::encode(&Sha256::digest(token)[..16]);
+    match kind {
+        TokenKind::Ident | TokenKind::RawIdent => {
+            Some(format!("{}_{}", token.chars().take(32).collect::<String>(), digest()))
+        }
+        TokenKind::Lifetime { .. } => Some(format!("'long_{}", digest())),
+        TokenKind::Literal {
+            kind: LiteralKind::Int { .. } | LiteralKind::Float { .. }, ..
+        } => Some(i128::MAX.to_string()),
+        _ if token.len() <= MAX_TEXT => None,
+        TokenKind::Literal { .. } => Some(format!("\"{}\"", digest())),
+        TokenKind::LineComment | TokenKind::BlockComment { terminated: true } => Some(" ".into()),
+        _ => None,
+    }
 }
 
 pub(super) fn is_shallow(tokens: &TokenStream) -> bool {

@@ -1,12 +1,12 @@
 //! The state of lowering one file: parsing with recovery, scopes and spans.
 
 use proc_macro2::{TokenStream, TokenTree};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use syn::parse::{ParseStream, Parser};
 
 use super::cfg::predicate_of;
 use super::fragment::{is_punct, item_length};
-use super::limits::is_shallow;
+use super::limits::{is_shallow, tokens_of};
 use super::macro_rules::HYGIENE_MARK;
 use super::reader::Reader;
 use crate::analysis::engine::ir::{Item, Module, Name, Slot};
@@ -28,6 +28,7 @@ pub(super) struct Lowerer<'a> {
     pub position: Vec<usize>,
     pub declared: Vec<Declared>,
     pub body: Body,
+    files_read: FxHashSet<FileId>,
     pub expansion_budget: usize,
     pub expansion_depth: usize,
     /// Macros can nest expressions deeper than any one token stream does.
@@ -73,6 +74,7 @@ impl<'a> Lowerer<'a> {
             position: Vec::new(),
             declared: Vec::new(),
             body: Body::default(),
+            files_read: FxHashSet::default(),
             expansion_budget: EXPANSION_BUDGET,
             expansion_depth: 0,
             expression_depth: 0,
@@ -85,8 +87,15 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn lower_text(&mut self, text: &str) {
-        self.expansion_budget += text.len() * EXPANSION_PER_BYTE;
-        match text.parse::<TokenStream>() {
+        // A file that is included again is an expansion, and earns no allowance.
+        if self.files_read.insert(self.file) {
+            self.expansion_budget += text.len() * EXPANSION_PER_BYTE;
+        } else if let Some(left) = self.expansion_budget.checked_sub(text.len() + 1) {
+            self.expansion_budget = left;
+        } else {
+            return self.reader.lose(self.file, None, "it is included too often".to_owned());
+        }
+        match tokens_of(text) {
             Ok(tokens) => self.lower_tokens(tokens),
             Err(error) => self.lose(
                 error.span(),

@@ -3,6 +3,7 @@
 use proc_macro2::{TokenStream, TokenTree};
 use syn::parse::{ParseStream, Parser};
 
+use super::census::ENTRY_MACROS;
 use super::cfg::split_commas;
 use super::fragment::is_punct;
 use super::limits::is_shallow;
@@ -10,8 +11,11 @@ use super::lowerer::{Lowerer, cover, name};
 use super::macro_rules::ExpansionError;
 use crate::analysis::engine::ir::{Entry, Expr, ExprKind, Function, Item, ItemKind, Name, Path};
 use crate::base::source::join_path;
+use crate::base::text::clipped;
 
 const MAX_EXPANSION_DEPTH: usize = 128;
+/// How much of the arguments of `concat!` and its kin stands for the text that they make.
+const MAX_QUOTED: usize = 4096;
 
 /// Macros that only report. `debug_assert!` is compiled out of a release.
 const SILENT: [&str; 18] = [
@@ -38,14 +42,7 @@ const SILENT: [&str; 18] = [
 impl Lowerer<'_> {
     pub(super) fn item_macro(&mut self, call: &syn::Macro) {
         let entry = match segments(call).last().map(Name::as_str) {
-            Some(
-                "entrypoint"
-                | "entrypoint_no_alloc"
-                | "program_entrypoint"
-                | "lazy_entrypoint"
-                | "lazy_program_entrypoint"
-                | "entrypoint_deprecated",
-            ) => {
+            Some(name) if ENTRY_MACROS.contains(&name) => {
                 let handler = split_commas(call.tokens.clone()).into_iter().next();
                 handler.and_then(|tokens| self.path_from(&tokens)).map(Entry::Native)
             }
@@ -56,6 +53,11 @@ impl Lowerer<'_> {
         match entry {
             Some(entry) => self.items.push(Item { is_public: false, kind: ItemKind::Entry(entry) }),
             None => drop(self.expanded(call, |this, tokens| {
+                this.reader
+                    .expanded
+                    .lock()
+                    .expect("no panic holds this lock")
+                    .extend(segments(call).pop());
                 this.lower_tokens(tokens);
                 Ok(())
             })),
@@ -80,7 +82,7 @@ impl Lowerer<'_> {
         let kind = match path.last().map_or("", Name::as_str) {
             "cfg" => ExprKind::Bool(self.reader.cfg.holds(call.tokens.clone())),
             "env" | "concat" | "stringify" | "include_bytes" | "include_str" => {
-                ExprKind::Text(call.tokens.to_string().into())
+                ExprKind::Text(clipped(&call.tokens.to_string(), MAX_QUOTED).into())
             }
             last if SILENT.contains(&last)
                 && (path.len() > 1
@@ -114,6 +116,9 @@ impl Lowerer<'_> {
         lower: impl FnOnce(&mut Self, TokenStream) -> syn::Result<T>,
     ) -> Option<T> {
         let (reader, path) = (self.reader, segments(call));
+        if path.last().is_some_and(|name| name == "cfg_if" || name == "cfg_select") {
+            return lower(self, reader.cfg.branch_of(call.tokens.clone())).ok();
+        }
         let definition = reader.macros.find(reader.sources, reader.package, self.file, &path)?;
         let whole_call = site(call).join(call.delimiter.span().join()).unwrap_or(site(call));
         // One call may take half of what is left, so that a runaway does not starve the rest.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use proc_macro2::{Delimiter, Group, Ident, Literal, Punct, Spacing, Span, TokenStream, TokenTree};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fragment::{self, is_punct};
 use crate::analysis::engine::ir::Name;
@@ -13,6 +13,9 @@ pub(super) const HYGIENE_MARK: &str = "__hygienic";
 
 /// Followed by a package's index, this stands for `$crate`.
 pub(crate) const CRATE_MARK: &str = "__crate_";
+
+/// Matching a token against a rule costs less than writing one.
+const MATCHED_PER_UNIT: usize = 8;
 
 /// A definition, free of `proc_macro2` types so that threads can share it.
 #[derive(Debug)]
@@ -58,7 +61,7 @@ impl Macro {
             .collect();
         let rules = groups.chunks_exact(2).map(|rule| {
             let mut template = pieces(rule[1].clone(), false);
-            let mut locals = Vec::new();
+            let mut locals = FxHashSet::default();
             find_locals(&template, &mut locals);
             rename_locals(&mut template, &locals);
             (pieces(rule[0].clone(), true), template)
@@ -74,7 +77,9 @@ impl Macro {
         budget: &mut usize,
     ) -> Result<TokenStream, ExpansionError> {
         let input: Vec<_> = input.into_iter().collect();
+        let cost_of_matching = 1 + weight(&input) / MATCHED_PER_UNIT;
         for (pattern, template) in &self.rules {
+            *budget = budget.checked_sub(cost_of_matching).ok_or(ExpansionError::Runaway)?;
             let mut captures = Captures::default();
             if match_front(pattern, &input, &mut captures) == Some(input.len()) {
                 let mut output = Vec::new();
@@ -133,7 +138,7 @@ fn plain_piece(token: &TokenTree, is_pattern: bool) -> Piece {
     }
 }
 
-fn find_locals(template: &[Piece], locals: &mut Vec<Name>) {
+fn find_locals(template: &[Piece], locals: &mut FxHashSet<Name>) {
     for (at, piece) in template.iter().enumerate() {
         match (piece, &template[at + 1..]) {
             (Piece::Group(_, inner) | Piece::Repeat { body: inner, .. }, _) => {
@@ -142,19 +147,19 @@ fn find_locals(template: &[Piece], locals: &mut Vec<Name>) {
             (Piece::Word(word), [Piece::Word(name), Piece::Punct('=' | ':' | ';', false), ..])
                 if word == "let" && name != "_" =>
             {
-                locals.push(name.clone());
+                locals.insert(name.clone());
             }
             (Piece::Word(word), [Piece::Word(modifier), Piece::Word(name), ..])
                 if word == "let" && modifier == "mut" =>
             {
-                locals.push(name.clone());
+                locals.insert(name.clone());
             }
             _ => {}
         }
     }
 }
 
-fn rename_locals(template: &mut [Piece], locals: &[Name]) {
+fn rename_locals(template: &mut [Piece], locals: &FxHashSet<Name>) {
     for piece in template {
         match piece {
             Piece::Word(word) if locals.contains(word) => {
@@ -316,6 +321,7 @@ impl Transcriber<'_> {
         });
         let repeated: Vec<_> = repeated.collect();
         for round in 0..repeated.iter().map(|(_, rounds)| rounds.len()).min().unwrap_or(0) {
+            self.spend(captures.len() / MATCHED_PER_UNIT)?;
             let mut inner = captures.clone();
             for (name, rounds) in &repeated {
                 inner.extend(

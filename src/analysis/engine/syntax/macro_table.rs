@@ -1,12 +1,12 @@
 //! Finds the definition behind a macro's name.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::TokenTree;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::cfg::{Cfg, predicate_of};
 use super::fragment::{is_punct, is_word};
-use super::limits::is_shallow;
+use super::limits::{is_shallow, tokens_of};
 use super::macro_rules::{CRATE_MARK, Macro};
 use crate::analysis::engine::ir::Name;
 use crate::analysis::engine::models;
@@ -78,7 +78,7 @@ impl MacroTable {
 
 fn definitions(text: &str, cfg: &Cfg, package: usize) -> Vec<(Name, Macro)> {
     let mut found = Vec::new();
-    let stream = text.contains("macro_rules").then(|| text.parse::<TokenStream>().ok()).flatten();
+    let stream = text.contains("macro_rules").then(|| tokens_of(text).ok()).flatten();
     let mut pending: Vec<_> = stream.into_iter().collect();
     while let Some(stream) = pending.pop() {
         let tokens: Vec<_> = stream.into_iter().collect();

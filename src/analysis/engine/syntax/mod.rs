@@ -1,6 +1,7 @@
 //! Turns text into IR. The only part of the engine that knows `syn`.
 
 mod attributes;
+pub(super) mod census;
 mod cfg;
 mod expressions;
 mod fragment;
@@ -17,12 +18,13 @@ mod reader;
 use std::sync::Mutex;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
-use self::cfg::Cfg;
+pub(super) use self::cfg::Cfg;
 pub(super) use self::macro_rules::CRATE_MARK;
 use self::macro_table::MacroTable;
 use self::reader::Reader;
-use super::ir::Module;
+use super::ir::{Module, Name};
 use super::models;
 use crate::base::source::{Loss, Sources};
 
@@ -31,23 +33,43 @@ pub(super) struct Crate {
     /// `None` for the library models.
     pub package: Option<usize>,
     pub root: Module,
-    pub features: Vec<String>,
+    pub cfg: Cfg,
+    /// The names of the macros that were expanded among its items.
+    pub macros: FxHashSet<Name>,
     pub losses: Vec<Loss>,
 }
 
-/// Reads the audited packages, the dependencies that have no model, and the models.
-pub(super) fn read_crates(sources: &Sources, features: Option<&[String]>) -> Vec<Crate> {
-    let cfgs: Vec<_> = sources
-        .packages
-        .iter()
-        .map(|package| {
-            let is_read = package.audited || !models::replaces(&package.name);
-            is_read.then(|| Cfg::choose(sources, package, features.filter(|_| package.audited)))
-        })
-        .collect();
+impl Crate {
+    fn new(package: Option<usize>, root: Module, reader: Reader) -> Self {
+        let macros = reader.expanded.into_inner().expect("no panic holds this lock");
+        let losses = reader.losses.into_inner().expect("no panic holds this lock");
+        Self { package, root, cfg: reader.cfg.clone(), macros, losses }
+    }
+}
+
+/// Reads the packages that have a `Cfg`, their dependencies that have no model, and the models.
+pub(super) fn read_crates(sources: &Sources, mut cfgs: Vec<Option<Cfg>>) -> Vec<Crate> {
+    let mut pending: Vec<_> = (0..cfgs.len()).filter(|at| cfgs[*at].is_some()).collect();
+    while let Some(at) = pending.pop() {
+        let (dependent, chosen) = (&sources.packages[at], cfgs[at].clone().unwrap_or_default());
+        for source in dependent.dependencies.iter().filter_map(|dependency| dependency.source) {
+            let (package, before) = (&sources.packages[source], cfgs[source].clone());
+            if package.audited || !models::replaces(&package.name) {
+                let cfg = cfgs[source].get_or_insert_with(|| Cfg::choose(sources, package, None));
+                cfg.follow(package, dependent, &chosen);
+                pending.extend((cfgs[source] != before).then_some(source));
+            }
+        }
+    }
     let macros = MacroTable::collect(sources, &cfgs);
-    let reader =
-        |package, cfg| Reader { sources, macros: &macros, package, cfg, losses: Mutex::default() };
+    let reader = |package, cfg| Reader {
+        sources,
+        macros: &macros,
+        package,
+        cfg,
+        losses: Mutex::default(),
+        expanded: Mutex::default(),
+    };
 
     let roots: Vec<_> = cfgs
         .iter()
@@ -60,18 +82,14 @@ pub(super) fn read_crates(sources: &Sources, features: Option<&[String]>) -> Vec
     let read_targets = || {
         let crates = roots.par_iter().map(|(package, cfg, root)| {
             let reader = reader(*package, cfg);
-            let root = reader.read_tree(*root);
-            let features =
-                cfg.features.iter().filter(|feature| *feature != "default").cloned().collect();
-            Crate { package: Some(*package), root, features, losses: reader.into_losses() }
+            Crate::new(Some(*package), reader.read_tree(*root), reader)
         });
         crates.collect::<Vec<_>>()
     };
     let no_features = Cfg::default();
     let read_models = || {
         let reader = reader(usize::MAX, &no_features);
-        let root = reader.read_models();
-        Crate { package: None, root, features: Vec::new(), losses: reader.into_losses() }
+        Crate::new(None, reader.read_models(), reader)
     };
     let (mut crates, models) = rayon::join(read_targets, read_models);
     crates.push(models);

@@ -2,8 +2,11 @@
 
 use std::sync::Mutex;
 
+use rustc_hash::FxHashSet;
+
 use super::cfg::Cfg;
 use super::macro_table::MacroTable;
+use crate::analysis::engine::ir::Name;
 use crate::base::source::{FileId, Loss, Sources};
 
 pub(super) struct Reader<'a> {
@@ -12,6 +15,7 @@ pub(super) struct Reader<'a> {
     pub package: usize,
     pub cfg: &'a Cfg,
     pub losses: Mutex<Vec<Loss>>,
+    pub expanded: Mutex<FxHashSet<Name>>,
 }
 
 impl Reader<'_> {
@@ -22,9 +26,5 @@ impl Reader<'_> {
             line,
             reason,
         });
-    }
-
-    pub(super) fn into_losses(self) -> Vec<Loss> {
-        self.losses.into_inner().expect("no panic holds this lock")
     }
 }

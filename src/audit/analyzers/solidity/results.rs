@@ -155,6 +155,7 @@ impl Scope<'_> {
         let handler = |(name, function): (&String, _)| {
             let Span { file, line, .. } = self.declaration(contract, name, function)?;
             Some(Handler {
+                built: None,
                 name: name.clone(),
                 file: self.sources.file(file).path.clone(),
                 line,
