@@ -33,6 +33,9 @@ pub(crate) struct AccountMap {
     pub position: Option<u32>,
     /// Whether it follows the accounts that the instruction declares.
     pub remaining: bool,
+    /// Whether the caller may leave it out, and so skip its constraints.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
     pub wrapper: Option<Name>,
     pub types: Vec<Name>,
     /// Whether its data or its balance may change.
@@ -90,6 +93,7 @@ fn accounts(facts: &InstructionFacts, sources: &Sources) -> Vec<AccountMap> {
             location: Location::of(sources, account.span),
             position: account.position,
             remaining: account.is_remaining,
+            optional: account.is_optional,
             wrapper: account.wrapper.clone(),
             types: types.collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
             changed: ids.iter().any(|id| (facts.written | facts.moved).has(*id)),

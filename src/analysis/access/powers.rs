@@ -93,6 +93,7 @@ fn moved(facts: &InstructionFacts, payment: &Payment) -> Phrase {
         Some("token.mint") => ("new tokens of ", " to "),
         Some("token.burn") => ("tokens from ", ", burnt from the supply of "),
         Some("token.close") => ("the rent of the closed ", " to "),
+        Some("token.withdraw_fees") => ("withheld fees of ", " to "),
         Some("token.approve") => ("an allowance on ", " to "),
         Some("token.set_authority") => ("the authority over ", " to "),
         Some("token.transfer" | "token.transfer_checked") => ("tokens from ", " to "),
@@ -104,7 +105,7 @@ fn moved(facts: &InstructionFacts, payment: &Payment) -> Phrase {
 
 fn called(facts: &InstructionFacts, call: &Cpi) -> Phrase {
     let purpose = match call.operation.as_str() {
-        "" => return program(facts, call),
+        "" | "oracle.query" => return program(facts, call),
         "system.create" => ", to create ",
         "system.allocate" => ", to allocate ",
         "system.assign" => ", to assign ",

@@ -57,6 +57,11 @@ impl<'r, 'f> Wording<'r, 'f> {
             (Kind::Lt, &[small, large], _) => value(self.bound(small, large, holds)),
             (Kind::Is(variant), &[subject], _) => match variant.as_str() {
                 "Decoded" | "InRange" => None,
+                "Some" if self.is_optional(subject) => value(affixed(
+                    "",
+                    self.phrase(subject),
+                    if holds { " is passed" } else { " is left out" },
+                )),
                 "Some" if self.is_check(subject) => value(affixed(
                     "",
                     self.phrase(subject),
@@ -103,6 +108,11 @@ impl<'r, 'f> Wording<'r, 'f> {
             (_, _, true) => pair(self.phrase(small), " < ", self.phrase(large)),
             (_, _, false) => pair(self.phrase(large), " <= ", self.phrase(small)),
         }
+    }
+
+    fn is_optional(&self, handle: Term) -> bool {
+        matches!(self.facts.terms[handle].kind, Kind::Info(account)
+            if self.facts.instruction.account(account).is_optional)
     }
 
     /// Whether it is a call that is made for its failure alone, rather than to work something out.

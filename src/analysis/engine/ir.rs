@@ -51,8 +51,9 @@ pub(crate) enum Entry {
 }
 
 /// Attribute names and derived traits, each with the identifiers among its arguments.
+/// Then the constant that one of them gives as the item's discriminator.
 #[derive(Debug, Default)]
-pub(crate) struct Attributes(pub Vec<(Name, Vec<Name>)>);
+pub(crate) struct Attributes(pub Vec<(Name, Vec<Name>)>, pub Option<Box<Function>>);
 
 /// A function, or a constant as a function of no arguments.
 #[derive(Debug)]

@@ -12,6 +12,19 @@ use crate::base::source::Span;
 
 const SOURCE: &str = "engine";
 
+/// The faults that comparing an address can repair.
+const ABOUT_ADDRESSES: [Class; 9] = [
+    Class::AccountDataMismatch,
+    Class::ArbitraryCpi,
+    Class::DuplicateMutableAccounts,
+    Class::InstructionIntrospection,
+    Class::NonCanonicalBump,
+    Class::OracleValidation,
+    Class::SysvarSpoofing,
+    Class::UnprotectedInitializer,
+    Class::UnvalidatedRemainingAccounts,
+];
+
 pub(super) struct Claim {
     span: Span,
     /// Set where the fault has a closer name than that of the rule that found it.
@@ -28,6 +41,8 @@ pub(super) struct Claim {
     likelihood: Level,
     path: Vec<(Span, String)>,
     doubts: Vec<String>,
+    /// Those that count only against a fault that is about addresses.
+    address_doubts: Vec<String>,
     tampering: Option<Tampering>,
     /// The last effect on its path, by its place among the instruction's.
     effect: Option<usize>,
@@ -49,6 +64,7 @@ impl Claim {
             likelihood: Level::High,
             path: Vec::new(),
             doubts: Vec::new(),
+            address_doubts: Vec::new(),
             tampering: None,
             effect: None,
         }
@@ -137,8 +153,9 @@ impl Claim {
         self.through(context, effect.event, format!("{} here", context.effect_text(effect)))
     }
 
+    /// For a fault that is about addresses.
     pub(super) fn is_lead(&self) -> bool {
-        !self.doubts.is_empty()
+        !self.doubts.is_empty() || !self.address_doubts.is_empty()
     }
 
     /// Makes it a lead.
@@ -159,16 +176,17 @@ impl Claim {
         context: &Context,
         accounts: AccountSet,
     ) -> Self {
-        for (_, name) in context.gaps(accounts) {
-            let doubt = format!("`{name}` was not followed, and may make the check");
-            if !self.doubts.contains(&doubt) {
-                self.doubts.push(doubt);
-            }
-        }
+        let doubt = |name| format!("`{name}` was not followed, and may make the check");
+        self.doubts.extend(context.gaps(accounts).map(doubt));
+        self.address_doubts.extend(context.gaps_on_address(accounts).map(doubt));
         self
     }
 
-    pub(super) fn into_finding(self, class: Class, context: &Context) -> Finding {
+    pub(super) fn into_finding(mut self, class: Class, context: &Context) -> Finding {
+        if ABOUT_ADDRESSES.contains(&class) {
+            self.doubts.append(&mut self.address_doubts);
+        }
+        let doubts: indexmap::IndexSet<_> = self.doubts.into_iter().collect();
         let class = self.class.unwrap_or(class);
         let location = Location::of(context.sources, self.span);
         // An expression is one fault, whichever instructions reach it.
@@ -200,7 +218,7 @@ impl Claim {
             severity: Severity::of(self.impact, likelihood),
             impact: self.impact,
             likelihood,
-            confidence: if self.doubts.is_empty() { Level::High } else { Level::Low },
+            confidence: if doubts.is_empty() { Level::High } else { Level::Low },
             verdict: Verdict::Unresolved,
             analyzer: SOURCE.to_owned(),
             program: Some(program.clone()),
@@ -216,7 +234,7 @@ impl Claim {
             fix: self.fix,
             evidence: [support]
                 .into_iter()
-                .chain(self.doubts.into_iter().map(|doubt| evidence(Stance::Doubts, doubt)))
+                .chain(doubts.into_iter().map(|doubt| evidence(Stance::Doubts, doubt)))
                 .collect(),
             reproduction: None,
             review: Review::default(),

@@ -9,7 +9,7 @@ use crate::analysis::engine::derive::{
     Assumptions, Change, Effect, FieldId, InstructionFacts, ProgramFacts, Proof, Trust,
 };
 use crate::analysis::engine::facts::{
-    AccountId, AccountSet, Action, Event, Framework, Kind, Name, Term, Traits,
+    AccountId, AccountSet, Action, Event, Kind, Name, Term, Traits,
 };
 use crate::base::source::{Package, Sources};
 
@@ -238,7 +238,7 @@ impl<'c, 'f> Context<'c, 'f> {
 
     /// A fix in the words of Anchor's constraints, or in plain code for other programs.
     pub(super) fn advice(&self, for_anchor: String, for_others: String) -> String {
-        if self.tables.program.framework == Framework::Anchor { for_anchor } else { for_others }
+        if self.tables.program.framework.is_like_anchor() { for_anchor } else { for_others }
     }
 
     pub(super) fn text(&self, term: Term) -> String {
@@ -262,6 +262,9 @@ impl<'c, 'f> Context<'c, 'f> {
             }
             Change::Pay(payment) if payment.is("token.burn") => {
                 format!("tokens in `{}` are burnt", first(payment.from))
+            }
+            Change::Pay(payment) if payment.is("token.withdraw") => {
+                format!("what `{}` holds is withdrawn", first(payment.from))
             }
             Change::Pay(payment) if payment.is("token.transfer") => {
                 format!("tokens leave `{}`", first(payment.from))

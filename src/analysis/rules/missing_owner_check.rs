@@ -38,6 +38,7 @@ fn judge(context: &Context, account: AccountId) -> Option<Claim> {
         Framework::Anchor => {
             format!("Declare `{name}` as `Account<'info, T>`, or add `#[account(owner = ..)]`.")
         }
+        Framework::Quasar => format!("Declare `{name}` as `Account<T>`."),
         Framework::Steel => {
             format!("Read it with `{name}.as_account::<T>(&ID)?`, or add `{name}.has_owner(..)?`.")
         }

@@ -84,6 +84,7 @@ fn open_to_all(context: &Context, exposure: &Exposure) -> Claim {
 fn require_signature(context: &Context, name: &str) -> String {
     match context.tables.program.framework {
         Framework::Anchor => format!("Declare `{name}` as `Signer<'info>`."),
+        Framework::Quasar => format!("Declare `{name}` as `Signer`."),
         Framework::Solitaire => format!("Wrap the type of `{name}` in `Signer<..>`."),
         Framework::Steel => format!("Add `{name}.is_signer()?`."),
         Framework::Pinocchio => format!("Return an error unless `{name}.is_signer()`."),

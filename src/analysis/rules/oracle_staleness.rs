@@ -11,8 +11,8 @@ pub(super) const RULE: Rule = Rule {
     check,
 };
 
-/// The fields and methods of Pyth and Switchboard that tell or test a price's age.
-const AGES: [&str; 14] = [
+/// The fields and methods of the oracles that tell or test a price's age.
+const AGES: [&str; 21] = [
     "recent_price",
     "publish_time",
     "prev_publish_time",
@@ -27,6 +27,13 @@ const AGES: [&str; 14] = [
     "last_update_timestamp",
     "slot",
     "result_land_slot",
+    "result_slot",
+    "result_ts",
+    "last_update_slot",
+    "is_result_vaild",
+    "recent_slot",
+    "timestamp_us",
+    "FeedUpdateTimestamp.0",
 ];
 
 fn check(context: &Context) -> Vec<Claim> {
@@ -34,7 +41,7 @@ fn check(context: &Context) -> Vec<Claim> {
 }
 
 fn judge(context: &Context, feed: &Feed) -> Option<Claim> {
-    let (terms, name) = (context.terms, context.name(feed.account));
+    let (terms, name) = (context.terms, feed.name(context));
     let chosen_age = feed.read.1.and_then(|price| match terms.parts(price) {
         (Kind::Call(_), [_, age, ..]) => {
             Some(*age).filter(|age| terms.is_argument(*age) && !has_upper_bound(context, *age))
@@ -43,20 +50,20 @@ fn judge(context: &Context, feed: &Feed) -> Option<Claim> {
     });
     let cause = match chosen_age {
         Some(age) => format!(
-            "The caller chooses `{}`, the age up to which `{name}` is accepted.",
+            "The caller chooses `{}`, the age up to which {name} is accepted.",
             context.text(age)
         ),
         None if feed.uses_any(&AGES) => return None,
-        None => format!("Nothing looks at when `{name}` was last updated."),
+        None => format!("Nothing looks at when {name} was last updated."),
     };
-    let claim = Claim::in_code(context, feed.read.0, format!("The price in `{name}` can be of any age")).explain(
+    let claim = Claim::in_code(context, feed.read.0, format!("The price in {name} can be of any age")).explain(
         format!("{cause} A caller can wait for, or bring, a price that the market has left behind, and then {}.", context.effect_text(feed.effect)),
-        "Use a getter that takes a maximum age, such as `get_price_no_older_than`, with a limit that the program sets.".to_owned(),
+        "Use a getter that takes a maximum age, such as `get_price_no_older_than`, or compare the price's time with the clock. The program must set the limit.".to_owned(),
     );
     let is_aged_elsewhere = chosen_age.is_none()
         && context.payments().all(|(_, payment)| !payment.is_by_program)
         && context.all.iter().flat_map(|other| &other.fields_read).any(|field| {
-            context.is_a(feed.account, &field.id.0)
+            feed.is_a(context, &field.id.0)
                 && AGES.contains(&field.id.1.rsplit('.').next().unwrap_or_default())
         });
     Some(

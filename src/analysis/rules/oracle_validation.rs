@@ -1,6 +1,6 @@
-use super::oracle::{Feed, feeds};
+use super::oracle::{Feed, Source, feeds};
 use super::{Claim, Context, Rule};
-use crate::analysis::engine::facts::Kind;
+use crate::analysis::engine::facts::{AccountSet, Kind, Term, Traits};
 use crate::base::finding::{Class, Level};
 
 pub(super) const RULE: Rule = Rule {
@@ -22,41 +22,69 @@ const SPREADS: [&str; 8] = [
     "max_value",
 ];
 
+/// The formats that have no such measure, or test it themselves.
+const WITHOUT_SPREAD: [&str; 3] = ["PullFeedAccountData", "SwitchboardQuote", "ChainlinkFeed"];
+
 /// A forged feed is found by `missing_owner_check`, and filed under this class.
 fn check(context: &Context) -> Vec<Claim> {
     feeds(context).iter().filter_map(|feed| judge(context, feed)).collect()
 }
 
 fn judge(context: &Context, feed: &Feed) -> Option<Claim> {
-    let (terms, world, name) = (context.terms, context.on_some_path(), context.name(feed.account));
-    let is_pinned = context.is_pinned(world, feed.account) || context.recorded.has(feed.account);
+    let (terms, world, name) = (context.terms, context.on_some_path(), feed.name(context));
+    let is_pinned = |account| context.is_pinned(world, account) || context.recorded.has(account);
+    let (accounts, is_chosen, has_spread) = match feed.source {
+        Source::Account(account) => (
+            AccountSet::from(account),
+            !is_pinned(account)
+                && world.owned.has(account)
+                && !context.may_be_checked_in_list(account, |it| context.is_pinned(world, it)),
+            !WITHOUT_SPREAD.iter().any(|ty| context.is_a(account, ty)),
+        ),
+        Source::Message(prices) => (terms[prices].accounts, true, false),
+    };
+    let has_any_queue = context.notes("oracle queue").any(|(_, queue)| {
+        terms[queue].accounts.meets(accounts) && !terms[queue].accounts.iter().all(is_pinned)
+    });
     let is_named = |id| !terms.is_argument(id) || world.equals(|term| term == id).next().is_some();
     let has_known_id = context.notes("feed id").any(|(_, id)| is_named(id))
-        || feed.uses_any(&["feed_id", "feed_hash"]);
+        || feed.uses_any(&["feed_id", "feed_ids", "hex_id", "feed_hash"]);
     let is_partial = context.notes("verification level").any(
         |(_, level)| matches!(&terms[level].kind, Kind::Record(tag) if tag.ends_with("::Partial")),
     );
-    let (title, cause, fix, impact) = if !is_pinned
-        && !has_known_id
-        && world.owned.has(feed.account)
-        && !context.may_be_checked_in_list(feed.account, |other| context.is_pinned(world, other))
+    let (title, cause, fix, impact) = if let Source::Message(prices) = feed.source
+        && is_unverified(context, prices)
     {
         (
-            format!("`{name}` can be the price of any asset"),
+            format!("Nothing verifies {name}"),
+            "It is read from the instruction's data, so the caller can write any price",
+            "Have the oracle's program or its verifier check the signatures first.",
+            Level::High,
+        )
+    } else if has_any_queue {
+        (
+            format!("Any queue of oracles can vouch for {name}"),
+            "The queue's address is not fixed, so the caller can bring oracles of their own",
+            "Compare the queue's address with the one that is meant.",
+            Level::High,
+        )
+    } else if is_chosen && !has_known_id {
+        (
+            format!("{} can be the price of any asset", name.replace("the oracle", "The oracle")),
             "Neither its address nor its feed id is fixed, so the caller picks the feed",
             "Compare its address, or its feed id, with one that the program stores.",
             Level::High,
         )
     } else if is_partial {
         (
-            format!("`{name}` need only be partly verified"),
+            format!("{name} need only be partly verified"),
             "A few guardians' signatures are enough for this update",
             "Require `VerificationLevel::Full`.",
             Level::Medium,
         )
-    } else if !feed.uses_any(&SPREADS) && !context.is_a(feed.account, "PullFeedAccountData") {
+    } else if has_spread && !feed.uses_any(&SPREADS) {
         (
-            format!("The confidence of `{name}` is ignored"),
+            format!("The confidence of {name} is ignored"),
             "When its sources disagree the price may be far off, and nothing looks at that",
             "Refuse a price whose confidence interval is more than a set share of it.",
             Level::Low,
@@ -72,10 +100,22 @@ fn judge(context: &Context, feed: &Feed) -> Option<Claim> {
         claim
             .graded(impact, Level::Medium)
             .exposing(context, feed.effect)
-            .unless_checked_in_gaps(context, feed.account.into())
+            .unless_checked_in_gaps(context, accounts)
             .doubt_if(
                 feed.is_partly_followed,
                 "the feed went into a function that was not followed",
             ),
     )
+}
+
+/// Whether the caller wrote the bytes, and nothing here could have checked a signature on them.
+fn is_unverified(context: &Context, prices: Term) -> bool {
+    let terms = context.terms;
+    let mut calls = context.effects.iter().filter_map(|effect| effect.call());
+    let recovers = |kind: &Kind| matches!(kind, Kind::Call(name) if name.ends_with("recover"));
+    terms[terms[prices].args[0]].traits.has(Traits::ARG)
+        && !calls.any(|call| call.operation.is_empty())
+        && !context.is_introspective()
+        && context.gaps(context.accounts().collect()).next().is_none()
+        && !terms.0.iter().any(|node| recovers(&node.kind))
 }

@@ -231,6 +231,7 @@ pub(super) fn add_instruction(document: &mut Document, instruction: &Instruction
     };
     let accounts = instruction.accounts.iter().map(|account| {
         let notes = (account.wrapper.iter().chain(&account.types).map(|name| name.as_str()))
+            .chain(account.optional.then_some("optional"))
             .chain(account.remaining.then_some("remaining"))
             .chain(account.changed.then_some("changed"));
         let notes = Some(notes.collect::<Vec<_>>().join(", ")).filter(|notes| !notes.is_empty());

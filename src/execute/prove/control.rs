@@ -8,9 +8,7 @@ use super::guesses::Guess;
 use super::repair::{Side, different};
 use super::well_known::{self, MEMO, MINT, SYSTEM, TOKEN, TOKEN_ACCOUNT};
 use crate::analysis::engine::derive::{Change, Effect};
-use crate::analysis::engine::facts::{
-    AccountId, Action, Cpi, Framework, Kind, Name, Operator, Schema, Term,
-};
+use crate::analysis::engine::facts::{AccountId, Action, Cpi, Kind, Name, Operator, Schema, Term};
 use crate::analysis::rules::Tampering;
 
 /// Each repair can undo another, so the goals are gone through several times.
@@ -294,14 +292,16 @@ impl<'f> Draft<'_, 'f> {
             let callee = callees[self.guesses.pick(Guess::Callee, callees.len())];
             self.wish(Var::Key(account), callee.into());
         }
-        if self.catalog.program_facts.program.framework == Framework::Anchor {
+        if self.catalog.program_facts.program.framework.is_like_anchor() {
             self.wish_for_creation();
         }
     }
 
     /// An account that Anchor creates signs for that, unless its address is derived.
+    /// So does whoever pays for it.
     fn wish_for_creation(&mut self) {
-        for account in self.accounts().filter(|id| self.is_absent(*id)).collect::<Vec<_>>() {
+        let created: Vec<_> = self.accounts().filter(|id| self.is_absent(*id)).collect();
+        for account in created.into_iter().chain(self.facts.noted("payer").iter()) {
             self.wish(Var::Signs(account), true.into());
         }
     }

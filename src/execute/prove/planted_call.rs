@@ -10,7 +10,7 @@ use super::codec::{Encoder, MAX_BYTES, overlay};
 use super::draft::{Buffer, Draft, LAMPORTS, Place, Var};
 use super::guesses::Guess;
 use super::well_known::{self, MINT, TOKEN_ACCOUNT};
-use crate::analysis::engine::facts::{AccountId, Framework, Kind, Name, Schema};
+use crate::analysis::engine::facts::{AccountId, Kind, Name, Schema};
 
 /// A transaction can lock no more, beside the fee payer and its programs.
 const MAX_ACCOUNTS: usize = 60;
@@ -185,7 +185,7 @@ impl<'f> Draft<'_, 'f> {
                 if call.operation == "token.open_associated" { "account" } else { "created" };
             call.role(role).is_some_and(|key| self.terms.key_owners(key).has(account))
         });
-        let is_made_by_anchor = self.catalog.program_facts.program.framework == Framework::Anchor
+        let is_made_by_anchor = self.catalog.program_facts.program.framework.is_like_anchor()
             && !facts.noted("payer").is_empty()
             && !facts.noted("zeroed").has(account)
             && (facts.on_every_path().fresh | facts.noted("created if needed")).has(account);
@@ -255,7 +255,7 @@ impl<'f> Draft<'_, 'f> {
             };
             Encoder::run(schema, &read).bytes
         };
-        let is_anchor = self.catalog.program_facts.program.framework == Framework::Anchor;
+        let is_anchor = self.catalog.program_facts.program.framework.is_like_anchor();
         let mut bytes = instruction.discriminator.clone().filter(|_| is_anchor).unwrap_or_default();
         for argument in &instruction.arguments {
             if let Kind::Arg(name) = &self.terms[*argument].kind {

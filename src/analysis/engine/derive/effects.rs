@@ -140,6 +140,8 @@ fn payment<'f>(instruction: &Instruction, call: &'f Cpi) -> Option<Payment<'f>> 
         | "stake.split"
         | "token.transfer"
         | "token.transfer_checked"
+        | "token.withdraw_fees"
+        | "token.withdraw_lamports"
         | "token.close"
         | "token.approve"
         | "token.set_authority" => ("from", "to"),

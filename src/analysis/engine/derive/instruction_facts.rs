@@ -9,7 +9,7 @@ use super::effects::{self, Change, Effect};
 use super::fields::FieldRef;
 use super::proof::Prover;
 use crate::analysis::engine::facts::{
-    AccountId, AccountSet, Action, Cpi, Event, Instruction, Kind, Name, Term, Terms,
+    AccountId, AccountSet, Action, Cpi, Event, Instruction, Kind, Name, Term, Terms, Traits,
 };
 
 pub(crate) struct InstructionFacts<'f> {
@@ -251,17 +251,47 @@ impl<'f> InstructionFacts<'f> {
         })
     }
 
-    /// The code that was not followed and that got one of these accounts.
-    pub(crate) fn gaps(&self, accounts: AccountSet) -> impl Iterator<Item = (&'f Event, &'f Name)> {
-        let terms = self.terms;
-        self.events(move |action| match action {
-            Action::Gap { name, inputs }
-                if inputs.iter().any(|input| terms[*input].accounts.meets(accounts)) =>
-            {
-                Some(name)
-            }
+    /// The code that was not followed and that got one of these accounts, to check as it likes.
+    pub(crate) fn gaps(&self, accounts: AccountSet) -> impl Iterator<Item = &'f Name> {
+        let given = self.given_to_gaps(accounts);
+        given.filter(|(_, input)| !is_bare_address(self.terms, *input)).map(|(name, _)| name)
+    }
+
+    /// The code that got only the address of one, and that can fail the call by comparing it.
+    pub(crate) fn gaps_on_address(&self, accounts: AccountSet) -> impl Iterator<Item = &'f Name> {
+        let given = self.given_to_gaps(accounts).filter(|(name, input)| {
+            // A function has only its result. Other code, such as a macro, can return by itself.
+            let is_function = !name.contains(['!', '#', ' ']);
+            is_bare_address(self.terms, *input)
+                && (!is_function || self.is_result_tested(name, *input))
+        });
+        given.map(|(name, _)| name)
+    }
+
+    fn given_to_gaps(&self, accounts: AccountSet) -> impl Iterator<Item = (&'f Name, Term)> {
+        let gaps = self.events(|action| match action {
+            Action::Gap { name, inputs } => Some(inputs.iter().map(move |input| (name, *input))),
             _ => None,
-        })
+        });
+        let given = gaps.flat_map(|(_, inputs)| inputs);
+        given.filter(move |(_, input)| self.terms[*input].accounts.meets(accounts))
+    }
+
+    fn is_result_tested(&self, function: &str, input: Term) -> bool {
+        let conditions = self.events(|action| match action {
+            Action::Test { condition }
+            | Action::Consult { condition }
+            | Action::Demand { condition, .. } => Some(*condition),
+            _ => None,
+        });
+        let roots = conditions.map(|(_, condition)| condition).chain([self.instruction.success]);
+        let mut is_tested = false;
+        self.terms.walk(roots, |term| {
+            is_tested |= matches!(self.terms.parts(term), (Kind::Call(name), args)
+                if function.ends_with(name.as_str()) && args.contains(&input));
+            !is_tested && term > input
+        });
+        is_tested
     }
 
     /// Whether the call finds the account without state, by the runtime's word or by its own test.
@@ -346,6 +376,17 @@ impl<'f> InstructionFacts<'f> {
                 && !is_consulted()
                 && !is_in_use()
     }
+}
+
+/// Whether the value tells nothing about an account but where it is.
+fn is_bare_address(terms: &Terms, value: Term) -> bool {
+    let tells_more = |part: Term| {
+        matches!(
+            terms[part].kind,
+            Kind::Owner(_) | Kind::Signer(_) | Kind::Typed(_) | Kind::Fresh(_)
+        )
+    };
+    !terms[value].traits.has(Traits::HANDLE) && !terms.contains(value, tells_more)
 }
 
 /// Whether a write of one field changes the other. Byte ranges are told apart by their start.

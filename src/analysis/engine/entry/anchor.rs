@@ -1,20 +1,36 @@
-//! Anchor: an accounts struct's types and constraints run before the handler.
+//! Anchor, and Quasar, which mimics it: an accounts struct's types and constraints run before the handler.
 
 use heck::ToSnakeCase;
-use sha2::{Digest, Sha256};
 
 use super::{Runner, is_context};
 use crate::analysis::engine::facts::{Account, AccountId, Framework, Kind, Name, Term};
 use crate::analysis::engine::interp::{Machine, Run};
-use crate::analysis::engine::ir::{Constraint, Field};
+use crate::analysis::engine::ir::{Constraint, ExprKind, Field, Type};
 use crate::analysis::engine::resolve::{CrateId, FunctionId, Head, Index, Ty};
 
 /// How deep accounts structs may nest.
 const MAX_NESTING: usize = 8;
 
+/// What a handler's first parameter may be. All but the first are Quasar's.
+pub(super) const CONTEXTS: [&str; 3] = ["Context", "Ctx", "CtxWithRemaining"];
+
+/// Constraints that another one reads, or that say nothing of who or what an account is.
+const PASSIVE: [&str; 8] = [
+    "bump",
+    "executable",
+    "mut",
+    "realloc::zero",
+    "realloc_zero",
+    "rent_exempt",
+    "seeds::program",
+    "space",
+];
+
 /// What the constraints leave for the handler and for after it.
 #[derive(Default)]
 struct Prepared {
+    /// In Anchor 2 and Quasar, `Account` shows the account's own bytes.
+    is_zero_copy: bool,
     bumps: Vec<(Name, Term)>,
     closings: Vec<(Term, Term, crate::base::source::Span)>,
 }
@@ -43,10 +59,10 @@ pub(super) fn run(runner: &Runner, program: CrateId, handler: FunctionId) -> Opt
     runner.interpret(program, Framework::Anchor, ir.span, |mut machine| {
         let scope = machine.resolver.enter(handler, Ty::UNKNOWN, &[], &[], Ty::UNKNOWN);
         machine.site = ir.span;
+        let name = format!("global:{}", ir.name.to_snake_case());
+        let discriminator = machine.discriminator(&ir.attributes, scope, &name);
         let result = machine.with_locals(scope, 0, |machine| call_handler(machine, handler));
-        let discriminator =
-            Sha256::digest(format!("global:{}", ir.name.to_snake_case()))[..8].to_vec();
-        Some(machine.finish(ir.name.to_string(), ir.span, Some(discriminator), result))
+        Some(machine.finish(ir.name.to_string(), ir.span, discriminator, result))
     })
 }
 
@@ -76,7 +92,10 @@ fn call_handler(machine: &mut Machine, handler: FunctionId) -> Option<Term> {
         let state = machine.resolver.make(Head::External("ProgramState".into()), vec![self_ty]);
         args.push(accept(machine, account, state)?);
     }
-    let mut prepared = Prepared::default();
+    let context = &ir.params[context_at];
+    let is_quasar = matches!(&context.ty, Type::Path(path) if path.last() != "Context");
+    let mut prepared =
+        Prepared { is_zero_copy: is_quasar || context.is_mut_ref, ..Prepared::default() };
     let accounts = accounts_struct(
         machine,
         machine.resolver.arg(types[context_at], 0),
@@ -93,7 +112,7 @@ fn call_handler(machine: &mut Machine, handler: FunctionId) -> Option<Term> {
         ("bumps", bumps),
     ];
     args.push(machine.record(
-        "Context".into(),
+        if is_quasar { "Ctx" } else { "Context" }.into(),
         Ty::UNKNOWN,
         Term::OPAQUE,
         fields.map(|(name, value)| (name.into(), value)).into(),
@@ -138,19 +157,14 @@ fn accounts_struct(
                 let value =
                     match machine.resolver.adt(field_ty).filter(|inner| inner.scope.is_some()) {
                         Some(_) => accounts_struct(machine, field_ty, inputs, prepared, depth + 1)?,
-                        None => declare(machine, field, machine.resolver.payload(field_ty))?,
+                        None => declare(machine, field, field_ty, prepared)?,
                     };
                 machine.set_local(slot, value);
                 values.push((field.name.clone(), value));
             }
             for (field, (_, value)) in adt.fields.iter().zip(&values) {
-                let field_ty = machine.resolver.field(ty, &field.name).unwrap_or_default();
                 // The constraints of an optional account are skipped when it is absent.
-                let is_present = if *machine.resolver.head(field_ty) == Head::Maybe {
-                    machine.is(*value, "Some")
-                } else {
-                    Term::TRUE
-                };
+                let is_present = is_passed(machine, *value);
                 machine.branch(is_present, |machine, is_present| {
                     for constraint in field.constraints.iter().filter(|_| is_present) {
                         machine.site = constraint.span;
@@ -167,32 +181,64 @@ fn accounts_struct(
         })
 }
 
-fn declare(machine: &mut Machine, field: &Field, ty: Ty) -> Option<Term> {
+/// True of all but an optional account that the caller leaves out.
+fn is_passed(machine: &mut Machine, value: Term) -> Term {
+    let account = machine.arena.kind(value).account();
+    match account.filter(|account| machine.accounts.list[account.index()].is_optional) {
+        Some(_) => machine.is(value, "Some"),
+        None => Term::TRUE,
+    }
+}
+
+fn declare(machine: &mut Machine, field: &Field, written: Ty, prepared: &Prepared) -> Option<Term> {
+    let ty = machine.resolver.payload(written);
+    let wrapper = machine.resolver.name(ty);
+    let is_live = prepared.is_zero_copy && wrapper == "Account";
+    let is_mutable = ["mut", "init", "init_if_needed", "zero", "zeroed", "associated"]
+        .iter()
+        .any(|key| field.constraint(key).is_some());
     let account = machine.add_account(Account {
         name: field.name.clone(),
         span: field.span,
         position: Some(machine.accounts.list.len() as u32),
-        wrapper: Some(machine.resolver.name(ty)),
-        is_saved: ["mut", "init", "init_if_needed", "zero", "zeroed", "associated"]
-            .iter()
-            .any(|key| field.constraint(key).is_some()),
+        wrapper: Some(wrapper),
+        is_optional: ty != written,
+        is_saved: is_mutable || is_live,
+        is_written_in_place: is_live,
         ..Account::default()
     });
-    accept(machine, account, ty)
+    machine.accounts.declared_types.insert(account, ty);
+    // An optional account is one handle, whether or not it is passed.
+    let mut value = machine.info(account);
+    let is_present = is_passed(machine, value);
+    machine.branch(is_present, |machine, is_present| {
+        if is_present {
+            value = accept(machine, account, ty)?;
+        }
+        Some(Term::UNIT)
+    })?;
+    machine.live_views.extend(is_live.then_some(value));
+    Some(value)
 }
 
 fn accept(machine: &mut Machine, account: AccountId, ty: Ty) -> Option<Term> {
     let (info, wrapper) = (machine.info(account), machine.resolver.name(ty));
-    if machine.index.model_member(&wrapper, &"accept".into()).is_some()
-        && !machine.resolver.is_own(ty)
-    {
-        let accepted = machine.call_model(&wrapper, "accept", ty, vec![info])?;
+    let inner = machine.resolver.arg(ty, 0);
+    let special = format!("As{wrapper}Of{}", machine.resolver.name(inner));
+    let groups = [(special.as_str(), inner), (&wrapper, ty)];
+    let mut known = groups.into_iter().filter(|(_, ty)| !machine.resolver.is_own(*ty));
+    if let Some(model) = known.find_map(|it| machine.index.model_member(it.0, &"accept".into())) {
+        let accepted = machine.call(model, ty, vec![info])?;
         return machine.unwrap(accepted);
     }
     if !matches!(wrapper.as_str(), "AccountInfo" | "UncheckedAccount") {
         machine.gap(&format!("the account type {wrapper}").into(), &[info]);
     }
     Some(info)
+}
+
+fn value_in<'a>(machine: &mut Machine<'_, 'a>, constraint: &'a Constraint) -> Option<Term> {
+    constraint.value.as_ref().map_or(Some(Term::OPAQUE), |value| machine.eval(value))
 }
 
 fn apply<'a>(
@@ -206,11 +252,24 @@ fn apply<'a>(
     let value_of = |machine: &mut Machine<'_, 'a>, key: &str| {
         machine.eval(field.constraint(key)?.value.as_ref()?)
     };
+    // A constraint that names an optional account fails without it.
+    if let Some(named) =
+        constraint.value.as_ref().filter(|it| matches!(it.kind, ExprKind::Local(_)))
+    {
+        let named = machine.eval(named)?;
+        let is_present = is_passed(machine, named);
+        machine.require(is_present)?;
+    }
+    let not_followed = |machine: &mut Machine, inputs: &[Term]| {
+        machine.gap(&format!("the constraint {}", constraint.key).into(), inputs);
+        Some(())
+    };
     match constraint.key.as_str() {
+        key if PASSIVE.contains(&key) => Some(()),
         "has_one" | "belongs_to" => {
-            let other = machine.eval(constraint.value.as_ref()?)?;
+            let other = value_in(machine, constraint)?;
             let Some((name, _)) = siblings.iter().find(|(_, sibling)| *sibling == other) else {
-                return Some(());
+                return not_followed(machine, &[account, other]);
             };
             let (stored, key) = (machine.member(account, name), machine.key_of(other));
             let is_equal = machine.eq(stored, key);
@@ -233,6 +292,10 @@ fn apply<'a>(
             machine.derive(address);
             if *machine.arena.kind(address) == Kind::Pda {
                 prepared.bumps.push((field.name.clone(), machine.bump_of(address)));
+                if prepared.is_zero_copy {
+                    let name = format!("{}_seeds", field.name);
+                    prepared.bumps.push((name.into(), machine.signer_seeds(address)));
+                }
                 if let Some(bump) = bump.filter(|_| is_created) {
                     let is_canonical = machine.eq(bump, machine.bump_of(address));
                     machine.require(is_canonical)?;
@@ -248,14 +311,11 @@ fn apply<'a>(
         }
         key => {
             let name = key.replace("::", "_");
-            if machine.index.model_member("Constraints", &name.as_str().into()).is_none() {
-                return Some(());
-            }
-            let mut args = vec![account];
-            if let Some(value) = &constraint.value {
-                args.push(machine.eval(value)?);
-            }
+            let mut args = vec![account, value_in(machine, constraint)?];
             machine.site = constraint.span;
+            if machine.index.model_member("Constraints", &name.as_str().into()).is_none() {
+                return not_followed(machine, &args);
+            }
             machine.call_model("Constraints", &name, Ty::UNKNOWN, args.clone())?;
             if let Some(mint) = (key == "associated_token::authority")
                 .then(|| value_of(machine, "associated_token::mint"))

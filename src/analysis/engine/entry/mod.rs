@@ -51,6 +51,7 @@ impl<'a> Runner<'a> {
                 || index.modules_of(id).any(|module| index.uses_crate(module, name))
         };
         let framework = match (&handlers, entry) {
+            (Some(_), _) if uses("quasar-lang") || uses("quasar_lang") => Framework::Quasar,
             (Some(_), _) => Framework::Anchor,
             _ if !rows.is_empty() => Framework::Solitaire,
             (None, None) => return None,
@@ -181,7 +182,8 @@ impl<'a> Runner<'a> {
 }
 
 fn is_context(ty: &Type) -> bool {
-    matches!(ty, Type::Path(path) if path.last() == "Context" && !path.args.is_empty())
+    matches!(ty, Type::Path(path) if anchor::CONTEXTS.contains(&path.last().as_str())
+        && !path.args.is_empty())
 }
 
 fn trace(instruction: &Instruction) {

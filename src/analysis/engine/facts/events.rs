@@ -81,7 +81,7 @@ pub(crate) enum Action {
         name: Name,
         inputs: Vec<Term>,
     },
-    /// Code that took accounts or addresses and was not followed.
+    /// Code that took accounts or addresses and was not followed, with those that it may check.
     Gap {
         name: Name,
         inputs: Vec<Term>,

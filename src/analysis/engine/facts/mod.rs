@@ -56,6 +56,14 @@ pub(crate) enum Framework {
     Pinocchio,
     Steel,
     Solitaire,
+    Quasar,
+}
+
+impl Framework {
+    /// Whether accounts are declared in structs with constraints, and calls start with a tag.
+    pub(crate) fn is_like_anchor(self) -> bool {
+        matches!(self, Self::Anchor | Self::Quasar)
+    }
 }
 
 /// A handler or accounts struct that no entry point leads to.
@@ -97,6 +105,8 @@ pub(crate) struct Account {
     pub position: Option<u32>,
     /// The framework's type around it, such as `Signer` or `AccountLoader`.
     pub wrapper: Option<Name>,
+    /// Whether the caller may leave it out. Nothing is then checked about it.
+    pub is_optional: bool,
     /// Whether the framework writes its copy of the data back.
     pub is_saved: bool,
     /// Whether the code changes its bytes directly, rather than a copy of them.

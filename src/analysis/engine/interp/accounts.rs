@@ -21,7 +21,7 @@ pub(crate) struct AccountTable {
     pub(super) listed: AccountSet,
     /// How many calls so far may have changed each account.
     pub(super) changes: FxHashMap<AccountId, u32>,
-    /// Solitaire finds an account's seeds through the whole type of its field.
+    /// The whole type of each account's field, where a framework declares it.
     pub declared_types: FxHashMap<AccountId, Ty>,
     pub(super) loop_depth: usize,
     pub(super) is_binding_params: bool,

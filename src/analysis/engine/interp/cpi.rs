@@ -31,6 +31,13 @@ impl Machine<'_, '_> {
         self.arena.operand(address, 1)
     }
 
+    /// What the program signs with, for an address of its own.
+    pub(crate) fn signer_seeds(&mut self, address: Term) -> Term {
+        let bump = self.arena.make(Kind::List, &[self.bump_of(address)]);
+        let last = self.arena.make(Kind::List, &[bump]);
+        self.concat(self.arena.operand(address, 0), last)
+    }
+
     fn seed_list(&mut self, seeds: Term) -> Term {
         let seeds = self.content(seeds);
         if !matches!(self.arena.kind(seeds), Kind::List | Kind::Many) {
@@ -149,8 +156,9 @@ impl Machine<'_, '_> {
     }
 
     fn required_signers(&mut self, call: &Cpi, instruction: Term) -> Vec<Term> {
-        let mut keys: Vec<_> =
-            ["authority", "created"].into_iter().filter_map(|role| call.role(role)).collect();
+        // The base signs for an address that is made from it and a seed.
+        let made = call.role("base").or(call.role("created"));
+        let mut keys: Vec<_> = call.role("authority").into_iter().chain(made).collect();
         if let Some(metas) = self
             .arena
             .entry(instruction, "accounts")
@@ -198,6 +206,13 @@ impl Machine<'_, '_> {
             changed.has(*account) && !resolver.is_own(arena.ty(handle))
         };
         self.state.cells.retain(|(handle, _)| !is_changed(*handle));
+        for view in self.live_views.clone() {
+            let account = self.arena[view].accounts & changed;
+            if !account.is_empty() && !self.resolver.is_own(self.arena.ty(view)) {
+                self.reload(view);
+            }
+            self.state.outdated = self.state.outdated - account;
+        }
     }
 
     pub(super) fn reload(&mut self, view: Term) -> Term {

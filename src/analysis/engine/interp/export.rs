@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use sha2::{Digest, Sha256};
 use smol_str::format_smolstr;
 
 use super::{Dispatch, Machine};
@@ -128,14 +127,16 @@ impl Machine<'_, '_> {
 
     fn layout(&mut self, ty: Ty) -> Layout {
         let adt = self.resolver.adt(ty).filter(|_| self.resolver.is_own(ty));
-        let is_tagged = adt.filter(|adt| adt.attributes.has("account"));
+        let tagged = adt.filter(|adt| adt.attributes.has("account"));
+        let discriminator = tagged.zip(self.resolver.scope_inside(ty)).and_then(|(adt, scope)| {
+            self.discriminator(&adt.attributes, scope, &format!("account:{}", adt.name))
+        });
         let mut fields = Vec::new();
         self.flatten(ty, &Name::default(), 0, &mut fields);
         Layout {
             span: adt.map(|adt| adt.span),
             is_foreign: !self.is_programs_type(ty),
-            discriminator: is_tagged
-                .map(|adt| Sha256::digest(format!("account:{}", adt.name))[..8].to_vec()),
+            discriminator,
             fields,
         }
     }

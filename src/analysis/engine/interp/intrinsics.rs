@@ -93,6 +93,19 @@ impl Machine<'_, '_> {
                     .find_map(|name| self.arena.entry(record, &self.text(*name)))
                     .unwrap_or(Term::OPAQUE)
             }
+            ("has", &[record, name]) => {
+                let record = self.content(record);
+                super::logic::boolean(self.arena.entry(record, &self.text(name)).is_some())
+            }
+            ("is_list", &[value]) => {
+                let value = self.content(value);
+                super::logic::boolean(matches!(self.arena.kind(value), Kind::List | Kind::Many))
+            }
+            ("gap", &[name]) => {
+                let (owner, name) = (self.resolver.name(ty), self.text(name));
+                self.plain_gap(format!("{owner}::{name}").trim_start_matches(':'));
+                Term::UNIT
+            }
             ("is_older", &[package, version]) => {
                 super::logic::boolean(self.is_older(&self.text(package), &self.text(version)))
             }
@@ -164,6 +177,13 @@ impl Machine<'_, '_> {
         Some(match (name, args) {
             ("info", &[value]) => self.for_account(value, Self::info),
             ("key", &[value]) => self.key_of(value),
+            ("is_account", &[value]) => {
+                let value = self.read(value);
+                super::logic::boolean(self.arena.has(value, Traits::HANDLE))
+            }
+            ("is_optional", &[value]) => self.for_account(value, |this, account| {
+                super::logic::boolean(this.accounts.list[account.index()].is_optional)
+            }),
             ("view", &[value, kind]) => {
                 let kind = match self.text(kind).as_str() {
                     "copy" => ViewKind::Copy,

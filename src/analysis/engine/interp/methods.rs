@@ -147,8 +147,7 @@ impl<'a> Machine<'_, 'a> {
     }
 
     fn model(&self, types: &[&str], name: &Name, args: &[Term]) -> Option<FunctionId> {
-        let mut candidates = types.iter().filter_map(|ty| self.index.model_member(ty, name));
-        candidates.find(|function| self.index.functions[*function].ir.params.len() <= args.len())
+        types.iter().find_map(|ty| self.index.model_method(ty, name, args.len()))
     }
 
     /// Among impls of one name, such as several `From`s, the one whose result or parameter fits.

@@ -10,6 +10,7 @@ mod dispatch;
 mod export;
 mod expressions;
 mod external;
+mod generated;
 mod intrinsics;
 mod lists;
 mod logic;
@@ -58,6 +59,8 @@ pub(super) struct Machine<'r, 'a> {
     assignments: FxHashMap<(Name, Term), (Span, Option<u32>)>,
     /// Changes to local copies of account data, which are lost unless the copy is written back.
     copy_changes: Vec<Event>,
+    /// The views that look like copies, and show the account's own bytes.
+    pub live_views: Vec<Term>,
     pub arguments: Vec<Term>,
     pub dispatch: Dispatch,
     /// Set if the form of the bytes is wanted.
@@ -93,6 +96,7 @@ impl<'r, 'a> Machine<'r, 'a> {
             stored_types: BTreeMap::new(),
             assignments: FxHashMap::default(),
             copy_changes: Vec::new(),
+            live_views: Vec::new(),
             arguments: Vec::new(),
             dispatch: Dispatch::default(),
             skipped: None,

@@ -4,9 +4,12 @@
 //! - `__name(..)` is an intrinsic of the interpreter;
 //! - `#[within(a, b)]` limits an item to paths that pass through `a` or `b`;
 //! - `#[also(a, b)]` gives a function more names;
-//! - a function ignores any arguments past its last parameter;
+//! - a function ignores any arguments past its last parameter. Of a type's methods of one name,
+//!   the longest that has enough arguments is taken;
 //! - `impl Every` serves all values, `impl Any` those with no better method, and `impl Type` all
-//!   types. `Maybe`, `List` and `Bytes` serve options and results, iterators, and account data.
+//!   types. `Maybe`, `List` and `Bytes` serve options and results, iterators, and account data;
+//! - `impl AsX` serves accounts that are declared as `X`, and `impl AsXOfY` those declared as
+//!   `X<Y>`, where the target has no method of that name.
 
 pub(super) const MACROS: &str = include_str!("macros.model");
 
@@ -16,6 +19,8 @@ pub(super) const LIBRARIES: &[&str] = &[
     include_str!("token.model"),
     include_str!("oracle.model"),
     include_str!("anchor.model"),
+    include_str!("anchor_calls.model"),
+    include_str!("quasar.model"),
     include_str!("pinocchio.model"),
     include_str!("steel.model"),
     include_str!("solitaire.model"),
@@ -33,10 +38,12 @@ pub(crate) fn has_model(package: &str) -> bool {
 }
 
 /// A project's own package may well have such a name, so these serve only for libraries.
-const MODELLED_FAMILIES: [&str; 8] = [
+const MODELLED_FAMILIES: [&str; 10] = [
     "anchor-",
+    "chainlink_solana",
     "pinocchio-",
     "pyth-",
+    "quasar-",
     "solana-",
     "spl-associated-token-account-",
     "spl-token-",

@@ -30,7 +30,7 @@ pub(crate) struct Index<'a> {
     /// The target's methods and associated items.
     pub(super) members: FxHashMap<Name, Vec<FunctionId>>,
     /// Modelled members, by the name of their type and their own.
-    pub(super) model_members: FxHashMap<(Name, Name), FunctionId>,
+    pub(super) model_members: FxHashMap<(Name, Name), Vec<FunctionId>>,
     /// Other modelled items.
     pub(super) models: FxHashMap<(Name, Namespace), Vec<(Def, Within<'a>)>>,
     /// The modules that declare each name.
@@ -130,7 +130,14 @@ impl<'a> Index<'a> {
     }
 
     pub(crate) fn model_member(&self, ty: &str, name: &Name) -> Option<FunctionId> {
-        self.model_members.get(&(ty.into(), name.clone())).copied()
+        self.model_method(ty, name, usize::MAX)
+    }
+
+    /// Of those that need no more arguments than there are, the one that takes the most.
+    pub(crate) fn model_method(&self, ty: &str, name: &Name, args: usize) -> Option<FunctionId> {
+        let params = |function: &FunctionId| self.functions[*function].ir.params.len();
+        let named = self.model_members.get(&(ty.into(), name.clone()))?.iter().copied();
+        named.filter(|function| params(function) <= args).max_by_key(params)
     }
 
     /// Crates are in the order of their packages, with the models last.
@@ -268,7 +275,8 @@ impl<'a> Index<'a> {
                 Type::Path(ty) if self.is_model(info.module) => {
                     let aliases = function.attributes.arguments("also").flatten();
                     for name in aliases.chain([&function.name]) {
-                        self.model_members.insert((ty.last().clone(), name.clone()), id);
+                        let key = (ty.last().clone(), name.clone());
+                        self.model_members.entry(key).or_default().push(id);
                     }
                 }
                 _ => self.members.entry(function.name.clone()).or_default().push(id),

@@ -303,6 +303,26 @@ impl Index<'_> {
         scored.max_by_key(|(_, score)| *score).map(|(def, _)| def)
     }
 
+    /// The program whose generated `cpi` module a glob has opened, here or else in the same crate.
+    /// `None` if a glob on Anchor's own helpers is closer.
+    pub(crate) fn globbed_client(&self, module: ModuleId) -> Option<&str> {
+        let globs = |module: ModuleId| {
+            self.modules[module].globs.iter().filter_map(|(def, _)| match def {
+                Def::External(path) => Some(&path.segments[..]),
+                _ => None,
+            })
+        };
+        let client = |module| {
+            globs(module).find_map(|path| match path {
+                [.., program, last] if last == "cpi" => Some(program.as_str()),
+                _ => None,
+            })
+        };
+        let has_helpers = globs(module).any(|path| path[0] == "anchor_spl");
+        let mut others = self.modules_of(self.modules[module].krate).filter(|_| !has_helpers);
+        client(module).or_else(|| others.find_map(client))
+    }
+
     /// Whether the module imports anything from a crate of this name.
     pub(crate) fn uses_crate(&self, module: ModuleId, wanted: &str) -> bool {
         let info = &self.modules[module];

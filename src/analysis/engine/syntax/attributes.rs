@@ -1,6 +1,6 @@
 //! Reads the attributes that carry meaning: derives, Anchor's constraints and Shank's lists.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 
@@ -12,7 +12,7 @@ use crate::analysis::engine::ir::{
 };
 
 impl Lowerer<'_> {
-    pub(super) fn attributes(&self, attributes: &[syn::Attribute]) -> Attributes {
+    pub(super) fn attributes(&mut self, attributes: &[syn::Attribute]) -> Attributes {
         let mut lowered = Vec::new();
         for meta in self.reader.cfg.active(attributes) {
             let Some(last) = meta.path().segments.last() else { continue };
@@ -27,7 +27,24 @@ impl Lowerer<'_> {
                 lowered.push((name(&last.ident), words.collect()));
             }
         }
-        Attributes(lowered)
+        let discriminator = self.discriminator(attributes);
+        Attributes(lowered, discriminator.map(|value| Box::new(self.constant(&value))))
+    }
+
+    /// From `#[account(discriminator = ..)]`, the same on `instruction`, or `#[discrim = ..]`.
+    fn discriminator(&self, attributes: &[syn::Attribute]) -> Option<syn::Expr> {
+        self.reader.cfg.active(attributes).into_iter().find_map(|meta| match meta {
+            syn::Meta::NameValue(it) if it.path.is_ident("discrim") => Some(it.value),
+            syn::Meta::List(it) => {
+                let last = &it.path.segments.last()?.ident;
+                (last == "account" || last == "instruction").then_some(())?;
+                let entry = split_commas(it.tokens).into_iter().find(|entry| {
+                    is_word(entry.first(), "discriminator") && is_punct(entry.get(1), '=')
+                })?;
+                syn::parse2(entry.into_iter().skip(2).collect()).ok()
+            }
+            _ => None,
+        })
     }
 
     pub(super) fn path_attribute(&self, attributes: &[syn::Attribute]) -> Option<String> {
@@ -104,11 +121,44 @@ impl Lowerer<'_> {
             for (field, lowered) in kept.zip(&mut adt.fields) {
                 let entries =
                     this.arguments(&field.attrs, "account").into_iter().flat_map(split_commas);
-                lowered.constraints = entries.filter_map(|entry| this.constraint(&entry)).collect();
+                lowered.constraints = entries.flat_map(|entry| this.constraints(&entry)).collect();
             }
             (params, first_field)
         });
         adt.scope = Some(ConstraintScope { params, first_field, slots: frame.slots });
+    }
+
+    /// Spells a constraint that is written as a call, such as `token(mint = x)`, in the usual way.
+    fn constraints(&mut self, entry: &[TokenTree]) -> Vec<Constraint> {
+        let (outer, group) = match entry {
+            [TokenTree::Ident(outer), TokenTree::Group(group), ..]
+                if group.delimiter() == Delimiter::Parenthesis =>
+            {
+                (outer, group)
+            }
+            _ => return self.constraint(entry).into_iter().collect(),
+        };
+        let (key, span) = (name(outer), self.span(outer.span()));
+        let mut all = Vec::new();
+        for part in split_commas(group.stream()) {
+            if key == "has_one" || key == "constraints" {
+                let value = syn::parse2(part.into_iter().collect()).ok();
+                let key = if key == "has_one" { key.clone() } else { "constraint".into() };
+                all.push(Constraint { key, value: value.map(|value| self.expr(&value)), span });
+            } else if let Some(mut inner) = self.constraint(&part) {
+                inner.key = match (key.as_str(), inner.key.as_str()) {
+                    ("init", "idempotent") => "init_if_needed".into(),
+                    ("close", "dest") => key.clone(),
+                    ("unsafe" | "init", _) => inner.key,
+                    _ => format!("{key}::{}", inner.key).into(),
+                };
+                all.push(inner);
+            }
+        }
+        if key == "init" && all.iter().all(|it| it.key != "init_if_needed") {
+            all.push(Constraint { key, value: None, span });
+        }
+        all
     }
 
     fn constraint(&mut self, entry: &[TokenTree]) -> Option<Constraint> {

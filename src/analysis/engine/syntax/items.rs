@@ -155,7 +155,7 @@ impl Lowerer<'_> {
     }
 
     fn adt(
-        &self,
+        &mut self,
         ident: &syn::Ident,
         attributes: &[syn::Attribute],
         params: &syn::Generics,

@@ -137,7 +137,8 @@ fn at_risk(context: &Context, effect: &Effect) -> Option<AccountSet> {
         Change::Call(call)
             if !call.signers.is_empty()
                 && !call.operation.starts_with("system")
-                && !call.operation.starts_with("token.open") =>
+                && !call.operation.starts_with("token.open")
+                && call.operation != "token.prepare" =>
         {
             Some(signing(call))
         }

@@ -210,7 +210,8 @@ pub(in crate::analysis::rules) fn idle_signers(reading: &InstructionFacts) -> Ac
         .on_every_path()
         .signers
         .iter()
-        .filter(|signer| reading.gaps((*signer).into()).next().is_some())
+        .map(AccountSet::from)
+        .filter(|signer| reading.gaps(*signer).chain(reading.gaps_on_address(*signer)).count() > 0)
         .collect();
     reading.on_every_path().signers
         - mentioned
