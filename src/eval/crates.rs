@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::{env, fmt, fs};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -31,8 +31,8 @@ pub(super) struct Published {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Pin {
-    name: String,
-    version: Version,
+    pub name: String,
+    pub version: Version,
     sha256: String,
 }
 
@@ -76,7 +76,26 @@ impl Published {
 }
 
 impl Pin {
-    fn unpack(&self, folder: &str) -> Result<Vec<(String, Vec<u8>)>> {
+    /// The registry's newest stable release of the same crate.
+    #[cfg(test)]
+    pub(super) fn newest(&self) -> Result<Self> {
+        let project = tempfile::tempdir()?;
+        let manifest = "[package]\nname = \"empty\"\nedition = \"2021\"\n[workspace]\n";
+        tree::write(project.path(), &[("Cargo.toml", manifest), ("src/lib.rs", "")])?;
+        let output = cargo(&["add", "--ignore-rust-version", &self.name], project.path())?;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let manifest: toml::Table =
+            fs::read_to_string(project.path().join("Cargo.toml"))?.parse()?;
+        let version =
+            manifest["dependencies"][&self.name].as_str().context("no version")?.parse()?;
+        let mut newest = Self { version, ..self.clone() };
+        newest.download()?;
+        let archive = fs::read(newest.downloads().first().context("no download")?)?;
+        newest.sha256 = hex::encode(Sha256::digest(archive));
+        Ok(newest)
+    }
+
+    pub(super) fn unpack(&self, folder: &str) -> Result<Vec<(String, Vec<u8>)>> {
         let archive = self.archive().with_context(|| format!("cannot get the crate {self}"))?;
         let mut files = Vec::new();
         for entry in tar::Archive::new(GzDecoder::new(archive.as_slice())).entries()? {
@@ -119,11 +138,8 @@ impl Pin {
         let advice = "`--suite fixtures` needs no crates";
         // A workspace around the working folder would take part in the choice.
         let elsewhere = tempfile::tempdir()?;
-        let output = Command::new(Path::new(&env::var_os("CARGO").unwrap_or("cargo".into())))
-            .args(["info", "--quiet", "--color=never", "--", &self.to_string()])
-            .current_dir(elsewhere.path())
-            .stdin(Stdio::null())
-            .output()
+        let args = ["info", "--quiet", "--color=never", "--", &self.to_string()];
+        let output = cargo(&args, elsewhere.path())
             .with_context(|| format!("cannot run cargo (install it; {advice})"))?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         ensure!(
@@ -133,6 +149,11 @@ impl Pin {
         );
         Ok(())
     }
+}
+
+fn cargo(args: &[&str], folder: &Path) -> std::io::Result<Output> {
+    let program = env::var_os("CARGO").unwrap_or("cargo".into());
+    Command::new(program).args(args).current_dir(folder).stdin(Stdio::null()).output()
 }
 
 impl fmt::Display for Pin {

@@ -10,6 +10,8 @@ mod disguise;
 mod fixtures;
 mod floors;
 mod labelled;
+#[cfg(test)]
+mod libraries;
 mod lost_guards;
 mod mutants;
 mod noise;

@@ -144,7 +144,9 @@ impl<'f> Prover<'f> {
             if self.spent.load(Relaxed) > limit || depth == 0 {
                 return worst;
             }
-            if !holds_with(known, &[*clause]) {
+            // Leaving an optional account out settles all the clauses about it at once.
+            let is_on_presence = known.live_cases(*clause).any(|(case, _)| self.is_absence(case));
+            if !is_on_presence && !holds_with(known, &[*clause]) {
                 continue;
             }
             let outcomes = known.live_cases(*clause).map(|case| {
@@ -174,6 +176,12 @@ impl<'f> Prover<'f> {
             }
         }
         worst
+    }
+
+    fn is_absence(&self, condition: Term) -> bool {
+        let (Kind::Not, [test]) = self.terms.parts(condition) else { return false };
+        matches!(self.terms.parts(*test), (Kind::Is(_), [handle])
+            if matches!(self.terms[*handle].kind, Kind::Info(_)))
     }
 
     /// Whether a caller can make the condition come out this way, with no special state or key.

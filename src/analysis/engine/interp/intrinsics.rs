@@ -137,6 +137,8 @@ impl Machine<'_, '_> {
                 let items = self.items(list);
                 self.many(&items)
             }
+            // Unlike `&mut list[at]`, it outlives the model's frame where the list is a temporary.
+            ("element", &[list, position]) => self.element_place(list, position),
             ("length", &[list]) => self.length(list),
             ("enumerate", &[list]) => self.enumerate(list),
             ("take", &[iterator]) => self.take(iterator, true),

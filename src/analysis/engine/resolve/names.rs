@@ -282,12 +282,14 @@ impl Index<'_> {
     pub(super) fn model(&self, path: &External, length: usize, space: Namespace) -> Option<&Def> {
         let candidates = self.models.get(&(path.segments[length - 1].clone(), space))?;
         let written = &path.segments[..length - 1];
+        // A program's generated calls may bear the names of a library's helpers.
+        let is_generated = matches!(written, [.., _, last] if last == "cpi");
         let is_globbed = |words: &[Name]| {
             let in_glob = |def: &Def, _| {
                 let Def::External(glob) = def else { return None };
                 glob.segments.iter().any(|word| words.contains(word)).then_some(())
             };
-            path.through.is_some_and(|module| {
+            path.through.filter(|_| !is_generated).is_some_and(|module| {
                 self.is_model(module) || self.search_globs(module, in_glob).is_some()
             })
         };

@@ -27,8 +27,7 @@ pub(super) fn claim_to_authority(
     {
         return None;
     }
-    let is_used = (context.moved | context.passed_on | context.recorded | context.noted("payer"))
-        .has(account);
+    let is_used = (context.moved | context.passed_on | context.recorded).has(account);
     if let Some(address) =
         world.key_equals(terms, account).find(|other| terms[*other].kind == Kind::Pda)
     {
@@ -58,6 +57,15 @@ pub(super) fn claim_to_authority(
     match () {
         () if world.signers.has(account) => {
             ((is_named || is_seed || wallet.is_some()) && !is_paid_for).then_some(None)
+        }
+        // A payer is meant to sign, and is spared that if the rent is there already.
+        () if context.noted("payer").has(account)
+            && world.signers.is_empty()
+            && (is_named || is_seed) =>
+        {
+            Some((!is_named && !stores_a_choice(context, account)).then_some(
+                "the caller chooses nothing that is stored, so anyone may be meant to set it up",
+            ))
         }
         () if facts().any(|facts| !facts.points_to.is_empty()) && !signs_elsewhere => None,
         () if !signs_elsewhere
@@ -120,6 +128,14 @@ pub(super) fn claim_to_authority(
         }
         () => None,
     }
+}
+
+/// Whether an argument is stored, or the address of any account but this one.
+fn stores_a_choice(context: &Context, account: AccountId) -> bool {
+    let terms = context.terms;
+    let writes = context.effects.iter().filter(|effect| effect.call().is_none());
+    let mut inputs = writes.flat_map(|effect| terms.plain_inputs(effect.value()));
+    inputs.any(|input| terms.key_owner(input) != Some(account))
 }
 
 /// Whether it must be owned by a program other than System, which no wallet is.
