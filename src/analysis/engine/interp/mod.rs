@@ -10,6 +10,7 @@ mod dispatch;
 mod export;
 mod expressions;
 mod external;
+mod generated;
 mod intrinsics;
 mod lists;
 mod logic;
@@ -61,6 +62,8 @@ pub(super) struct Machine<'r, 'a> {
     variables: FxHashMap<Term, Name>,
     /// Changes to local copies of account data, which are lost unless the copy is written back.
     copy_changes: Vec<Event>,
+    /// The views that look like copies, and show the account's own bytes.
+    pub live_views: Vec<Term>,
     pub arguments: Vec<Term>,
     pub dispatch: Dispatch,
     /// Set if the form of the bytes is wanted.
@@ -98,6 +101,7 @@ impl<'r, 'a> Machine<'r, 'a> {
             assignments: FxHashMap::default(),
             variables: FxHashMap::default(),
             copy_changes: Vec::new(),
+            live_views: Vec::new(),
             arguments: Vec::new(),
             dispatch: Dispatch::default(),
             skipped: None,

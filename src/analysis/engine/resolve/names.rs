@@ -282,12 +282,14 @@ impl Index<'_> {
     pub(super) fn model(&self, path: &External, length: usize, space: Namespace) -> Option<&Def> {
         let candidates = self.models.get(&(path.segments[length - 1].clone(), space))?;
         let written = &path.segments[..length - 1];
+        // A program's generated calls may bear the names of a library's helpers.
+        let is_generated = matches!(written, [.., _, last] if last == "cpi");
         let is_globbed = |words: &[Name]| {
             let in_glob = |def: &Def, _| {
                 let Def::External(glob) = def else { return None };
                 glob.segments.iter().any(|word| words.contains(word)).then_some(())
             };
-            path.through.is_some_and(|module| {
+            path.through.filter(|_| !is_generated).is_some_and(|module| {
                 self.is_model(module) || self.search_globs(module, in_glob).is_some()
             })
         };
@@ -301,6 +303,26 @@ impl Index<'_> {
         };
         let scored = candidates.iter().rev().filter_map(|(def, sets)| Some((def, score(sets)?)));
         scored.max_by_key(|(_, score)| *score).map(|(def, _)| def)
+    }
+
+    /// The program whose generated `cpi` module a glob has opened, here or else in the same crate.
+    /// `None` if a glob on Anchor's own helpers is closer.
+    pub(crate) fn globbed_client(&self, module: ModuleId) -> Option<&str> {
+        let globs = |module: ModuleId| {
+            self.modules[module].globs.iter().filter_map(|(def, _)| match def {
+                Def::External(path) => Some(&path.segments[..]),
+                _ => None,
+            })
+        };
+        let client = |module| {
+            globs(module).find_map(|path| match path {
+                [.., program, last] if last == "cpi" => Some(program.as_str()),
+                _ => None,
+            })
+        };
+        let has_helpers = globs(module).any(|path| path[0] == "anchor_spl");
+        let mut others = self.modules_of(self.modules[module].krate).filter(|_| !has_helpers);
+        client(module).or_else(|| others.find_map(client))
     }
 
     /// Whether the module imports anything from a crate of this name.
