@@ -1,8 +1,8 @@
-# Verbose, since a lost guard is worth reading even when no finding stops the commit.
+# Verbose, since a lost guard is worth reading even when it does not stop the commit.
 - &hook
   id: ares
   name: ares
-  description: Stop a commit that adds a security finding to a Solana program. Builds ares.
+  description: Stop a commit that adds a security finding to a Solana program, or drops an access check. Builds ares.
   language: rust
   entry: ares diff --base HEAD
   files: (\.rs|(^|/)(Cargo\.toml|Cargo\.lock|ares\.toml))$
@@ -14,5 +14,5 @@
 
 - <<: *hook
   id: ares-system
-  description: Stop a commit that adds a security finding to a Solana program. Uses the ares on PATH.
+  description: Stop a commit that adds a security finding to a Solana program, or drops an access check. Uses the ares on PATH.
   language: system

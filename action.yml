@@ -11,6 +11,9 @@ inputs:
   fail-on:
     description: The lowest severity that fails the job (critical, high, medium, low or never)
     default: high
+  allow-lost-guards:
+    description: Pass a pull request that loses a signature, an owner test or a tie between accounts (true or false)
+    default: "false"
   features:
     description: Cargo features to read the programs with, separated by commas
   baseline:
@@ -71,6 +74,7 @@ runs:
         INPUT_ARES: ${{ inputs.ares || steps.build.outputs.binary }}
         INPUT_PATH: ${{ inputs.path }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_ALLOW_LOST_GUARDS: ${{ inputs.allow-lost-guards }}
         INPUT_FEATURES: ${{ inputs.features }}
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_NO_IGNORES: ${{ inputs.no-ignores }}

@@ -207,6 +207,36 @@ fn flags_beat_the_environment_which_beats_an_env_file_that_was_asked_for() {
 }
 
 #[test]
+fn a_value_in_an_env_file_stays_as_typed() {
+    let folder = package(FAULTY);
+    write(folder.path(), "own.env", r"ARES_FAIL_ON=a$HOME\n${b}");
+    let (_, stderr) = exits(2, &mut ares(folder.path(), &["audit", ".", "--env-file=own.env"]));
+    assert!(stderr.contains(r"`a$HOME\n${b}`"), "{stderr}");
+}
+
+#[test]
+fn a_misspelt_variable_is_named_with_the_nearest_and_without_its_value() {
+    let folder = TempDir::new().unwrap();
+    let explain = || ares(folder.path(), &["explain", "--env-file=own.env"]);
+    for (name, nearest) in [
+        ("ARES_FAILON", "ARES_FAIL_ON"),
+        ("ares_llm", "ARES_LLM"),
+        ("ARSE_LOG_LEVEL", "ARES_LOG_LEVEL"),
+        ("ARES_DB_URL", "ARES_DATABASE_URL"),
+    ] {
+        write(folder.path(), "own.env", "");
+        let (_, of_environment) = exits(0, explain().env(name, "s3cret"));
+        write(folder.path(), "own.env", format!("{name}=s3cret"));
+        for stderr in [of_environment, exits(0, &mut explain()).1] {
+            let is_named = stderr.contains(name) && stderr.trim_end().ends_with(nearest);
+            assert!(is_named && !stderr.contains("s3cret"), "{stderr}");
+        }
+    }
+    write(folder.path(), "own.env", "ARES_FAIL_ON=low\nSHARES_HELD=3");
+    assert_eq!(exits(0, explain().env("ARES_BIN", "ares")).1, "");
+}
+
+#[test]
 fn a_closed_pipe_keeps_the_exit_code() {
     let folder = package(FAULTY);
     let (reader, writer) = std::io::pipe().unwrap();

@@ -153,3 +153,16 @@ fn explain_accepts_a_catalog_id() {
     let page = |class| exits(0, &mut ares(Path::new("."), &["explain", class])).0;
     assert_eq!(page("missing-signer-check"), page("missing-signer"));
 }
+
+#[test]
+fn no_cell_is_a_formula_and_each_is_read_back() {
+    let folder = TempDir::new().unwrap();
+    let (folder, names) = (folder.path(), ["=1+1", "+1", "-1", "@SUM(1)", "'=1", "a;=1"]);
+    names.iter().for_each(|name| write(folder, &format!("targets/{name}.rs"), FAULTY));
+    let truth = names.map(|name| json!({"target_id": name, "category": "missing-signer"}));
+    write(folder, "t.json", json!(truth).to_string());
+    exits(0, &mut ares(folder, &["eval", "predict", "targets", "--output", "p.csv"]));
+    let text = std::fs::read_to_string(folder.join("p.csv")).unwrap();
+    assert!(text.lines().skip(1).all(|row| row.starts_with("\"'") || row.starts_with("\"a;")));
+    assert_eq!(counts(folder, ["p.csv", "t.json"]), json!([6, 0, 0]));
+}

@@ -45,6 +45,7 @@ find_base() {
 # That event checks out the base and uploads in its name, so the change itself would go unread.
 [ "$GITHUB_EVENT_NAME" != pull_request_target ] || fail "run this action on pull_request, not pull_request_target"
 [[ $INPUT_NO_IGNORES =~ ^(true|false)$ ]] || fail "no-ignores must be true or false"
+[[ $INPUT_ALLOW_LOST_GUARDS =~ ^(true|false)$ ]] || fail "allow-lost-guards must be true or false"
 [[ $INPUT_UPLOAD_SARIF =~ ^(true|false)$ ]] || fail "upload-sarif must be true or false"
 command -v -- "$INPUT_ARES" >/dev/null || fail "the ares input names no program"
 command -v jq >/dev/null || fail "this action needs jq"
@@ -58,6 +59,8 @@ if [ -n "$INPUT_SEMGREP" ]; then options+=("--semgrep=$INPUT_SEMGREP"); fi
 if [ "$INPUT_NO_IGNORES" = true ]; then options+=(--no-ignores); fi
 audit=(audit)
 if [ -n "$INPUT_BASELINE" ]; then audit+=("--baseline=$INPUT_BASELINE"); fi
+diff=(diff)
+if [ "$INPUT_ALLOW_LOST_GUARDS" = true ]; then diff+=(--allow-lost-guards); fi
 ares() { unheeded "$INPUT_ARES" "$@" "${options[@]}" -- "$INPUT_PATH"; }
 
 reports=$(mktemp -d "$RUNNER_TEMP/ares.XXXXXX")
@@ -75,7 +78,7 @@ fi
 if [ -n "$BASE_SHA" ]; then
   base=$(find_base) || fail "cannot find the base commit; give actions/checkout 'fetch-depth: 0'"
   status=0
-  ares diff --base "$base" --format markdown --output "$summary" || status=$?
+  ares "${diff[@]}" --base "$base" --format markdown --output "$summary" || status=$?
 elif [ "$status" -ne 2 ]; then
   ares "${audit[@]}" --format markdown --output "$summary" || true
 fi
@@ -91,7 +94,7 @@ fi
 output exit-code "$status"
 case $status in
   0) ;;
-  1) echo "::error title=ares::A finding is at or above fail-on. See the job's summary." ;;
+  1) echo "::error title=ares::A finding is at or above fail-on, or a guard is lost (allow-lost-guards accepts that). See the job's summary." ;;
   3) echo "::error title=ares::The audit is incomplete. See the job's summary." ;;
   *) echo "::error title=ares::ares could not run. See the log." ;;
 esac

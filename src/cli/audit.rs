@@ -19,7 +19,6 @@ use crate::audit::analyzers::Wanted;
 use crate::audit::pipeline::{self, Audit};
 use crate::audit::report::{DryRun, Format, Report, json_document};
 use crate::base::policy::Baseline;
-use crate::base::status::Outcome;
 use crate::base::text::counted;
 use crate::input::workspace::read_baseline;
 
@@ -139,9 +138,8 @@ pub(super) async fn run(
 }
 
 fn accept(report: &Report, file: &Output) -> Result<()> {
-    let has_failed = report.analyzers.iter().any(|status| status.outcome == Outcome::Failed);
-    // It would replace a good baseline with an empty one.
-    if has_failed || report.programs.is_empty() && !report.is_complete() {
+    // It would drop the entries for whatever was not read.
+    if !report.is_complete() && (file.exists() || report.findings.is_empty()) {
         tracing::warn!("the baseline was not written, since the audit is incomplete");
         return Ok(());
     }

@@ -12,7 +12,6 @@ use super::options::{Opened, SourceArgs, TargetArgs};
 use super::progress::Indicator;
 use super::settings::Settings;
 use crate::base::build::Feature;
-use crate::base::policy::Policy;
 use crate::input::chain::{Address, DeploymentReader, executable_hash};
 use crate::input::workspace::{FROM_HTTPS, Snapshot};
 
@@ -69,10 +68,11 @@ impl DeployedArgs {
             local_hash,
             settings.of_chain(self.cluster.as_deref())?,
         ));
+        let is_trusted = source.trust_ignores;
         let mut opened =
             if source.is_given() { source.open(reading, command)? } else { Opened::default() };
         if self.fetch_source {
-            match recorded_source(&deployment_reader, reading).await {
+            match recorded_source(&deployment_reader, reading, is_trusted).await {
                 Ok(fetched) => opened = fetched,
                 Err(error) => {
                     opened.request.unfetched =
@@ -88,6 +88,7 @@ impl DeployedArgs {
 async fn recorded_source(
     deployment_reader: &DeploymentReader,
     reading: &SourceArgs,
+    is_trusted: bool,
 ) -> Result<Opened> {
     let indicator = Indicator::start();
     indicator.progress()("reading the chain");
@@ -107,9 +108,7 @@ async fn recorded_source(
         origin.commit.starts_with(&build_source.commit.to_lowercase()),
         "the repository gave another commit"
     );
-    // The audited party wrote the repository, so nothing in it may hide a finding.
-    let mut opened =
-        reading.open_with(&snapshot.path(), |_| Ok(Policy::default()))?.fetched(snapshot, origin);
+    let mut opened = reading.open(&snapshot.path(), is_trusted)?.fetched(snapshot, origin);
     let built_with = build_source
         .value("--features")
         .map(|list| list.split([',', ' ']).map(str::to_owned).collect());

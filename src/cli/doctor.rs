@@ -12,6 +12,7 @@ use crate::audit::analyzers::Wanted;
 use crate::audit::pipeline::{self, Request};
 use crate::audit::report::printable;
 use crate::base::build::Feature;
+use crate::base::policy::Ignores;
 use crate::base::text::counted;
 use crate::input::workspace::{Target, git_version};
 use crate::memory::{Memory, SourceStatus};
@@ -109,7 +110,7 @@ fn node(settings: &Settings) -> Result<String> {
 }
 
 async fn target(source: PathBuf) -> Result<String> {
-    let policy = Target::locate(&source, None)?.policy()?;
+    let policy = Target::locate(&source, None)?.policy(Ignores::Obeyed)?;
     let config = if policy.config.is_some() { "a valid" } else { "no" };
     let request =
         Request { source: Some(source), policy, wanted: Wanted::Map, ..Request::default() };

@@ -87,7 +87,7 @@ impl ExecutionArgs {
                 );
                 continue;
             }
-            crate::input::workspace::tree::write(folder, &[(name, text)])?;
+            crate::input::workspace::tree::publish(folder, &[(name, text)])?;
         }
         tracing::info!("`{}` has tests for {}", folder.display(), counted(tests.len(), "finding"));
         Ok(())

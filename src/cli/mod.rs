@@ -139,6 +139,9 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         // Phases only wait here: the engine brings its own threads.
         Builder::new_current_thread()
     };
+    for warning in settings.iter().flat_map(Settings::warnings) {
+        tracing::warn!("{}", printable(&warning));
+    }
     let runtime = runtime
         .enable_all()
         .max_blocking_threads(MAX_BLOCKING_THREADS)

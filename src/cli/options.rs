@@ -12,7 +12,7 @@ use super::progress::Indicator;
 use super::settings::{FailOn, Settings};
 use crate::audit::pipeline::Request;
 use crate::base::finding::{Finding, Verdict};
-use crate::base::policy::Policy;
+use crate::base::policy::Ignores;
 use crate::input::chain::Address;
 use crate::input::workspace::{ANY_PROTOCOL, Origin, Snapshot, Target, is_url, repository_name};
 
@@ -36,6 +36,11 @@ pub(super) struct TargetArgs {
     /// With a git URL: the folder to read, from the repository's root
     #[arg(long, value_name = "DIR")]
     subdir: Option<String>,
+
+    /// With a git URL or --fetch-source: obey the target's ignore comments, and the exclusions and
+    /// severities in its ares.toml
+    #[arg(long, conflicts_with = "no_ignores")]
+    pub trust_ignores: bool,
 }
 
 /// How to read it.
@@ -155,7 +160,7 @@ impl TargetArgs {
                 "`{}` is an address; put --program before it",
                 source.display()
             );
-            return reading.open(&source);
+            return reading.open(&source, true);
         };
         ensure!(
             !reading.offline || url.starts_with("file://"),
@@ -170,22 +175,13 @@ impl TargetArgs {
         let (revision, subfolder) =
             (self.rev.as_deref().unwrap_or("HEAD"), self.subdir.unwrap_or_default());
         let (snapshot, origin) = Snapshot::fetch(url, revision, &subfolder, ANY_PROTOCOL)?;
-        Ok(reading.open(&snapshot.path())?.fetched(snapshot, origin))
+        Ok(reading.open(&snapshot.path(), self.trust_ignores)?.fetched(snapshot, origin))
     }
 }
 
 impl SourceArgs {
-    pub(super) fn open(&self, source: &Path) -> Result<Opened> {
-        self.open_with(source, |target| {
-            if self.no_ignores { Ok(Policy::default()) } else { target.policy() }
-        })
-    }
-
-    pub(super) fn open_with(
-        &self,
-        source: &Path,
-        policy: impl Fn(&Target) -> Result<Policy>,
-    ) -> Result<Opened> {
+    /// `is_trusted` says whether the target's own suppressions may hide findings.
+    pub(super) fn open(&self, source: &Path, is_trusted: bool) -> Result<Opened> {
         let target = Target::locate(source, self.root.as_deref())?;
         let features = self.features.as_ref().map(|lists| {
             lists.iter().flat_map(|list| list.split_whitespace()).map(str::to_owned).collect()
@@ -194,7 +190,7 @@ impl SourceArgs {
             source: Some(source.to_owned()),
             root: self.root.clone(),
             features,
-            policy: policy(&target)?,
+            policy: target.policy(Ignores::chosen(self.no_ignores, is_trusted))?,
             ..Request::default()
         };
         Ok(Opened { request, target: Some(target), _fetched: None })
@@ -202,13 +198,17 @@ impl SourceArgs {
 }
 
 impl FailOnArgs {
+    pub(super) fn level(&self, settings: &Settings) -> FailOn {
+        self.fail_on.unwrap_or(settings.fail_on)
+    }
+
     pub(super) fn exit<'f>(
         &self,
         findings: impl IntoIterator<Item = &'f Finding>,
         shortfalls: &[String],
         settings: &Settings,
     ) -> Exit {
-        let fail_on = self.fail_on.unwrap_or(settings.fail_on);
+        let fail_on = self.level(settings);
         let fails = |finding: &Finding| {
             finding.verdict == Verdict::Supported && fail_on.is_met_by(finding.severity)
         };

@@ -6,6 +6,7 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::audit::report::printable;
+use crate::system::files;
 
 pub(super) enum Output {
     Stdout,
@@ -54,6 +55,10 @@ impl Output {
         matches!(self, Self::File(_))
     }
 
+    pub(super) fn exists(&self) -> bool {
+        matches!(self, Self::File(file) if file.is_file())
+    }
+
     /// A warning that went to a file is repeated on stderr, where someone will see it.
     pub(super) fn report(&self, text: &str, warnings: &[String]) -> Result<()> {
         self.write(text)?;
@@ -67,7 +72,7 @@ impl Output {
     pub(super) fn write(&self, text: &str) -> Result<()> {
         match self {
             Self::File(file) => {
-                std::fs::write(file, anstream::adapter::strip_str(text).to_string())
+                files::replace(file, anstream::adapter::strip_str(text).to_string().as_bytes())
                     .with_context(|| format!("cannot write `{}`", file.display()))
             }
             Self::Stdout => {

@@ -19,7 +19,7 @@ pub(super) fn run(Arguments { folder }: &Arguments) -> Result<Exit> {
     let (is_used, shown) =
         (folder.read_dir().is_ok_and(|mut it| it.next().is_some()), folder.display());
     ensure!(!is_used, "`{shown}` is not empty; give a new folder, so that no edit is lost");
-    tree::write(folder, &Prompts::built_in().files())?;
+    tree::publish(folder, &Prompts::built_in().files())?;
     tracing::info!("edit the prompts in `{shown}`, and set ARES_PROMPTS_DIR to that folder");
     Ok(Exit::Clean)
 }

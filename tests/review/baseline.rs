@@ -86,7 +86,9 @@ fn a_damaged_one_is_an_error_that_names_the_file_and_the_cause() {
 fn a_broken_audit_leaves_the_baseline_as_it_was() {
     let folder = accepted();
     let before = fs::read(folder.path().join("known.json")).unwrap();
-    write(folder.path(), "src/lib.rs", "fn (");
-    exits(3, &mut ares(folder.path(), &["audit", ".", "--write-baseline=known.json"]));
-    assert_eq!(fs::read(folder.path().join("known.json")).unwrap(), before);
+    for broken in ["fn (".to_owned(), format!("{}mod absent;", repaired())] {
+        write(folder.path(), "src/lib.rs", broken);
+        exits(3, &mut ares(folder.path(), &["audit", ".", "--write-baseline=known.json"]));
+        assert_eq!(fs::read(folder.path().join("known.json")).unwrap(), before);
+    }
 }

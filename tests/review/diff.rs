@@ -92,7 +92,7 @@ fn a_refactor_has_an_empty_diff() {
 #[test]
 fn a_check_of_another_field_is_no_rename() {
     let diff =
-        diff(0, BANK, &edited(BANK, "has_one = admin", "constraint = bank.till == admin.key()"));
+        diff(1, BANK, &edited(BANK, "has_one = admin", "constraint = bank.till == admin.key()"));
     assert_eq!(each(&diff["guards_lost"], "/before/condition"), ["admin.key() == bank.admin"]);
 }
 
@@ -140,7 +140,7 @@ fn a_change_cannot_silence_its_own_gate() {
     let comment = "// ares: ignore[missing-signer] trust me\n pub admin: AccountInfo";
     write(folder.path(), "src/lib.rs", edited(FAULTY, "pub admin: AccountInfo", comment));
     write(folder.path(), "ares.toml", "paths.exclude = ['src']\nseverities.missing-signer = 'low'");
-    exits(0, &mut ares(folder.path(), &["audit", "."]));
+    exits(3, &mut ares(folder.path(), &["audit", "."]));
     let diff = json(1, folder.path(), &["diff", "--base", "HEAD"]);
     assert_eq!(each(&diff["findings_new"], "/severity"), ["critical"]);
     assert_eq!(
@@ -159,11 +159,9 @@ fn the_bases_config_applies_unless_it_is_disregarded() {
     write(folder.path(), "ares.toml", "classes.ignore = ['missing-signer']");
     commit(folder.path());
     write(folder.path(), "src/lib.rs", FAULTY);
-    assert_eq!(
-        each(&json(0, folder.path(), &["diff", "--base=HEAD"])["hidden"], "/hidden_by"),
-        ["config"]
-    );
-    exits(1, &mut ares(folder.path(), &["diff", "--base=HEAD", "--no-ignores"]));
+    let arguments = ["diff", "--base=HEAD", "--allow-lost-guards"];
+    assert_eq!(each(&json(0, folder.path(), &arguments)["hidden"], "/hidden_by"), ["config"]);
+    exits(1, ares(folder.path(), &arguments).arg("--no-ignores"));
 }
 
 #[test]

@@ -57,15 +57,16 @@ fn paths_start_at_the_config_whichever_folder_is_audited() {
     let folder = tempfile::tempdir().unwrap();
     write(folder.path(), "Cargo.toml", "[workspace]\nmembers = ['programs/*']");
     write(folder.path(), "programs/mock/Cargo.toml", MANIFEST);
-    write(folder.path(), "programs/mock/src/lib.rs", FAULTY);
-    write(folder.path(), "programs/real/Cargo.toml", "[package]\nname = 'real'");
-    write(folder.path(), "programs/real/src/lib.rs", "");
+    write(folder.path(), "programs/mock/src/lib.rs", format!("{FAULTY}mod spare;"));
+    write(folder.path(), "programs/mock/src/spare.rs", "");
+    write(folder.path(), "programs/real/Cargo.toml", MANIFEST.replace("registry", "real"));
+    write(folder.path(), "programs/real/src/lib.rs", repaired());
     for (paths, code) in [
-        ("exclude = ['programs/mock']", 0),
-        (r"exclude = ['.\programs\mock\']", 0),
-        ("exclude = ['**/lib.rs']", 0),
+        ("exclude = ['programs/mock/src/lib.rs']", 0),
+        (r"exclude = ['.\programs\mock\src\lib.rs']", 0),
+        ("exclude = ['**/mock/**/lib.rs']", 0),
         ("exclude = ['programs/moc', 'src', '*.rs']", 1),
-        ("include = ['programs/real']", 0),
+        ("include = ['programs/real', '**/spare.rs']", 0),
         ("include = ['programs/*']", 1),
     ] {
         write(folder.path(), "ares.toml", format!("[paths]\n{paths}"));

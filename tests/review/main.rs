@@ -4,9 +4,13 @@ mod baseline;
 #[path = "../common/mod.rs"]
 mod common;
 mod diff;
+mod files;
+mod gate;
 mod ignores;
 mod inspect;
 mod remote;
+mod scope;
+mod size;
 
 use std::path::Path;
 use std::process::Command;

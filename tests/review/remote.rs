@@ -1,7 +1,7 @@
 use std::net::TcpListener;
 
-use crate::common::{FAULTY, ares, exits, package, repaired, write};
-use crate::{commit, each, git, json};
+use crate::common::{FAULTY, MANIFEST, ares, exits, package, repaired, write};
+use crate::{commit, each, edited, git, json};
 
 #[test]
 fn a_url_is_audited_at_its_revision_and_the_report_has_the_commit() {
@@ -59,4 +59,42 @@ fn offline_makes_no_connection_and_an_error_shows_no_secret() {
     drop(server);
     let (_, stderr) = exits(2, ares(folder.path(), &["audit", &url]).env("no_proxy", "*"));
     assert!(stderr.contains("cannot fetch") && !stderr.contains("s3cret"), "{stderr}");
+}
+
+#[test]
+fn a_strangers_suppressions_are_listed_and_its_features_apply() {
+    let field = "pub admin: AccountInfo<'info>,";
+    let gated = format!(
+        "#[cfg(not(feature = \"open\"))] pub admin: Signer<'info>,\n\
+         #[cfg(feature = \"open\")] {field}"
+    );
+    for (comment, setting, listed) in [
+        (" // ares: ignore[missing-signer] fine", "", "a comment ignores `missing-signer`: fine"),
+        ("", "classes.ignore = ['missing-signer']", "ares.toml ignores `missing-signer`"),
+        ("", "severities.missing-signer = 'low'", "ares.toml grades `missing-signer` as low"),
+        ("", "paths.exclude = ['src/lib.rs']", "ares.toml excludes `src/lib.rs`"),
+    ] {
+        let folder = package(&(edited(FAULTY, field, &format!("{gated}{comment}")) + "mod more;"));
+        write(folder.path(), "src/more.rs", "");
+        write(folder.path(), "Cargo.toml", format!("{MANIFEST}[features]\nopen = []"));
+        write(folder.path(), "ares.toml", format!("features = ['open']\n{setting}"));
+        commit(folder.path());
+        let url = format!("file://{}", folder.path().display());
+        let report = json(1, folder.path(), &["audit", &url]);
+        let notice = format!("not obeyed without --trust-ignores: {listed}");
+        assert_eq!(each(&report["notices"], "/message"), [notice]);
+        exits(0, &mut ares(folder.path(), &["audit", &url, "--trust-ignores"]));
+        exits(2, &mut ares(folder.path(), &["audit", &url, "--trust-ignores", "--no-ignores"]));
+    }
+}
+
+#[test]
+fn a_stranger_cannot_excuse_a_loss() {
+    let folder = package(&format!("{}mod broken;", repaired()));
+    write(folder.path(), "src/broken.rs", "fn (");
+    write(folder.path(), "ares.toml", "paths.exclude = ['src/broken.rs']");
+    commit(folder.path());
+    let url = format!("file://{}", folder.path().display());
+    exits(3, &mut ares(folder.path(), &["audit", &url]));
+    exits(0, &mut ares(folder.path(), &["audit", &url, "--trust-ignores"]));
 }

@@ -8,10 +8,11 @@ use serde::Serialize;
 
 use super::guard_kind::GuardKind;
 use super::instruction::AccountMap;
+use super::openings::Openings;
 use super::renames::{self, Names, StateNames};
 use super::{Caller, Guard, InstructionMap, Power, ProgramMap};
 use crate::analysis::engine::facts::{Name, Phrase};
-use crate::base::finding::{Finding, Location};
+use crate::base::finding::{Finding, Location, Payment};
 
 /// What is lost or removed is placed in the old version, and all else in the new.
 #[derive(Default, Serialize)]
@@ -45,6 +46,11 @@ pub(crate) struct GuardChange {
     /// `None` where that version has no such guard.
     pub before: Option<Requirement>,
     pub after: Option<Requirement>,
+    /// Whether it is the loss of a signature, an owner test or a tie between accounts.
+    #[serde(skip)]
+    pub opens_access: bool,
+    /// For the caller's gate to set.
+    pub fails_run: bool,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -133,6 +139,17 @@ impl AccessChanges {
 
     /// A finding of the old version, as it would read with the new names.
     pub(crate) fn in_new_names(&self, mut finding: Finding) -> Finding {
+        let route = |(instruction, mut payments): (String, Vec<Payment>)| {
+            let place = finding.program.clone().map(|program| (program, instruction.clone()));
+            let Some(renamed) = place.and_then(|place| self.renamed.get(&place)) else {
+                return (instruction, payments);
+            };
+            for from in payments.iter_mut().flat_map(|payment| &mut payment.from) {
+                *from = renamed.words.get(from.as_str()).map_or(&**from, Name::as_str).to_owned();
+            }
+            (renamed.instruction.clone(), payments)
+        };
+        finding.routes = std::mem::take(&mut finding.routes).into_iter().map(route).collect();
         let place = finding.program.clone().zip(finding.instruction.clone());
         let Some(renamed) = place.and_then(|place| self.renamed.get(&place)) else {
             return finding;
@@ -189,9 +206,13 @@ impl Versions<'_> {
         let old = Guards::new(self.before, |condition| names.key(&names.updated(condition)));
         let new = Guards::new(self.after, |condition| names.key(condition));
         let mut gained = new.beyond(&old, &names.accounts.added);
+        let openings = Openings::new(self.before, self.after, names, &gained);
         for (key, guard) in old.beyond(&new, &names.accounts.removed) {
+            let weaker = new.by_key.get(key).copied();
+            let opens_access = openings.is_opened_by(guard, weaker);
             let is_reworked = |(other, new): &(&Phrase, &Guard)| {
                 guard.kind == GuardKind::Value
+                    && !opens_access
                     && new.always == guard.always
                     && share_a_side(key, other)
             };
@@ -202,7 +223,10 @@ impl Versions<'_> {
                     changes.guards_changed.push(self.changed(change, &after.location));
                 }
                 None => {
-                    let change = GuardChange::new(guard, Some(guard), new.by_key.get(key).copied());
+                    let change = GuardChange {
+                        opens_access,
+                        ..GuardChange::new(guard, Some(guard), weaker)
+                    };
                     changes.guards_lost.push(self.changed(change, &guard.location));
                 }
             }
@@ -237,6 +261,8 @@ impl Versions<'_> {
                 kind: GuardKind::Address,
                 before: requirement(before),
                 after: requirement(after),
+                opens_access: after.any_key,
+                fails_run: false,
             };
             match (before.any_key, after.any_key) {
                 (false, true) => {
@@ -273,7 +299,13 @@ impl GuardChange {
             always: guard.always,
             clause: guard.clause(),
         };
-        Self { kind: guard.kind, before: before.map(requirement), after: after.map(requirement) }
+        Self {
+            kind: guard.kind,
+            before: before.map(requirement),
+            after: after.map(requirement),
+            opens_access: false,
+            fails_run: false,
+        }
     }
 }
 

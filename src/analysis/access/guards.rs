@@ -22,6 +22,9 @@ pub(crate) struct Guard {
     /// The accounts that it mentions. The first is the one that it is about.
     pub accounts: Vec<Name>,
     pub location: Location,
+    /// False where only the runtime or a program that is called enforces it.
+    #[serde(skip)]
+    pub is_tested: bool,
 }
 
 pub(super) struct Proved {
@@ -124,6 +127,7 @@ pub(super) fn worded(facts: &InstructionFacts, proved: &[Proved], sources: &Sour
             accounts: accounts.into_iter().collect(),
             condition,
             always: literal.always,
+            is_tested: tested.is_some(),
             location: Location::of(sources, tested.or(declared).unwrap_or(facts.instruction.span)),
         });
         guard.always |= literal.always;

@@ -9,6 +9,7 @@ mod guard_kind;
 mod guards;
 mod instruction;
 mod keys;
+mod openings;
 mod powers;
 mod renames;
 mod state;

@@ -162,11 +162,20 @@ impl<'m> Names<'m> {
             old.types.iter().map(|ty| state.ty(ty)).collect::<HashSet<_>>()
                 == new.types.iter().cloned().collect()
         };
+        // `accounts[3]` is no name: it passes to another account when one before it is removed.
+        let have_one_name = |old: &AccountMap, new: &AccountMap| old.name == new.name;
+        let are_checked_alike = |before: &AccountMap, after: &AccountMap| {
+            let checks = own_guards(old, before);
+            !checks.is_empty() && checks == own_guards(new, after) && have_one_type(before, after)
+        };
         let accounts = pair(
             &old.accounts,
             &new.accounts,
             &[
-                &|old, new| old.name == new.name,
+                &|old, new| have_one_name(old, new) && !old.name.ends_with(']'),
+                &|old, new| old.position == new.position && are_checked_alike(old, new),
+                &are_checked_alike,
+                &have_one_name,
                 &|old, new| old.position == new.position && have_one_type(old, new),
                 &|old, new| old.wrapper == new.wrapper && have_one_type(old, new),
                 &|old, new| {
@@ -229,6 +238,16 @@ fn leaves(instruction: &InstructionMap) -> HashSet<&Phrase> {
         .chain(instruction.powers.iter().map(|power| &power.what))
         .flat_map(Phrase::leaves)
         .collect()
+}
+
+/// The guards that are about an account, without its name.
+fn own_guards(instruction: &InstructionMap, account: &AccountMap) -> HashSet<Phrase> {
+    let nameless = |leaf: &Phrase| match leaf {
+        Phrase::Account(name) if *name == account.name => Phrase::Account(Name::default()),
+        other => other.clone(),
+    };
+    let own = instruction.guards.iter().filter(|it| it.accounts.first() == Some(&account.name));
+    own.map(|guard| guard.condition.renamed(&nameless).normal()).collect()
 }
 
 /// All of an instruction but its names.

@@ -206,6 +206,7 @@ impl Claim {
             program: Some(program.clone()),
             instruction: self.file.is_none().then(|| instruction.clone()),
             also_in: Vec::new(),
+            routes: if self.file.is_none() { super::routes::of(context) } else { [].into() },
             location: Some(Location { file: self.file.unwrap_or(location.file), ..location }),
             related: self
                 .path

@@ -26,6 +26,7 @@ mod precision_loss;
 mod proof_plan;
 mod reinitialization;
 mod rounding_direction;
+mod routes;
 mod shared;
 mod solidity;
 mod stale_after_cpi;

@@ -11,7 +11,7 @@ use super::{Audit, Request, audit};
 use crate::analysis::access;
 use crate::analysis::engine::on_all_cores;
 use crate::audit::analyzers::Wanted;
-use crate::audit::report::{Diff, printable};
+use crate::audit::report::{Diff, GuardGate, printable};
 use crate::base::finding::Finding;
 use crate::base::policy::{self, Baseline, Config, Notice, Policy};
 use crate::base::source::Sources;
@@ -27,7 +27,12 @@ pub(crate) enum Old {
 /// `new.policy` is what the new version asks for. A change cannot silence its own gate, so that
 /// only has its additions listed: both versions are read with the old one's config, and no comment
 /// hides a finding that is new.
-pub(crate) async fn diff(old: Old, new: Request, progress: Progress) -> Result<(Diff, Audit)> {
+pub(crate) async fn diff(
+    old: Old,
+    new: Request,
+    gate: GuardGate,
+    progress: Progress,
+) -> Result<(Diff, Audit)> {
     let asked = new.policy.clone();
     let (source, snapshot) = match old {
         Old::Path(path) => (path, None),
@@ -65,6 +70,7 @@ pub(crate) async fn diff(old: Old, new: Request, progress: Progress) -> Result<(
     let (old, mut new) = tokio::try_join!(audit(old, progress.clone()), audit(new, progress))?;
 
     let mut diff = compare(&old, &mut new);
+    diff.apply(gate, &new.report.excluded_programs);
     diff.base = snapshot.and_then(|snapshot| snapshot.commit);
     diff.suppressions_added.extend(new_settings(config.as_ref(), asked.config.as_ref()));
     Ok((diff, new))
@@ -89,11 +95,14 @@ pub(crate) fn compare(old: &Audit, new: &mut Audit) -> Diff {
     let after: Vec<_> = after.into_iter().map(nameless).collect();
     let matches = Baseline::of(&renamed).matches(&after);
     let gone = before.into_iter().zip(matches.remains).filter(|(_, remains)| !remains);
-    let mut known = matches.known.into_iter();
-    new.report.findings.retain(|_| known.next() == Some(false));
-    new.report.hidden.retain(|_| known.next() == Some(false));
+    let mut standings = matches.standings.iter();
+    let mut is_new =
+        |finding: &mut Finding| standings.next().is_some_and(|it| !it.accepts(finding));
+    new.report.findings.retain_mut(&mut is_new);
+    new.report.hidden.retain_mut(|hidden| is_new(&mut hidden.finding));
     Diff {
         base: None,
+        how_to_accept: None,
         warnings: Diff::warnings(&old.report, &new.report),
         changes,
         findings_new: new.report.findings.clone(),
@@ -147,10 +156,7 @@ fn new_comments(old: &Sources, new: &Sources) -> Vec<Notice> {
         match unmatched.get_mut(&(ignore.classes.clone(), ignore.reason.clone())) {
             Some(count @ 1..) => *count -= 1,
             _ => {
-                let classes: Vec<_> =
-                    ignore.classes.iter().map(|class| format!("`{class}`")).collect();
-                let message =
-                    format!("A comment ignores {}: {}", classes.join(", "), ignore.reason);
+                let message = format!("A comment {ignore}");
                 added.push(Notice { location: Some(ignore.location), message });
             }
         }

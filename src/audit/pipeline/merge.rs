@@ -77,7 +77,12 @@ fn combine(mut claims: Vec<Finding>) -> Finding {
     let mut merged = claims.remove(0);
     let mut instructions: BTreeSet<_> = merged.also_in.drain(..).collect();
     let mut heard = BTreeSet::from([merged.analyzer.clone()]);
+    let verdict = verdict_of(&merged.evidence);
     for claim in claims {
+        // A suspicion about one more instruction does not make a known finding new.
+        if verdict_of(&claim.evidence) == verdict {
+            merged.routes.extend(claim.routes);
+        }
         instructions.extend(claim.instruction.into_iter().chain(claim.also_in));
         // An analyzer's doubt about one route to the fault does not weaken its proof of another.
         if heard.insert(claim.analyzer) {

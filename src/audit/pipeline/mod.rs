@@ -10,6 +10,7 @@ mod phase;
 mod prove;
 mod reason;
 mod schedule;
+mod scope;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -160,7 +161,12 @@ fn plan_with(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> PhaseGraph 
         features: request.chosen_features(),
         deployment_reader: request.deployment_reader.clone(),
     });
-    let report = || Phase::Report { origin: origin.clone(), is_proved: prover.is_some() };
+    let config = policy.obeyed_config().cloned();
+    let report = || Phase::Report {
+        origin: origin.clone(),
+        config: config.clone(),
+        is_proved: prover.is_some(),
+    };
     let mut graph = PhaseGraph::new(request.checkpointing.clone());
     let mut add = |phase, inputs: &[usize]| graph.add(phase, inputs);
     let intake = add(Phase::Intake(Box::new(request)), &[]);

@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::artifact::{Artifact, Artifacts};
 use super::cross_check::cross_check;
-use super::{Request, memorize, merge, prove, reason, verify};
+use super::{Request, memorize, merge, prove, reason, scope, verify};
 use crate::audit::analyzers::{Analysis, Analyzer};
 use crate::audit::report::Report;
-use crate::base::policy::Policy;
+use crate::base::policy::{Config, Policy};
 use crate::base::source::Sources;
 use crate::base::status::{Outcome, Progress};
 use crate::input::workspace::{Origin, Target};
@@ -26,7 +26,7 @@ pub(super) enum Phase {
     Reason(reason::Step, Arc<Reasoning>),
     Memorize(memorize::Step, Arc<AuditMemory>),
     Screen(Policy),
-    Report { origin: Option<Origin>, is_proved: bool },
+    Report { origin: Option<Origin>, config: Option<Config>, is_proved: bool },
 }
 
 impl Phase {
@@ -92,7 +92,7 @@ impl Phase {
             Self::Screen(policy) => Artifact::Screened(
                 policy.screen(inputs.findings().cloned().collect(), inputs.sources()?),
             ),
-            Self::Report { origin, is_proved } => {
+            Self::Report { origin, config, is_proved } => {
                 let target = inputs.target()?;
                 let path = target.map(|it| it.path_in_checkout.clone()).unwrap_or_default();
                 let of_models = inputs.reviewed().map(|reviewed| reviewed.status.clone());
@@ -111,6 +111,9 @@ impl Phase {
                     .chain(hidden)
                     .filter(|_| *is_proved)
                     .for_each(prove::fill_in);
+                if let Some(config) = config {
+                    scope::apply(config, inputs.sources()?, &mut report);
+                }
                 if let Some(target) = target {
                     report.cross_check = cross_check(&report, target, inputs.sources()?);
                 }

@@ -27,11 +27,22 @@ pub(crate) enum DiffFormat {
     Sarif,
 }
 
+/// Which lost guards fail the run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum GuardGate {
+    Off,
+    /// Signatures, owner tests and ties between accounts.
+    Access,
+    Any,
+}
+
 #[derive(Serialize)]
 pub(crate) struct Diff {
     /// The commit of the old version, if it came from git.
     pub base: Option<String>,
     pub warnings: Vec<String>,
+    /// Set if lost guards fail the run.
+    pub how_to_accept: Option<&'static str>,
     #[serde(flatten)]
     pub changes: AccessChanges,
     pub findings_new: Vec<Finding>,
@@ -58,6 +69,34 @@ impl Diff {
             .filter(|_| is_impaired)
             .map(|it| format!("Old version: {it}"));
         old.chain(new.shortfalls().into_iter().map(|it| format!("New version: {it}"))).collect()
+    }
+
+    /// Marks the lost guards that fail the run. By default, those of an excluded program do not.
+    pub(crate) fn apply(&mut self, gate: GuardGate, excluded_programs: &[String]) {
+        for Changed { program, change, .. } in &mut self.changes.guards_lost {
+            change.fails_run = match gate {
+                GuardGate::Off => false,
+                GuardGate::Access => change.opens_access && !excluded_programs.contains(program),
+                GuardGate::Any => true,
+            };
+        }
+        let advice = match gate {
+            GuardGate::Any => {
+                "If that is meant, give `--allow-lost-guards` in place of `--fail-on-lost-guard`."
+            }
+            _ => "If that is meant, run `ares diff` with `--allow-lost-guards`.",
+        };
+        self.how_to_accept = (self.lost(true).count() > 0).then_some(advice);
+    }
+
+    /// `None` unless lost guards fail the run.
+    pub(crate) fn verdict(&self) -> Option<String> {
+        let lost = counted(self.lost(true).count(), "lost guard");
+        Some(format!("The run fails on {lost}. {}", self.how_to_accept?))
+    }
+
+    fn lost(&self, fails_run: bool) -> impl Iterator<Item = &Changed<GuardChange>> {
+        self.changes.guards_lost.iter().filter(move |it| it.change.fails_run == fails_run)
     }
 
     /// `report` is that of the new version, with only what is new in it.
@@ -112,6 +151,7 @@ impl Diff {
             self.base.iter().map(|commit| format!(" since `{commit:.12}`")).collect::<String>();
         document.heading(2, format!("Security changes{base}"), None);
         document.paragraph(summary);
+        self.verdict().into_iter().for_each(|verdict| document.paragraph(verdict));
         for Section { heading, counted_as: (noun, _), mut lines } in sections {
             if noun == "lead" && !leads {
                 continue;
@@ -131,6 +171,7 @@ impl Diff {
         let changes = &self.changes;
         let section = |heading, counted_as, lines| Section { heading, counted_as, lines };
         let guards = |guards: &[Changed<GuardChange>]| guards.iter().map(guard_line).collect();
+        let lost = |fails_run| self.lost(fails_run).map(guard_line).collect();
         let powers = |powers: &[Changed<PowerChange>], word| {
             let line = |it: &Changed<PowerChange>| {
                 Line::new(
@@ -161,7 +202,11 @@ impl Diff {
                 ("finding", "added"),
                 findings(&self.findings_new, Verdict::Supported, explained),
             ),
-            section("Guards lost", ("guard", "lost"), guards(&changes.guards_lost)),
+            section("Guards lost that fail the run", ("guard", "lost"), lost(true)),
+            match self.how_to_accept {
+                Some(_) => section("Other guards lost", ("other guard", "lost"), lost(false)),
+                None => section("Guards lost", ("guard", "lost"), lost(false)),
+            },
             section(
                 "New suppressions, which apply only once merged",
                 ("suppression", "added"),

@@ -9,6 +9,10 @@ use super::excerpt::printable;
 use crate::base::finding::Location;
 
 const TEXT_WIDTH: usize = 100;
+/// What is left of a list, a table and a sentence in an abridged document.
+const MAX_LINES: usize = 24;
+const MAX_ROWS: usize = 32;
+const MAX_SENTENCE_BYTES: usize = 600;
 const HEADING: Style = Style::new().bold().underline();
 const LABEL: Style = Style::new().bold();
 const PLACE: Style = Style::new().dimmed();
@@ -106,6 +110,42 @@ impl Document {
         self.0.extend((!rows.is_empty()).then_some(Block::Table { columns, rows }));
     }
 
+    /// Shortens each list and sentence. What instructions share is told for each of them, so
+    /// without a bound a page would grow with their product.
+    pub(super) fn abridge(&mut self) {
+        let lines = |lines: &mut Vec<Line>| {
+            let more = lines.split_off(lines.len().min(MAX_LINES)).len();
+            lines.iter_mut().for_each(|line| abridge(&mut line.text));
+            lines.extend((more > 0).then(|| Line::new(rest(more), None)));
+        };
+        for block in &mut self.0 {
+            match block {
+                Block::Warning { .. } | Block::Heading { .. } => {}
+                Block::Paragraph { text } => abridge(text),
+                Block::List { items } => lines(items),
+                Block::Table { rows, .. } => {
+                    for cell in rows.iter_mut().flat_map(|row| row.iter_mut().skip(1)) {
+                        match cell {
+                            Cell::Text(text) => abridge(text),
+                            Cell::Lines(items) => lines(items),
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// Shortens each table.
+    pub(super) fn abridge_rows(&mut self) {
+        for block in &mut self.0 {
+            if let Block::Table { rows, .. } = block
+                && let more @ 1.. = rows.split_off(rows.len().min(MAX_ROWS)).len()
+            {
+                rows.push(vec![Cell::Text(rest(more))]);
+            }
+        }
+    }
+
     /// With colour codes, for the caller's stream to keep or strip.
     pub(crate) fn text(&self) -> String {
         let block = |block: &Block| match block {
@@ -153,6 +193,19 @@ impl Document {
         };
         self.0.iter().map(block).collect::<Vec<_>>().join("\n")
     }
+}
+
+/// Cuts a long sentence after one of the names that it lists.
+pub(super) fn abridge(text: &mut String) {
+    let ends = text.match_indices('`').skip(1).step_by(2).map(|(at, _)| at + 1);
+    let mut ends = ends.skip_while(|end| *end < MAX_SENTENCE_BYTES);
+    if let (Some(end), more @ 1..) = (ends.next(), ends.count()) {
+        text.replace_range(end.., &format!(" {}", rest(more)));
+    }
+}
+
+fn rest(count: usize) -> String {
+    format!("and {count} more, listed by `ares inspect`")
 }
 
 /// Long cells do not fit beside each other in a terminal, so they stand below the first.

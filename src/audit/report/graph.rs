@@ -25,11 +25,21 @@ pub(super) enum Role {
 }
 
 impl Graph {
-    pub(super) fn add(&mut self, (kind, key): (KeyKind, &str), instruction: &InstructionMap) {
+    /// With at most `limit` of the things that the instruction changes.
+    pub(super) fn add(
+        &mut self,
+        (kind, key): (KeyKind, &str),
+        instruction: &InstructionMap,
+        limit: usize,
+    ) {
         let key = self.node(Role::Key, &kind.words(key).replace('`', ""));
         let called = self.node(Role::Instruction, &instruction.name);
         self.edges.insert((key, called));
+        let before = self.edges.len();
         for power in &instruction.powers {
+            if self.edges.len() - before == limit {
+                break;
+            }
             let account = power.account.as_ref().and_then(|name| instruction.account(name));
             let changed = match (power.kind, account) {
                 (PowerKind::Write, Some(account)) => {
@@ -62,7 +72,10 @@ impl Graph {
         for (at, program) in programs.iter().enumerate() {
             let mut graph = Self::default();
             for instruction in program.instructions.iter().filter(|it| it.can_succeed) {
-                instruction.keys().into_iter().for_each(|key| graph.add(key, instruction));
+                instruction
+                    .keys()
+                    .into_iter()
+                    .for_each(|key| graph.add(key, instruction, usize::MAX));
             }
             lines.push(format!("  subgraph p{at}[\"{}\"]", escaped(&program.name)));
             for (node, (role, label)) in graph.nodes.iter().enumerate() {

@@ -10,7 +10,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, HtmlEscape, UndefinedBehavior, Value};
 use serde_json::json;
 
-use super::document::Document;
+use super::document::{Document, abridge};
 use super::excerpt::printable;
 use super::outline::outline;
 use super::{Report, highlight, inspection, picture};
@@ -51,10 +51,15 @@ pub(crate) fn page(template: &str, context: &serde_json::Value) -> Result<String
 fn map(program: &ProgramMap) -> serde_json::Value {
     let mut tables = Document::default();
     inspection::add_program(&mut tables, program, 4);
+    tables.abridge();
     let instructions = program.instructions.iter().map(|instruction| {
         let mut document = Document::default();
         inspection::add_instruction(&mut document, instruction);
-        json!({"name": instruction.name, "callers": instruction.callers(), "document": document})
+        document.abridge();
+        document.abridge_rows();
+        let mut callers = instruction.callers();
+        abridge(&mut callers);
+        json!({"name": instruction.name, "callers": callers, "document": document})
     });
     json!({
         "name": program.name,

@@ -37,7 +37,13 @@ pub(crate) struct Inspection {
 
 impl Inspection {
     /// `instruction` narrows it to those of that name, and `summary` leaves out each one's detail.
-    pub(crate) fn new(report: Report, instruction: Option<&str>, summary: bool) -> Result<Self> {
+    pub(crate) fn new(
+        mut report: Report,
+        instruction: Option<&str>,
+        summary: bool,
+    ) -> Result<Self> {
+        // No setting hides anything from the map.
+        report.silenced.clear();
         let (warnings, is_complete) = (report.warnings(), report.is_complete());
         let Report { maps: mut programs, mut deployment, .. } = report;
         let idls = deployment.as_mut().map_or(&mut [][..], |it| &mut it.idls);

@@ -31,7 +31,7 @@ use strum::IntoEnumIterator;
 
 pub(crate) use self::cross_check::{CrossCheck, IdlCheck, Provenance};
 pub(crate) use self::debates::{DebateFormat, Debates};
-pub(crate) use self::diff::{Diff, DiffFormat};
+pub(crate) use self::diff::{Diff, DiffFormat, GuardGate};
 pub(crate) use self::document::{Document, Line};
 pub(crate) use self::dry_run::DryRun;
 pub(crate) use self::excerpt::printable;
@@ -71,6 +71,12 @@ pub(crate) struct Report {
     /// In the same order, and numbered after them.
     pub hidden: Vec<Hidden>,
     pub notices: Vec<Notice>,
+    /// The programs that `ares.toml` leaves out on purpose.
+    #[serde(default)]
+    pub excluded_programs: Vec<String>,
+    /// A clause for each other program of which it hides everything.
+    #[serde(default)]
+    pub silenced: Vec<String>,
     /// Set if models took part.
     pub models: Option<ModelWork>,
     /// Set if the audit used stored state.
@@ -128,6 +134,8 @@ impl Report {
             findings,
             hidden,
             notices,
+            excluded_programs: Vec::new(),
+            silenced: Vec::new(),
             models: None,
             memory: None,
             bill: None,
@@ -197,6 +205,7 @@ impl Report {
                 format!("This audit is incomplete: analyzer `{name}` {outcome} ({detail}).")
             })
             .collect();
+        warnings.extend(self.silenced.iter().map(|it| format!("This audit is incomplete: {it}.")));
         let absence = self.deployment.as_ref().and_then(Deployment::absence);
         warnings
             .extend(absence.map(|absence| format!("No program was audited on chain. {absence}.")));

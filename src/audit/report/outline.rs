@@ -7,6 +7,9 @@ use super::document::Document;
 use super::{Report, debates, place};
 use crate::base::finding::{Finding, Level, Severity, Verdict};
 
+/// Of a list that each finding or instruction has, and that may hold all of the others.
+const MAX_NAMES: usize = 12;
+
 /// `code` gives a finding's source, and `show` a list of documents, as the template prints them.
 pub(super) fn outline(
     report: &Report,
@@ -55,6 +58,7 @@ pub(super) fn outline(
         "findings": entries(Verdict::Supported),
         "leads": entries(Verdict::Unresolved),
         "refuted": entries(Verdict::Refuted),
+        "max_names": MAX_NAMES,
         "show_leads": leads,
         "summary": report.summary(),
         "model_lines": report.work_lines(),

@@ -1,5 +1,7 @@
 //! Lays out one key's part of the access map, in three columns.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 use super::graph::{Graph, Role};
@@ -12,6 +14,10 @@ const COLUMNS: [(usize, usize); 3] = [(1, 210), (270, 290), (690, 230)];
 const CHARACTER: usize = 7;
 /// More instructions than this go into a further picture, so that lines can be followed.
 const MAX_ROWS: usize = 24;
+/// How many keys an instruction is drawn for, and how many things that it changes. Without these,
+/// the page would grow with the product of instructions and what they share.
+const MAX_KEYS: usize = 6;
+const MAX_CHANGES: usize = 16;
 
 #[derive(Serialize)]
 pub(super) struct Picture {
@@ -39,16 +45,18 @@ struct Edge {
 }
 
 pub(super) fn pictures(program: &ProgramMap) -> Vec<Picture> {
+    let mut drawn: HashMap<&str, usize> = HashMap::new();
     let of_key = |key: &Key| -> Vec<_> {
-        let called: Vec<_> =
+        let mut called: Vec<_> =
             program.instructions.iter().filter(|it| key.instructions.contains(&it.name)).collect();
+        called.retain(|it| *drawn.entry(&it.name).and_modify(|n| *n += 1).or_insert(1) <= MAX_KEYS);
         let rows = called.len().div_ceil(called.len().div_ceil(MAX_ROWS).max(1)).max(1);
         let picture = |instructions: &[_]| {
             let mut graph = Graph::default();
             instructions
                 .iter()
                 .copied()
-                .for_each(|instruction| graph.add((key.kind, &key.name), instruction));
+                .for_each(|instruction| graph.add((key.kind, &key.name), instruction, MAX_CHANGES));
             lay_out(&graph, &key.name)
         };
         called.chunks(rows).map(picture).collect()

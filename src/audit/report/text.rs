@@ -59,7 +59,9 @@ fn warning_groups(report: &Report) -> Vec<Group<'static>> {
         notes.push(format!("and {more} more, listed by --format json"));
     }
     let notes = notes.iter().map(|note| Level::NOTE.with_name("lost").message(printable(note)));
-    let last = groups.pop().map(|group| group.elements(notes));
+    let excluded = || Group::with_title(Level::NOTE.primary_title("Not all was analysed."));
+    let last = groups.pop().or_else(|| report.losses().next().map(|_| excluded()));
+    let last = last.map(|group| group.elements(notes));
     groups.extend(last.into_iter().chain(report.warnings_of_memory().into_iter().map(group)));
     groups
 }

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod reproduction;
+mod route;
 
 use std::ops::Not;
 
@@ -12,6 +13,7 @@ use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 #[cfg(feature = "vm")]
 pub(crate) use self::reproduction::{AccountState, Execution, Touched};
 pub(crate) use self::reproduction::{Reproduced, Reproduction, Test};
+pub(crate) use self::route::{Payment, Routes, gained_route};
 use crate::base::debate::Transcript;
 pub(crate) use crate::base::debate::Verdict;
 use crate::base::source::{Sources, Span};
@@ -37,6 +39,9 @@ pub(crate) struct Finding {
     pub instruction: Option<String>,
     /// Other instructions that reach the same fault.
     pub also_in: Vec<String>,
+    /// Empty unless the engine found it in an instruction.
+    #[serde(default, skip_serializing_if = "Routes::is_empty")]
+    pub routes: Routes,
     /// Where the fix belongs.
     pub location: Option<Location>,
     /// The path from the missing check to the effect that it exposes.
@@ -274,6 +279,7 @@ impl Finding {
             program,
             instruction: None,
             also_in: Vec::new(),
+            routes: Routes::new(),
             location: None,
             related: Vec::new(),
             description: String::new(),

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Screen, Screened};
-use crate::base::finding::{Class, Finding, Severity, Verdict};
+use crate::base::finding::{Class, Finding, Routes, Severity, Verdict, gained_route};
 use crate::base::text::counted;
 
 const VERSION: u32 = 1;
@@ -27,6 +27,8 @@ struct Entry {
     fingerprint: String,
     severity: Severity,
     verdict: Verdict,
+    /// `None` in a file from before these were recorded. Such an entry accepts any.
+    routes: Option<Routes>,
     /// A model does not make the same claims in every run, so such an entry is never stale.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     by_model: bool,
@@ -34,18 +36,26 @@ struct Entry {
 
 /// How a list of findings stands to a baseline.
 pub(crate) struct Matches {
-    /// For each finding, whether the baseline accepts it.
-    pub known: Vec<bool>,
+    /// For each finding.
+    pub standings: Vec<Standing>,
     /// For each entry, in the order given, whether some finding is still that fault.
     pub remains: Vec<bool>,
+}
+
+pub(crate) enum Standing {
+    Accepted,
+    New,
+    /// It was known, and has gained the route that this clause names.
+    Grown(String),
 }
 
 #[derive(PartialEq, Eq, Hash)]
 enum Identity<'e> {
     Exact(&'e str, &'e str),
     Fingerprint(&'e str),
-    /// For when the function around a fault is renamed.
-    Words(Class, &'e Option<String>, &'e Option<String>, &'e str),
+    /// By program, instruction and title. For when the function around a fault is renamed, or it
+    /// is reported under another of the instructions that reach it.
+    Words(Class, &'e Option<String>, Option<&'e String>, Vec<&'e str>),
 }
 
 impl Baseline {
@@ -81,7 +91,8 @@ impl Baseline {
         }
     }
 
-    /// An entry accepts one finding, and only while that is no graver and no surer than it was.
+    /// An entry accepts one finding, and only while that is no graver and no surer than it was,
+    /// and is reached in no new way.
     pub(crate) fn matches(&self, findings: &[Finding]) -> Matches {
         let current: Vec<_> = findings.iter().map(Entry::of).collect();
         let mut entry_of = vec![None; findings.len()];
@@ -91,34 +102,51 @@ impl Baseline {
         for way in 0..Entry::IDENTITIES {
             let mut unused: HashMap<_, Vec<usize>> = HashMap::new();
             for (at, entry) in self.findings.iter().enumerate().filter(|(at, _)| !remains[*at]) {
-                unused.entry(entry.identity(way)).or_default().push(at);
+                for identity in entry.identities(way) {
+                    unused.entry(identity).or_default().push(at);
+                }
             }
             unused
                 .values_mut()
                 .for_each(|entries| entries.sort_by_key(|at| self.findings[*at].weight()));
             for &at in &gravest_first {
+                let take = |identity| {
+                    let entries = unused.get_mut(&identity)?;
+                    std::iter::from_fn(|| entries.pop()).find(|entry| !remains[*entry])
+                };
                 if entry_of[at].is_none()
-                    && let Some(entry) =
-                        unused.get_mut(&current[at].identity(way)).and_then(Vec::pop)
+                    && let Some(entry) = current[at].identities(way).into_iter().find_map(take)
                 {
                     (entry_of[at], remains[entry]) = (Some(&self.findings[entry]), true);
                 }
             }
         }
-        let accepts = |(now, then): (&Entry, Option<&Entry>)| {
-            then.is_some_and(|then| now.weight() <= then.weight())
+        let standing = |(now, then): (&Finding, Option<&Entry>)| match then {
+            Some(then) if (Reverse(now.verdict), now.severity) <= then.weight() => {
+                let gained = then.routes.as_ref().and_then(|it| gained_route(it, &now.routes));
+                gained.map_or(Standing::Accepted, Standing::Grown)
+            }
+            _ => Standing::New,
         };
-        Matches { known: current.iter().zip(entry_of).map(accepts).collect(), remains }
+        Matches { standings: findings.iter().zip(entry_of).map(standing).collect(), remains }
     }
 
     pub(super) fn apply(&self, screened: &mut Screened) {
         // An entry whose finding is hidden in another way is not stale.
         let all = screened.shown.iter().chain(screened.hidden.iter().map(|hidden| &hidden.finding));
         let Matches { remains, .. } = self.matches(&all.cloned().collect::<Vec<_>>());
-        let Matches { known, .. } = self.matches(&screened.shown);
-        let mut known = known.into_iter();
-        screened
-            .hide(Screen::Baseline, |_| known.next()?.then(|| "it is in the baseline".to_owned()));
+        let standings = self.matches(&screened.shown).standings;
+        let accepted =
+            standings.iter().zip(&mut screened.shown).map(|(it, found)| it.accepts(found));
+        let mut accepted = accepted.collect::<Vec<_>>().into_iter();
+        screened.hide(Screen::Baseline, |_| {
+            accepted.next()?.then(|| "it is in the baseline".to_owned())
+        });
+        if self.findings.iter().any(|entry| entry.routes.is_none()) {
+            let message = "the baseline does not say how its results are reached; write it anew, \
+                           so that one that gains a way to move funds is reported";
+            screened.notice(None, message.to_owned());
+        }
         let entries = self.findings.iter().zip(remains);
         if let gone @ 1.. = entries.filter(|(entry, remains)| !remains && !entry.by_model).count() {
             let advice = "write it anew, so that a fault that returns is reported";
@@ -130,6 +158,16 @@ impl Baseline {
     }
 }
 
+impl Standing {
+    /// A finding that has grown is made to say how.
+    pub(crate) fn accepts(&self, finding: &mut Finding) -> bool {
+        if let Self::Grown(route) = self {
+            finding.description += &format!(" The fault was known, but {route}.");
+        }
+        matches!(self, Self::Accepted)
+    }
+}
+
 impl Entry {
     const IDENTITIES: usize = 3;
 
@@ -137,15 +175,33 @@ impl Entry {
         let Finding { program, instruction, class, title, fingerprint, severity, verdict, .. } =
             finding.clone();
         let by_model = finding.review.by_model;
-        Self { program, instruction, class, title, fingerprint, severity, verdict, by_model }
+        let routes = Some(finding.routes.clone());
+        Self {
+            program,
+            instruction,
+            class,
+            title,
+            fingerprint,
+            severity,
+            verdict,
+            routes,
+            by_model,
+        }
     }
 
     /// The strictest way first.
-    fn identity(&self, way: usize) -> Identity<'_> {
+    fn identities(&self, way: usize) -> Vec<Identity<'_>> {
         match way {
-            0 => Identity::Exact(&self.fingerprint, &self.title),
-            1 => Identity::Fingerprint(&self.fingerprint),
-            _ => Identity::Words(self.class, &self.program, &self.instruction, &self.title),
+            0 => vec![Identity::Exact(&self.fingerprint, &self.title)],
+            1 => vec![Identity::Fingerprint(&self.fingerprint)],
+            _ => {
+                let own = self.instruction.as_ref();
+                let pieces = self.title.split('`').filter(|it| own.is_none_or(|own| own != it));
+                let others = self.routes.iter().flat_map(Routes::keys).map(Some);
+                let words =
+                    |at| Identity::Words(self.class, &self.program, at, pieces.clone().collect());
+                [own].into_iter().chain(others.filter(|it| *it != own)).map(words).collect()
+            }
         }
     }
 

@@ -31,6 +31,14 @@ pub(crate) struct Ignore {
     lines: RangeInclusive<u32>,
 }
 
+/// As a clause: "ignores `missing-signer`: a crank".
+impl std::fmt::Display for Ignore {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let classes: Vec<_> = self.classes.iter().map(|class| format!("`{class}`")).collect();
+        write!(formatter, "ignores {}: {}", classes.join(", "), self.reason)
+    }
+}
+
 struct Token<'t> {
     kind: TokenKind,
     text: &'t str,

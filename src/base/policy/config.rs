@@ -27,6 +27,14 @@ pub(crate) struct Config {
     severities: BTreeMap<Class, Severity>,
 }
 
+/// The config's paths, ready to be held against those of one audit.
+pub(crate) struct PathRules<'c> {
+    below: &'c str,
+    /// `None` for everything.
+    include: Option<GlobSet>,
+    exclude: GlobSet,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
@@ -85,20 +93,33 @@ impl Config {
         globs(&config.include).and(globs(&config.exclude)).map(|_| config)
     }
 
-    pub(super) fn apply(&self, sources: &Sources, screened: &mut Screened) {
-        let paths: Vec<_> =
-            sources.files.iter().map(|file| join_path(&self.below, &file.path)).collect();
-        let is_idle = |pattern: &String| {
+    pub(crate) fn paths(&self, sources: &Sources) -> PathRules<'_> {
+        // A slip of the pen must not hide a whole audit.
+        let narrows = self.idle_includes(sources).len() < self.include.len();
+        let [include, exclude] =
+            [&self.include, &self.exclude].map(|it| globs(it).unwrap_or_default());
+        PathRules { below: &self.below, include: narrows.then_some(include), exclude }
+    }
+
+    /// Whether no rule is left that reads a Solana program's code.
+    pub(crate) fn ignores_every_class(&self) -> bool {
+        use Class::*;
+        let of_other_sources =
+            [BusinessLogic, UpgradeAuthority, VulnerableDependency, Reentrancy, AccessControl];
+        Class::iter().all(|it| self.ignored.contains(&it) || of_other_sources.contains(&it))
+    }
+
+    fn idle_includes(&self, sources: &Sources) -> Vec<&String> {
+        let is_idle = |pattern: &&String| {
             let glob = globs(std::slice::from_ref(pattern)).unwrap_or_default();
-            !pattern.ends_with(".toml") && !paths.iter().any(|path| glob.is_match(path))
+            !pattern.ends_with(".toml") && !sources.files.iter().any(|it| glob.is_match(&it.path))
         };
         // From a folder below the file's, a pattern may be meant for another part.
-        let idle: Vec<_> = self
-            .include
-            .iter()
-            .filter(|pattern| self.below.is_empty() && is_idle(pattern))
-            .collect();
-        for pattern in &idle {
+        self.include.iter().filter(|_| self.below.is_empty()).filter(is_idle).collect()
+    }
+
+    pub(super) fn apply(&self, sources: &Sources, screened: &mut Screened) {
+        for pattern in self.idle_includes(sources) {
             screened.notice(
                 None,
                 format!("{} includes `{pattern}`, which matches no Rust file", Self::FILE_NAME),
@@ -113,18 +134,12 @@ impl Config {
                 format!("{} names the feature `{feature}`, which no package has", Self::FILE_NAME),
             );
         }
-        // A slip of the pen must not hide a whole audit.
-        let narrows = idle.len() < self.include.len();
-        let [include, exclude] =
-            [&self.include, &self.exclude].map(|it| globs(it).unwrap_or_default());
+        let paths = self.paths(sources);
         screened.hide(Screen::Config, |finding| {
-            let path = finding.location.as_ref().map(|at| join_path(&self.below, &at.file));
-            match path {
+            match finding.location.as_ref().map(|at| &at.file) {
                 _ if self.ignored.contains(&finding.class) => Some("its class is ignored"),
-                Some(path) if exclude.is_match(&path) => Some("its path is excluded"),
-                Some(path) if narrows && !include.is_match(&path) => {
-                    Some("its path is not included")
-                }
+                Some(file) if paths.excludes(file) => Some("its path is excluded"),
+                Some(file) if paths.hides(file) => Some("its path is not included"),
                 _ => None,
             }
             .map(str::to_owned)
@@ -154,15 +169,34 @@ impl Config {
     pub(crate) fn clauses(&self) -> BTreeSet<String> {
         let features =
             self.features.iter().map(|names| format!("sets the features to `{names:?}`"));
+        features.chain(self.suppressions()).collect()
+    }
+
+    /// A clause for each setting that hides or regrades.
+    pub(super) fn suppressions(&self) -> Vec<String> {
         let included =
             (!self.include.is_empty()).then(|| format!("includes only `{:?}`", self.include));
-        (features.chain(included))
+        (included.into_iter())
             .chain(self.exclude.iter().map(|path| format!("excludes `{path}`")))
             .chain(self.ignored.iter().map(|class| format!("ignores `{class}`")))
             .chain(
                 self.severities.iter().map(|(class, grade)| format!("grades `{class}` as {grade}")),
             )
             .collect()
+    }
+}
+
+impl PathRules<'_> {
+    /// A folder is excluded if anything in it would be, whatever its name.
+    pub(crate) fn excludes(&self, path: &str) -> bool {
+        let path = join_path(self.below, path);
+        self.exclude.is_match(join_path(&path, "\0")) || self.exclude.is_match(path)
+    }
+
+    /// Whether no finding in the file is shown.
+    pub(crate) fn hides(&self, file: &str) -> bool {
+        let is_included = |include: &GlobSet| include.is_match(join_path(self.below, file));
+        self.excludes(file) || !self.include.as_ref().is_none_or(is_included)
     }
 }
 

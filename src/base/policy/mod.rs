@@ -11,7 +11,7 @@ use strum::{Display, EnumIter};
 
 pub(crate) use self::baseline::Baseline;
 pub(crate) use self::comments::ignores;
-pub(crate) use self::config::Config;
+pub(crate) use self::config::{Config, PathRules};
 use crate::base::finding::{Finding, Location};
 use crate::base::source::Sources;
 
@@ -19,7 +19,28 @@ use crate::base::source::Sources;
 pub(crate) struct Policy {
     pub config: Option<Config>,
     pub obeys_comments: bool,
+    /// Whether the comments and the config are a stranger's. Then they are listed and hide nothing.
+    pub is_untrusted: bool,
     pub baseline: Option<Baseline>,
+}
+
+/// What becomes of the suppressions that come with a target.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ignores {
+    Obeyed,
+    /// The config's features still apply.
+    Listed,
+    Unread,
+}
+
+impl Ignores {
+    pub(crate) fn chosen(no_ignores: bool, is_trusted: bool) -> Self {
+        match (no_ignores, is_trusted) {
+            (true, _) => Self::Unread,
+            (false, true) => Self::Obeyed,
+            (false, false) => Self::Listed,
+        }
+    }
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -56,16 +77,33 @@ pub(crate) struct Notice {
 impl Policy {
     pub(crate) fn screen(&self, findings: Vec<Finding>, sources: &Sources) -> Screened {
         let mut screened = Screened { shown: findings, ..Screened::default() };
+        if self.is_untrusted {
+            self.list(sources, &mut screened);
+        }
         if self.obeys_comments {
             comments::apply(sources, &mut screened);
         }
-        if let Some(config) = &self.config {
+        if let Some(config) = self.obeyed_config() {
             config.apply(sources, &mut screened);
         }
         if let Some(baseline) = &self.baseline {
             baseline.apply(&mut screened);
         }
         screened
+    }
+
+    pub(crate) fn obeyed_config(&self) -> Option<&Config> {
+        self.config.as_ref().filter(|_| !self.is_untrusted)
+    }
+
+    fn list(&self, sources: &Sources, screened: &mut Screened) {
+        let start = "not obeyed without --trust-ignores";
+        for clause in self.config.iter().flat_map(Config::suppressions) {
+            screened.notice(None, format!("{start}: {} {clause}", Config::FILE_NAME));
+        }
+        for ignore in ignores(sources) {
+            screened.notice(Some(ignore.location.clone()), format!("{start}: a comment {ignore}"));
+        }
     }
 }
 

@@ -5,8 +5,10 @@
 mod billing;
 mod browser;
 mod chain;
+mod env_file;
 mod memory;
 mod models;
+mod names;
 mod sandbox;
 #[cfg(feature = "service")]
 mod service;
@@ -70,6 +72,11 @@ impl Settings {
             wants_browser: variables.switch("CUA_ENABLED")?,
             variables,
         })
+    }
+
+    /// About variables that have no effect.
+    pub(super) fn warnings(&self) -> Vec<String> {
+        self.variables.warnings()
     }
 }
 

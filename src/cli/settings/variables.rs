@@ -10,6 +10,7 @@ use rust_decimal::Decimal;
 use secrecy::SecretString;
 use url::Url;
 
+use super::{env_file, names};
 use crate::input::workspace::read_text;
 use crate::system::net;
 
@@ -19,10 +20,15 @@ pub(super) struct Variables(HashMap<String, String>);
 impl Variables {
     pub(super) fn load(env_file: Option<&Path>) -> Result<Self> {
         let read = |file: &Path| {
-            read_env_file(file)
+            read_text(file)
+                .and_then(|text| env_file::parse(&text))
                 .with_context(|| format!("cannot read the env file `{}`", file.display()))
         };
         Ok(Self(env_file.map(read).transpose()?.unwrap_or_default()))
+    }
+
+    pub(super) fn warnings(&self) -> Vec<String> {
+        names::warnings(self.0.keys())
     }
 
     pub(super) fn get(&self, name: &str) -> Option<String> {
@@ -77,19 +83,4 @@ impl Variables {
         );
         Ok(secret.map(Into::into))
     }
-}
-
-fn read_env_file(file: &Path) -> Result<HashMap<String, String>> {
-    let mut values = HashMap::new();
-    for entry in dotenvy::from_read_iter(read_text(file)?.replace('\r', "\n").as_bytes()) {
-        // The parser's own message quotes the line, which may hold a key.
-        let Ok((name, value)) = entry else {
-            bail!(
-                "setting number {} is not NAME=value; quote a value with spaces",
-                values.len() + 1
-            );
-        };
-        values.insert(name, value);
-    }
-    Ok(values)
 }

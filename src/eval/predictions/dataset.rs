@@ -43,7 +43,7 @@ pub(crate) fn import(dataset: &Path, folder: &Path) -> Result<String> {
     let path = |hash| format!("snippets/{hash}.rs");
     let files: Vec<_> =
         snippets.iter().map(|(hash, code)| (path(hash), format!("{code}\n"))).collect();
-    tree::write(folder, &files)?;
+    tree::publish(folder, &files)?;
     let targets =
         snippets.keys().map(|hash| [format!("{ID_PREFIX}{hash}"), path(hash)].map(Value::from));
     table::write(&folder.join("targets.csv"), ["target_id", "path"], &targets.collect::<Vec<_>>())?;

@@ -1,7 +1,6 @@
 //! Reads and writes rows with named columns, in the format that a file's extension names.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,6 +8,7 @@ use heck::ToSnakeCase;
 use serde_json::{Map, Value};
 
 use crate::input::workspace::read_text;
+use crate::system::files;
 
 #[derive(Clone, Copy)]
 pub(super) enum Format {
@@ -101,7 +101,7 @@ fn records(file: &Path, key: &str) -> Result<Vec<Record>> {
 
 #[cfg(feature = "parquet")]
 fn parquet_rows(file: &Path) -> Result<Vec<Value>> {
-    let rows = parquet::file::reader::SerializedFileReader::new(fs::File::open(file)?)?;
+    let rows = parquet::file::reader::SerializedFileReader::new(std::fs::File::open(file)?)?;
     rows.into_iter().map(|row| Ok(row?.to_json_value())).collect()
 }
 
@@ -129,7 +129,7 @@ fn csv_records(text: &str, key: &str) -> Result<Vec<Record>> {
             Ok(header
                 .iter()
                 .zip(&record)
-                .map(|(column, cell)| (column.into(), cell.into()))
+                .map(|(column, cell)| (column.into(), unescaped(cell).into()))
                 .collect())
         };
         return reader.records().zip(1..).map(record).collect();
@@ -150,13 +150,39 @@ pub(super) fn write<const N: usize>(
         Format::Json => format!("{:#}\n", objects.collect::<Value>()).into_bytes(),
         Format::JsonLines => objects.map(|row| format!("{row}\n")).collect::<String>().into_bytes(),
         Format::Csv => {
-            let mut writer = csv::Writer::from_writer(Vec::new());
+            let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(escaped)).collect();
+            // A spreadsheet may split at these too, and find a formula in the second half.
+            let style = match rows.iter().flatten().any(|cell| cell.contains([';', '\t'])) {
+                true => csv::QuoteStyle::Always,
+                false => csv::QuoteStyle::Necessary,
+            };
+            let mut writer = csv::WriterBuilder::new().quote_style(style).from_writer(Vec::new());
             writer.write_record(columns)?;
-            rows.iter().try_for_each(|row| writer.serialize(&row[..]))?;
+            rows.iter().try_for_each(|row| writer.write_record(row))?;
             writer.into_inner()?
         }
     };
-    fs::write(file, bytes).with_context(|| format!("cannot write `{}`", file.display()))
+    files::replace(file, &bytes).with_context(|| format!("cannot write `{}`", file.display()))
+}
+
+/// An apostrophe keeps a spreadsheet from running the text.
+fn escaped(cell: &Value) -> String {
+    match cell {
+        Value::String(text) if is_formula(text) => format!("'{text}"),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+fn unescaped(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|text| is_formula(text)).unwrap_or(cell)
+}
+
+/// Also behind apostrophes, so that text which starts with one is read back as it was.
+fn is_formula(text: &str) -> bool {
+    let start = text.trim_start_matches('\'');
+    start.starts_with(['\t', '\r', '\n'])
+        || start.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
 }
 
 fn extension(file: &Path) -> String {

@@ -6,12 +6,17 @@ use anyhow::{Context, Error, Result};
 
 use super::disk::{read_text, slashed};
 use super::target::Target;
-use crate::base::policy::{Baseline, Config, Policy};
+use crate::base::policy::{Baseline, Config, Ignores, Policy};
 
 impl Target {
     /// What the target's own config and comments ask for.
-    pub(crate) fn policy(&self) -> Result<Policy> {
-        Ok(Policy { config: self.config()?, obeys_comments: true, baseline: None })
+    pub(crate) fn policy(&self, ignores: Ignores) -> Result<Policy> {
+        Ok(Policy {
+            config: if ignores == Ignores::Unread { None } else { self.config()? },
+            obeys_comments: ignores == Ignores::Obeyed,
+            is_untrusted: ignores == Ignores::Listed,
+            baseline: None,
+        })
     }
 
     /// The nearest `ares.toml` in the audited folder or above it, within the border.

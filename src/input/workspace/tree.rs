@@ -1,4 +1,4 @@
-//! Folders of source that ares writes, in order to audit them.
+//! Folders of files that ares writes, to audit them or for the user.
 
 use std::fs;
 use std::path::{Component, Path};
@@ -55,13 +55,27 @@ pub(crate) fn stays_inside(path: &str) -> bool {
     !path.is_empty() && Path::new(path).components().all(is_plain)
 }
 
+/// Into a folder that is thrown away.
 pub(crate) fn write(folder: &Path, files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> Result<()> {
+    write_each(folder, files, |path, contents| fs::write(path, contents))
+}
+
+/// Into a folder of the user's. Each file appears whole or not at all.
+pub(crate) fn publish(folder: &Path, files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> Result<()> {
+    write_each(folder, files, crate::system::files::replace)
+}
+
+fn write_each(
+    folder: &Path,
+    files: &[(impl AsRef<str>, impl AsRef<[u8]>)],
+    write: fn(&Path, &[u8]) -> std::io::Result<()>,
+) -> Result<()> {
     for (name, contents) in files {
         let name = name.as_ref();
         ensure!(stays_inside(name), "`{name}` must be a relative path without `..`");
         let path = folder.join(name);
         fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, contents))
+            .and_then(|()| write(&path, contents.as_ref()))
             .with_context(|| format!("cannot write `{}`", path.display()))?;
     }
     Ok(())

@@ -15,8 +15,8 @@ use self::pages::page;
 use crate::analysis::rules;
 use crate::audit::analyzers::Wanted;
 use crate::audit::pipeline::{self, Audit, Old, Request};
-use crate::audit::report::{DiffFormat, Format, Inspection, MapFormat, printable};
-use crate::base::policy::Policy;
+use crate::audit::report::{DiffFormat, Format, GuardGate, Inspection, MapFormat, printable};
+use crate::base::policy::Ignores;
 use crate::base::status::Progress;
 use crate::input::workspace::Target;
 
@@ -148,17 +148,17 @@ async fn diff(input: DiffInput) -> Result<String> {
         (Some(path), None) => Old::Path(path),
         (None, base) => Old::Revision(base.unwrap_or("HEAD".to_owned())),
     };
-    let (diff, new) = pipeline::diff(old, request(&input.path, false)?, silence()).await?;
+    let (diff, new) =
+        pipeline::diff(old, request(&input.path, false)?, GuardGate::Access, silence()).await?;
     page(
         &diff.render(DiffFormat::Text, &new.report, &new.sources, input.leads)?,
-        &diff.warnings,
+        &[diff.warnings.clone(), Vec::from_iter(diff.verdict())].concat(),
         input.page,
     )
 }
 
 fn request(source: &Path, no_ignores: bool) -> Result<Request> {
-    let target = Target::locate(source, None)?;
-    let policy = if no_ignores { Policy::default() } else { target.policy()? };
+    let policy = Target::locate(source, None)?.policy(Ignores::chosen(no_ignores, true))?;
     Ok(Request { source: Some(source.to_owned()), policy, ..Request::default() })
 }
 

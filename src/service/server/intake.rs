@@ -130,6 +130,10 @@ impl Service {
             !has_upload || options.git_url.is_none(),
             "give an archive or `git_url`, and not both"
         );
+        ensure!(
+            !(options.no_ignores && options.trust_ignores),
+            "give `no_ignores` or `trust_ignores`, and not both"
+        );
         ensure!(options.rev.is_none() || options.git_url.is_some(), "`rev` needs `git_url`");
         ensure!(
             options.cluster.is_none() || options.program.is_some(),

@@ -12,7 +12,7 @@ use super::record::Record;
 use super::{Service, objects};
 use crate::audit::analyzers::Wanted;
 use crate::audit::pipeline::{self, Checkpointing, PhaseGraph, Proving, Request, Scope};
-use crate::base::policy::Policy;
+use crate::base::policy::Ignores;
 use crate::input::chain::DeploymentReader;
 use crate::input::workspace::{Origin, Snapshot, Target};
 use crate::llm::client::{Models, Transport, Usage};
@@ -64,10 +64,8 @@ impl Service {
     ) -> Result<Request> {
         let Record { options, source: pinned, models, .. } = record;
         let target = source.map(|source| Target::locate(&source.path(), None)).transpose()?;
-        let policy = target
-            .as_ref()
-            .filter(|_| !options.no_ignores)
-            .map_or(Ok(Policy::default()), Target::policy)?;
+        let ignores = Ignores::chosen(options.no_ignores, options.trust_ignores);
+        let policy = target.as_ref().map(|it| it.policy(ignores)).transpose()?.unwrap_or_default();
         anyhow::ensure!(
             self.allows_build || !options.allow_build,
             "this audit builds its target; start every worker with --allow-build"

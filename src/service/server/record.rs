@@ -25,6 +25,7 @@ pub(super) struct Submission {
     /// Separated by commas.
     pub features: Option<String>,
     pub no_ignores: bool,
+    pub trust_ignores: bool,
     pub llm: bool,
     pub deep: bool,
     pub request: Option<String>,

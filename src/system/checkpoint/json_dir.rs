@@ -5,9 +5,9 @@ use std::sync::Once;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use tempfile::NamedTempFile;
 
 use super::Storage;
+use crate::system::files;
 
 #[derive(Debug)]
 pub(super) struct JsonDir {
@@ -38,10 +38,7 @@ impl JsonDir {
 
     fn replace(&self, name: &str, json: &str) -> Result<()> {
         std::fs::create_dir_all(&self.folder)?;
-        let draft = NamedTempFile::new_in(&self.folder)?;
-        std::fs::write(&draft, json)?;
-        draft.persist(self.file(name))?;
-        Ok(())
+        Ok(files::replace_private(&self.file(name), json.as_bytes())?)
     }
 }
 

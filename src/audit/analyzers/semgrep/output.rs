@@ -172,6 +172,7 @@ impl Match {
             program,
             instruction: None,
             also_in: Vec::new(),
+            routes: Default::default(),
             location: Some(Location {
                 file: file.path.clone(),
                 line: start.line,

@@ -1,0 +1,159 @@
+//! Which lost guards open an instruction to other callers or other accounts.
+
+use super::guard_kind::GuardKind;
+use super::renames::Names;
+use super::{Guard, InstructionMap, PowerKind};
+use crate::analysis::engine::facts::{Name, Phrase};
+
+/// Programs move to `Clock::get()` and leave the account in place. A rule covers a forged one.
+const SYSVARS: [&str; 2] = ["clock::id", "rent::id"];
+
+/// One instruction, before and after.
+pub(super) struct Openings<'m> {
+    before: &'m InstructionMap,
+    after: &'m InstructionMap,
+    names: &'m Names<'m>,
+    gained: Vec<&'m Guard>,
+}
+
+/// One side of an equality.
+#[derive(PartialEq)]
+enum Side<'p> {
+    /// An account's address.
+    Key(&'p Name),
+    Stored(&'p Name),
+    /// A derived address, or the result of a call.
+    Computed,
+    Fixed,
+    /// An argument, or bytes that have no name.
+    Other,
+}
+
+impl<'m> Openings<'m> {
+    pub(super) fn new(
+        before: &'m InstructionMap,
+        after: &'m InstructionMap,
+        names: &'m Names<'m>,
+        gained: &[(&Phrase, &'m Guard)],
+    ) -> Self {
+        Self { before, after, names, gained: gained.iter().map(|(_, guard)| *guard).collect() }
+    }
+
+    /// `weaker` is the same guard in the new version, if it still holds on some paths.
+    pub(super) fn is_opened_by(&self, lost: &Guard, weaker: Option<&Guard>) -> bool {
+        if lost.kind == GuardKind::Signer {
+            return !self.was_one_choice(lost);
+        }
+        is_tie(lost)
+            && !self.goes_with_its_account(lost)
+            && !self.goes_with_a_call(lost, weaker)
+            && !self.was_one_choice(lost)
+            && !self.is_restated(lost)
+    }
+
+    /// Whether the guard was one of several that would do, and only the others remain.
+    fn was_one_choice(&self, lost: &Guard) -> bool {
+        let subject = lost.accounts.first().map(|name| self.names.account(name));
+        let is_alike = |guard: &&Guard| guard.kind == lost.kind;
+        let was_a_choice = |guard: &Guard| {
+            let old = self.before.guards.iter().filter(is_alike).filter(|old| !old.always);
+            old.map(|old| self.names.key(&self.names.updated(&old.condition)))
+                .any(|old| old == self.names.key(&guard.condition))
+        };
+        let mut remaining = self.after.guards.iter().filter(is_alike);
+        !lost.always
+            && (self
+                .gained
+                .iter()
+                .copied()
+                .filter(is_alike)
+                .any(|it| it.always && was_a_choice(it))
+                || remaining.any(|it| is_tie(it) && it.accounts.first() == subject.as_ref()))
+    }
+
+    /// Whether it pinned an account that is no longer taken, and no signer that still is.
+    fn goes_with_its_account(&self, lost: &Guard) -> bool {
+        let is_gone = |name: &Name| self.names.accounts.removed.iter().any(|it| it.name == *name);
+        lost.accounts.first().is_some_and(is_gone)
+            && lost.accounts.iter().all(|name| is_gone(name) || !self.signs(name))
+    }
+
+    /// Whether it is what a called program asks of its accounts, and so holds wherever it is called.
+    fn goes_with_a_call(&self, lost: &Guard, weaker: Option<&Guard>) -> bool {
+        let is_passed = |name: &Name| {
+            let calls = self.before.powers.iter().filter(|it| it.kind != PowerKind::Write);
+            calls.flat_map(|it| it.what.leaves()).any(|it| *it == Phrase::Account(name.clone()))
+        };
+        !weaker.unwrap_or(lost).is_tested
+            && lost.accounts.iter().any(is_passed)
+            && !lost.accounts.iter().any(|name| self.signs(name))
+    }
+
+    /// Whether a new guard ties the same accounts, as after a change to the order of seeds.
+    fn is_restated(&self, lost: &Guard) -> bool {
+        let accounts: Vec<_> = lost.accounts.iter().map(|name| self.names.account(name)).collect();
+        let is_computed =
+            |guard: &Guard| sides(guard).is_some_and(|it| it.contains(&Side::Computed));
+        let key = self.unlisted(&self.names.updated(&lost.condition));
+        let gained = self.gained.iter().filter(|it| it.kind == lost.kind && is_tie(it));
+        gained.filter(|it| it.always || !lost.always).any(|gained| {
+            self.unlisted(&gained.condition) == key
+                || lost.kind == GuardKind::Address
+                    && (is_computed(lost) || is_computed(gained))
+                    && gained.accounts.first().is_some_and(|subject| accounts.contains(subject))
+                    && accounts.iter().all(|name| gained.accounts.contains(name))
+        })
+    }
+
+    /// Without the names of remaining accounts, which come from whichever variable holds them.
+    fn unlisted(&self, phrase: &Phrase) -> Phrase {
+        let is_listed = |name: &Name| {
+            let account = self.after.account(name).or_else(|| self.before.account(name));
+            account.is_some_and(|account| account.remaining)
+        };
+        self.names.key(&phrase.renamed(&|leaf| match leaf {
+            Phrase::Account(name) if is_listed(name) => Phrase::Account(Name::default()),
+            other => other.clone(),
+        }))
+    }
+
+    fn signs(&self, account: &Name) -> bool {
+        self.before.signers.iter().any(|signer| signer.account == *account)
+    }
+}
+
+/// Whether it names an account's owner, or binds an account to another or to a fixed address.
+fn is_tie(guard: &Guard) -> bool {
+    use Side::*;
+    let Some(sides) = sides(guard) else { return false };
+    match sides {
+        _ if guard.kind == GuardKind::Owner => true,
+        [Key(one) | Stored(one), Key(other) | Stored(other)] => one != other,
+        [Key(_) | Stored(_), Computed | Fixed] | [Computed | Fixed, Key(_) | Stored(_)] => {
+            guard.kind == GuardKind::Address
+        }
+        [Computed, Computed] => guard.kind == GuardKind::Address && guard.accounts.len() > 1,
+        _ => false,
+    }
+}
+
+fn sides(guard: &Guard) -> Option<[Side<'_>; 2]> {
+    let (left, Phrase::EQUALS, right) = guard.condition.relation()? else { return None };
+    Some([left, right].map(side))
+}
+
+fn side(phrase: &Phrase) -> Side<'_> {
+    let text = phrase.to_string().to_lowercase();
+    match phrase.leaves()[..] {
+        [Phrase::Account(name)] if text.ends_with(".key()") && text.matches('(').count() == 1 => {
+            Side::Key(name)
+        }
+        _ if text.contains('(') => Side::Computed,
+        // A single byte is a tag.
+        [Phrase::Account(_), Phrase::Word(at)] if at.parse::<u32>().is_ok() => Side::Other,
+        [Phrase::Account(name), ..] => Side::Stored(name),
+        [Phrase::Label(name), ..] if name.starts_with(char::is_lowercase) => Side::Other,
+        _ if SYSVARS.iter().any(|sysvar| text.ends_with(sysvar)) => Side::Other,
+        _ => Side::Fixed,
+    }
+}
