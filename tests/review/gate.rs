@@ -139,6 +139,13 @@ fn a_guard_that_is_restated_tightened_or_goes_with_its_account_passes() {
 }
 
 #[test]
+fn a_check_by_hand_may_become_a_type() {
+    let by_hand = edited(VAULT, "CUSTODY)]", "system_program::ID)]");
+    let typed = edited(VAULT, ", owner = CUSTODY", "").replace("Unchecked", "System");
+    assert_eq!(diff(0, &by_hand, &typed)["guards_lost"][0], Value::Null);
+}
+
+#[test]
 fn what_the_token_program_checks_goes_with_the_call() {
     let early = "if amount == 0 { return Ok(()); } token::transfer(";
     let diff = diff(0, BANK, &edited(BANK, "token::transfer(", early));

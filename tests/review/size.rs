@@ -40,7 +40,7 @@ fn three_times_the_source_gives_about_three_times_the_report() {
         let [small, large] = folders.each_ref().map(|folder| {
             let arguments = ["audit", ".", "--leads", "--ephemeral", "--format", format];
             let report = ares(folder.path(), &arguments).output().unwrap().stdout;
-            assert!(String::from_utf8_lossy(&report).contains("reading_29"), "{format}");
+            assert!(String::from_utf8_lossy(&report).contains("ARES-030"), "{format}");
             report.len()
         });
         assert!(large < small * 7 / 2, "{format}: {small} bytes, then {large}");

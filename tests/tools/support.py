@@ -55,6 +55,9 @@ pub struct Till {
 # Has one finding, a missing signer.
 UNSIGNED = SAFE.replace("Signer<", "UncheckedAccount<")
 
+# Asks for a second signature, which no rule misses in SAFE.
+COSIGNED = SAFE.replace("pub keeper: S", "pub witness: Signer<'info>,\n    pub keeper: S")
+
 
 def run(*command: str | Path, cwd: Path | None = None, **env: str) -> Result:
     return subprocess.run(

@@ -9,7 +9,7 @@ from tempfile import mkdtemp
 import pytest
 import yaml
 
-from support import ARES, ROOT, SAFE, UNSIGNED, commit, git, init, program, run, write
+from support import ARES, COSIGNED, ROOT, SAFE, UNSIGNED, commit, git, init, program, run, write
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 STEPS = ACTION["runs"]["steps"]
@@ -122,6 +122,7 @@ def test_inputs_reach_ares(tmp_path: Path) -> None:
         (SAFE, {"INPUT_SEMGREP": "absent.yml"}, 2),
         (SAFE, {"INPUT_PATH": "absent"}, 2),
         (SAFE, {"INPUT_ARES": "absent"}, 2),
+        (SAFE, {"INPUT_ALLOW_LOST_GUARDS": "yes"}, 2),
         (SAFE, {"INPUT_NO_IGNORES": "yes"}, 2),
         (SAFE, {"GITHUB_EVENT_NAME": "pull_request_target"}, 2),
     ],
@@ -145,6 +146,14 @@ def test_a_pull_request_fails_on_its_own_finding(tmp_path: Path, merged: bool, d
     assert "1 finding added, 1 guard lost." in job.summary
     assert "not an ancestor" not in job.log
     assert "till" in uploaded(job)
+
+
+def test_a_pull_request_fails_on_a_lost_guard_unless_allowed(tmp_path: Path) -> None:
+    workspace, event = pull_request(tmp_path, COSIGNED, SAFE)
+    job = audit(workspace, **event)
+    assert (job.code, "`witness` signs" in job.summary) == (1, True)
+    for way_out in [{"INPUT_ALLOW_LOST_GUARDS": "true"}, {"INPUT_FAIL_ON": "never"}]:
+        assert audit(workspace, **event | way_out).code == 0
 
 
 def test_a_pull_request_passes_with_old_findings(tmp_path: Path) -> None:

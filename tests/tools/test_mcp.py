@@ -80,7 +80,8 @@ async def test_diff(client: ClientSession, tmp_path: Path) -> None:
     program(new, UNSIGNED)
     for old in [None, program(tmp_path / "old", SAFE)]:
         answer = await call(client, "diff", False, path=new, old=old)
-        assert "Guards lost" in answer
+        assert "Guards lost that fail the run" in answer
+        assert "--allow-lost-guards" in answer
         assert "missing-signer" in answer
 
 

@@ -6,7 +6,20 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, SAFE, UNSIGNED, Result, commit, git, init, program, run, succeed, write
+from support import (
+    COSIGNED,
+    ROOT,
+    SAFE,
+    UNSIGNED,
+    Result,
+    commit,
+    git,
+    init,
+    program,
+    run,
+    succeed,
+    write,
+)
 
 
 @pytest.fixture
@@ -35,6 +48,17 @@ def test_a_new_finding_stops_the_commit(repository: Path) -> None:
     result = try_commit(program(repository, UNSIGNED))
     assert result.returncode == 1
     assert "missing-signer" in result.stderr
+
+
+def test_a_lost_guard_stops_it_unless_allowed(repository: Path) -> None:
+    start(repository, COSIGNED)
+    result = try_commit(program(repository, SAFE))
+    assert (result.returncode, "--allow-lost-guards" in result.stderr) == (1, True)
+    file = repository / ".pre-commit-config.yaml"
+    config = json.loads(file.read_text())
+    config["repos"][0]["hooks"][0]["args"] = ["--allow-lost-guards"]
+    write(file, json.dumps(config))
+    assert try_commit(repository).returncode == 0
 
 
 def test_an_old_finding_does_not(repository: Path) -> None:

@@ -157,6 +157,15 @@ def test_options_reach_the_audit(client: Checked) -> None:
     assert classes(client, audit) == ["missing-signer"]
 
 
+def test_an_uploads_suppressions_are_obeyed_only_on_request(client: Checked) -> None:
+    packed = as_tar(TILL | {"ares.toml": "classes.ignore = ['missing-signer']"})
+    audit = client.finished(client.upload(packed))
+    assert classes(client, audit) == ["missing-signer"]
+    assert "not obeyed" in client.report(audit)["notices"][0]["message"]
+    assert classes(client, client.finished(client.upload(packed, trust_ignores="true"))) == []
+    assert "not both" in refusal(client.upload(packed, trust_ignores="true", no_ignores="true"))
+
+
 @pytest.mark.parametrize("pack", PACKERS)
 def test_no_name_leads_outside(client: Checked, tmp_path: Path, pack: Packer) -> None:
     outside = f"{tmp_path}/out.rs"

@@ -22,9 +22,9 @@ pub(crate) struct Guard {
     /// The accounts that it mentions. The first is the one that it is about.
     pub accounts: Vec<Name>,
     pub location: Location,
-    /// False where only the runtime or a program that is called enforces it.
+    /// Whether it is what a called program, such as Token, asks before it pays.
     #[serde(skip)]
-    pub is_tested: bool,
+    pub is_of_payment: bool,
 }
 
 pub(super) struct Proved {
@@ -103,6 +103,10 @@ pub(super) fn worded(facts: &InstructionFacts, proved: &[Proved], sources: &Sour
             });
         }
     }
+    let is_paying = |test: &Event| {
+        let mut calls = facts.payments().filter(|(_, payment)| payment.call.is_some());
+        calls.any(|(call, _)| (call.event.span, call.event.step) == (test.span, test.step))
+    };
     let wording = Wording::new(facts);
     let mut guards: IndexMap<Phrase, Guard> = IndexMap::new();
     for literal in proved {
@@ -127,7 +131,7 @@ pub(super) fn worded(facts: &InstructionFacts, proved: &[Proved], sources: &Sour
             accounts: accounts.into_iter().collect(),
             condition,
             always: literal.always,
-            is_tested: tested.is_some(),
+            is_of_payment: tests.get(&literal.condition).is_some_and(|test| is_paying(test)),
             location: Location::of(sources, tested.or(declared).unwrap_or(facts.instruction.span)),
         });
         guard.always |= literal.always;

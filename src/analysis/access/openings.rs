@@ -1,8 +1,9 @@
 //! Which lost guards open an instruction to other callers or other accounts.
 
 use super::guard_kind::GuardKind;
+use super::instruction::AccountMap;
 use super::renames::Names;
-use super::{Guard, InstructionMap, PowerKind};
+use super::{Guard, InstructionMap};
 use crate::analysis::engine::facts::{Name, Phrase};
 
 /// Programs move to `Clock::get()` and leave the account in place. A rule covers a forged one.
@@ -25,7 +26,7 @@ enum Side<'p> {
     /// A derived address, or the result of a call.
     Computed,
     Fixed,
-    /// An argument, or bytes that have no name.
+    /// An argument, a tag, or the mark of a key that is not set.
     Other,
 }
 
@@ -73,20 +74,21 @@ impl<'m> Openings<'m> {
 
     /// Whether it pinned an account that is no longer taken, and no signer that still is.
     fn goes_with_its_account(&self, lost: &Guard) -> bool {
-        let is_gone = |name: &Name| self.names.accounts.removed.iter().any(|it| it.name == *name);
+        let is_gone = |name: &Name| {
+            // `_oracle` only keeps the place of an account that is no longer read.
+            let is_idle = |(old, new): &(&AccountMap, &AccountMap)| {
+                old.name == *name && new.name == format!("_{name}") && !new.changed
+            };
+            let accounts = &self.names.accounts;
+            accounts.removed.iter().any(|it| it.name == *name) || accounts.pairs.iter().any(is_idle)
+        };
         lost.accounts.first().is_some_and(is_gone)
             && lost.accounts.iter().all(|name| is_gone(name) || !self.signs(name))
     }
 
-    /// Whether it is what a called program asks of its accounts, and so holds wherever it is called.
+    /// Whether it is what a called program asks of its accounts, and so holds where it is needed.
     fn goes_with_a_call(&self, lost: &Guard, weaker: Option<&Guard>) -> bool {
-        let is_passed = |name: &Name| {
-            let calls = self.before.powers.iter().filter(|it| it.kind != PowerKind::Write);
-            calls.flat_map(|it| it.what.leaves()).any(|it| *it == Phrase::Account(name.clone()))
-        };
-        !weaker.unwrap_or(lost).is_tested
-            && lost.accounts.iter().any(is_passed)
-            && !lost.accounts.iter().any(|name| self.signs(name))
+        weaker.unwrap_or(lost).is_of_payment && !lost.accounts.iter().any(|name| self.signs(name))
     }
 
     /// Whether a new guard ties the same accounts, as after a change to the order of seeds.
@@ -154,6 +156,7 @@ fn side(phrase: &Phrase) -> Side<'_> {
         [Phrase::Account(name), ..] => Side::Stored(name),
         [Phrase::Label(name), ..] if name.starts_with(char::is_lowercase) => Side::Other,
         _ if SYSVARS.iter().any(|sysvar| text.ends_with(sysvar)) => Side::Other,
+        _ if text == "default" || text.starts_with('"') => Side::Other,
         _ => Side::Fixed,
     }
 }

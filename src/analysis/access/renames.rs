@@ -9,6 +9,20 @@ use crate::analysis::engine::facts::{Name, Phrase};
 
 type Likeness<'l, T> = &'l dyn Fn(&T, &T) -> bool;
 
+/// Each row spells one program's address in the ways that the libraries do.
+const SPELLINGS: [&[&str]; 3] = [
+    &["System::ID", "system_program::ID", "11111111111111111111111111111111"],
+    &[
+        "Token::ID",
+        "token::ID",
+        "spl_token::ID",
+        "pinocchio_token::ID",
+        "Mint::OWNER",
+        "TokenAccount::OWNER",
+    ],
+    &["AssociatedToken::ID", "associated_token::ID", "spl_associated_token_account::ID"],
+];
+
 pub(super) struct Pairing<'m, T> {
     pub pairs: Vec<(&'m T, &'m T)>,
     pub removed: Vec<&'m T>,
@@ -211,6 +225,11 @@ impl<'m> Names<'m> {
     /// What a phrase in the new names is compared by.
     pub(super) fn key(&self, phrase: &Phrase) -> Phrase {
         let blanked = phrase.renamed(&|leaf| match leaf {
+            Phrase::Word(word)
+                if let Some(row) = SPELLINGS.iter().find(|it| it.contains(&&**word)) =>
+            {
+                Phrase::word(row[0])
+            }
             Phrase::Label(_)
                 if !self.shared_labels.contains(leaf) && !self.state.variants.contains(leaf) =>
             {
