@@ -139,6 +139,14 @@ fn a_guard_that_is_restated_tightened_or_goes_with_its_account_passes() {
 }
 
 #[test]
+fn a_remaining_account_must_keep_its_owner() {
+    let each = |body: &str| checking(&format!("for extra in ctx.remaining_accounts {{ {body} }}"));
+    let strong = each("require_keys_eq!(*extra.owner, CUSTODY);");
+    assert_eq!(failing(&diff(1, &strong, &each(""))).len(), 1);
+    diff(0, &strong, &strong.replace("extra", "further"));
+}
+
+#[test]
 fn a_check_by_hand_may_become_a_type() {
     let by_hand = edited(VAULT, "CUSTODY)]", "system_program::ID)]");
     let typed = edited(VAULT, ", owner = CUSTODY", "").replace("Unchecked", "System");

@@ -50,6 +50,7 @@ impl<'m> Openings<'m> {
             && !self.goes_with_a_call(lost, weaker)
             && !self.was_one_choice(lost)
             && !self.is_restated(lost)
+            && !self.is_kept_in_list(lost)
     }
 
     /// Whether the guard was one of several that would do, and only the others remain.
@@ -96,27 +97,35 @@ impl<'m> Openings<'m> {
         let accounts: Vec<_> = lost.accounts.iter().map(|name| self.names.account(name)).collect();
         let is_computed =
             |guard: &Guard| sides(guard).is_some_and(|it| it.contains(&Side::Computed));
-        let key = self.unlisted(&self.names.updated(&lost.condition));
-        let gained = self.gained.iter().filter(|it| it.kind == lost.kind && is_tie(it));
-        gained.filter(|it| it.always || !lost.always).any(|gained| {
-            self.unlisted(&gained.condition) == key
-                || lost.kind == GuardKind::Address
-                    && (is_computed(lost) || is_computed(gained))
-                    && gained.accounts.first().is_some_and(|subject| accounts.contains(subject))
+        let is_like = |gained: &&&Guard| {
+            gained.kind == lost.kind
+                && is_tie(gained)
+                && (gained.always || !lost.always)
+                && (is_computed(lost) || is_computed(gained))
+        };
+        lost.kind == GuardKind::Address
+            && self.gained.iter().filter(is_like).any(|gained| {
+                gained.accounts.first().is_some_and(|subject| accounts.contains(subject))
                     && accounts.iter().all(|name| gained.accounts.contains(name))
-        })
+            })
     }
 
-    /// Without the names of remaining accounts, which come from whichever variable holds them.
-    fn unlisted(&self, phrase: &Phrase) -> Phrase {
-        let is_listed = |name: &Name| {
-            let account = self.after.account(name).or_else(|| self.before.account(name));
-            account.is_some_and(|account| account.remaining)
+    /// Remaining accounts are named by whichever variable holds them, and one name may stand for
+    /// several. So only a guard on every path counts, and any of them may be the one that has it.
+    fn is_kept_in_list(&self, lost: &Guard) -> bool {
+        let is_listed = |version: &InstructionMap, name: &Name| {
+            version.account(name).is_some_and(|account| account.remaining)
         };
-        self.names.key(&phrase.renamed(&|leaf| match leaf {
-            Phrase::Account(name) if is_listed(name) => Phrase::Account(Name::default()),
-            other => other.clone(),
-        }))
+        let nameless = |version, guard: &Guard| {
+            guard.condition.renamed(&|leaf| match leaf {
+                Phrase::Account(name) if is_listed(version, name) => Phrase::word("_"),
+                other => other.clone(),
+            })
+        };
+        let key = self.names.key(&self.names.updated(&nameless(self.before, lost)));
+        let is_same = |it: &Guard| it.always && self.names.key(&nameless(self.after, it)) == key;
+        lost.accounts.first().is_some_and(|subject| is_listed(self.before, subject))
+            && (!lost.always || self.after.guards.iter().any(is_same))
     }
 
     fn signs(&self, account: &Name) -> bool {
@@ -156,7 +165,9 @@ fn side(phrase: &Phrase) -> Side<'_> {
         [Phrase::Account(name), ..] => Side::Stored(name),
         [Phrase::Label(name), ..] if name.starts_with(char::is_lowercase) => Side::Other,
         _ if SYSVARS.iter().any(|sysvar| text.ends_with(sysvar)) => Side::Other,
-        _ if text == "default" || text.starts_with('"') => Side::Other,
+        _ if text == "default" || text.starts_with('"') || text.ends_with("discriminator") => {
+            Side::Other
+        }
         _ => Side::Fixed,
     }
 }

@@ -17,10 +17,16 @@ const SPELLINGS: [&[&str]; 3] = [
         "token::ID",
         "spl_token::ID",
         "pinocchio_token::ID",
+        "TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA",
         "Mint::OWNER",
         "TokenAccount::OWNER",
     ],
-    &["AssociatedToken::ID", "associated_token::ID", "spl_associated_token_account::ID"],
+    &[
+        "AssociatedToken::ID",
+        "associated_token::ID",
+        "spl_associated_token_account::ID",
+        "ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efTNsLJA8knL",
+    ],
 ];
 
 pub(super) struct Pairing<'m, T> {
