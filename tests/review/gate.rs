@@ -85,6 +85,14 @@ fn a_lost_signature_owner_or_tie_fails_and_its_repair_passes() {
 }
 
 #[test]
+fn a_new_name_does_not_hide_a_lost_signer() {
+    let weak =
+        edited(VAULT, "pub guardian: Signer<'info>,", "").replace(", has_one = guardian", "");
+    let lost = diff(1, VAULT, &edited(&weak, "fn pay", "fn send"));
+    assert_eq!(failing(&lost), ["guardian.is_signer"]);
+}
+
+#[test]
 fn so_does_one_that_holds_on_fewer_paths() {
     for test in [
         "it.payee.is_signer",
@@ -94,7 +102,7 @@ fn so_does_one_that_holds_on_fewer_paths() {
         let guard = format!("require!({test}, ErrorCode::RequireViolated);");
         let [always, sometimes] = [&guard, &format!("if amount > 9 {{ {guard} }}")];
         assert_eq!(failing(&diff(1, &checking(always), &checking(sometimes))).len(), 1);
-        assert_eq!(failing(&diff(1, &checking(sometimes), VAULT)).len(), 1);
+        diff(i32::from(!test.contains("round")), &checking(sometimes), VAULT);
     }
 }
 
@@ -125,6 +133,13 @@ fn the_report_says_which_guards_fail_and_how_to_accept_them() {
 fn a_guard_that_is_restated_tightened_or_goes_with_its_account_passes() {
     let seeds = r#"b"terms", vault.key().as_ref()"#;
     diff(0, VAULT, &edited(VAULT, seeds, r#"vault.key().as_ref(), b"terms""#));
+    let nested = edited(VAULT, "pub cold: Pubkey", "pub payees: Payees, pub spare: Pubkey")
+        + "pub struct Payees { pub hot: Pubkey, pub cold: Pubkey }";
+    let paying = |field: &str| format!("require_keys_eq!(ctx.accounts.payee.key(), {field});");
+    let [flat, moved, other] = ["cold", "payees.cold", "payees.hot"]
+        .map(|field| paying(&format!("ctx.accounts.vault.{field}")));
+    diff(0, &checking(&flat), &edited(&nested, "// CHECKS", &moved));
+    diff(1, &checking(&flat), &edited(&nested, "// CHECKS", &other));
     let terms =
         &VAULT[VAULT.find("#[account(seeds").unwrap()..VAULT.find("#[account(mut, o").unwrap()];
     diff(0, VAULT, &edited(VAULT, terms, ""));

@@ -1,5 +1,7 @@
 //! Which lost guards open an instruction to other callers or other accounts.
 
+use std::collections::BTreeSet;
+
 use super::guard_kind::GuardKind;
 use super::instruction::AccountMap;
 use super::renames::Names;
@@ -45,7 +47,9 @@ impl<'m> Openings<'m> {
         if lost.kind == GuardKind::Signer {
             return !self.was_one_choice(lost);
         }
+        // On some paths, equal numbers are mostly the condition of a search.
         is_tie(lost)
+            && (lost.always || lost.kind != GuardKind::Value)
             && !self.goes_with_its_account(lost)
             && !self.goes_with_a_call(lost, weaker)
             && !self.was_one_choice(lost)
@@ -92,7 +96,8 @@ impl<'m> Openings<'m> {
         weaker.unwrap_or(lost).is_of_payment && !lost.accounts.iter().any(|name| self.signs(name))
     }
 
-    /// Whether a new guard ties the same accounts, as after a change to the order of seeds.
+    /// Whether a new guard ties the same accounts, as after a change to the order of seeds, or
+    /// the move of a field into another part of its type.
     fn is_restated(&self, lost: &Guard) -> bool {
         let accounts: Vec<_> = lost.accounts.iter().map(|name| self.names.account(name)).collect();
         let is_computed =
@@ -101,7 +106,9 @@ impl<'m> Openings<'m> {
             gained.kind == lost.kind
                 && is_tie(gained)
                 && (gained.always || !lost.always)
-                && (is_computed(lost) || is_computed(gained))
+                && (is_computed(lost)
+                    || is_computed(gained)
+                    || last_fields(lost) == last_fields(gained))
         };
         lost.kind == GuardKind::Address
             && self.gained.iter().filter(is_like).any(|gained| {
@@ -111,7 +118,8 @@ impl<'m> Openings<'m> {
     }
 
     /// Remaining accounts are named by whichever variable holds them, and one name may stand for
-    /// several. So only a guard on every path counts, and any of them may be the one that has it.
+    /// several. So only a guard on every path counts, and where there are several names, any of
+    /// them may have it on any path.
     fn is_kept_in_list(&self, lost: &Guard) -> bool {
         let is_listed = |version: &InstructionMap, name: &Name| {
             version.account(name).is_some_and(|account| account.remaining)
@@ -123,8 +131,11 @@ impl<'m> Openings<'m> {
             })
         };
         let key = self.names.key(&self.names.updated(&nameless(self.before, lost)));
-        let is_same = |it: &Guard| it.always && self.names.key(&nameless(self.after, it)) == key;
-        lost.accounts.first().is_some_and(|subject| is_listed(self.before, subject))
+        let has_several = self.after.accounts.iter().filter(|it| it.remaining).count() > 1;
+        let is_same = |guard: &Guard| {
+            (guard.always || has_several) && self.names.key(&nameless(self.after, guard)) == key
+        };
+        lost.accounts.iter().any(|name| is_listed(self.before, name))
             && (!lost.always || self.after.guards.iter().any(is_same))
     }
 
@@ -146,6 +157,16 @@ fn is_tie(guard: &Guard) -> bool {
         [Computed, Computed] => guard.kind == GuardKind::Address && guard.accounts.len() > 1,
         _ => false,
     }
+}
+
+/// The name that each stored side of a relation ends in.
+fn last_fields(guard: &Guard) -> BTreeSet<&Name> {
+    let sides = guard.condition.relation().into_iter().flat_map(|(left, _, right)| [left, right]);
+    let last = sides.filter_map(|side| match side.leaves().pop()? {
+        Phrase::Field { name, .. } | Phrase::Word(name) | Phrase::Label(name) => Some(name),
+        _ => None,
+    });
+    last.collect()
 }
 
 fn sides(guard: &Guard) -> Option<[Side<'_>; 2]> {

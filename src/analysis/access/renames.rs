@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::instruction::AccountMap;
 use super::state::{StoredField, StoredType};
-use super::{InstructionMap, ProgramMap};
+use super::{InstructionMap, Power, ProgramMap};
 use crate::analysis::engine::facts::{Name, Phrase};
 
 type Likeness<'l, T> = &'l dyn Fn(&T, &T) -> bool;
@@ -84,13 +84,9 @@ pub(super) fn instructions<'m>(
         have_one_outline(old, new)
             && old.accounts.iter().all(|account| new.account(&account.name).is_some())
     };
-    let have_same_words = |old: &InstructionMap, new: &InstructionMap| {
-        have_same_accounts(old, new)
-            && old
-                .powers
-                .iter()
-                .zip(&new.powers)
-                .all(|(old, new)| old.what.to_string() == new.what.to_string())
+    let do_the_same = |old: &InstructionMap, new: &InstructionMap| {
+        let words = |power: &Power| (power.kind, power.what.to_string());
+        old.powers.iter().map(words).eq(new.powers.iter().map(words))
     };
     pair(
         &old.instructions,
@@ -98,7 +94,7 @@ pub(super) fn instructions<'m>(
         &[
             &|old, new| old.name == new.name && old.discriminator == new.discriminator,
             &|old, new| old.name == new.name,
-            &have_same_words,
+            &|old, new| have_same_accounts(old, new) && do_the_same(old, new),
             &|old, new| {
                 old.discriminator.is_some()
                     && old.discriminator == new.discriminator
@@ -108,6 +104,8 @@ pub(super) fn instructions<'m>(
             &|old, new| {
                 have_one_outline(old, new) && !old.guards.is_empty() && shape(old) == shape(new)
             },
+            // A new name must not hide that an account, such as a signer, is gone.
+            &|old, new| !old.powers.is_empty() && do_the_same(old, new),
         ],
     )
 }

@@ -23,6 +23,7 @@ pub(super) struct Context<'c, 'f> {
     /// The values that the code compares with a limit.
     pub limited: OnceCell<rustc_hash::FxHashSet<Term>>,
     pub exposures: OnceCell<Vec<Exposure<'c, 'f>>>,
+    pub routes: OnceCell<crate::base::finding::Routes>,
 }
 
 impl<'f> Deref for Context<'_, 'f> {
@@ -48,6 +49,7 @@ impl<'c, 'f> Context<'c, 'f> {
             sources,
             limited: OnceCell::new(),
             exposures: OnceCell::new(),
+            routes: OnceCell::new(),
         }
     }
 

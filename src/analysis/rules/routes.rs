@@ -8,6 +8,10 @@ use crate::analysis::engine::facts::{AccountId, Term};
 use crate::base::finding::{Payment, Routes};
 
 pub(super) fn of(context: &Context) -> Routes {
+    context.routes.get_or_init(|| routes(context)).clone()
+}
+
+fn routes(context: &Context) -> Routes {
     // Branches that pay the same amount between the same accounts are one payment.
     let distinct: IndexSet<_> = context.effects.iter().filter_map(outline).collect();
     let payment = |(operation, from, _, amount): (&str, Vec<_>, _, Term)| {
@@ -17,10 +21,16 @@ pub(super) fn of(context: &Context) -> Routes {
             from: payer.map(|account| account.name.to_string()),
             position: payer.and_then(|account| account.position),
             is_fixed: amount != Term::OPAQUE && context.terms.is_constant(amount),
+            count: 1,
         }
     };
     let mut payments: Vec<_> = distinct.into_iter().map(payment).collect();
     payments.sort();
+    let counted = |alike: &[Payment]| Payment {
+        count: alike.len().try_into().unwrap_or(u16::MAX),
+        ..alike[0].clone()
+    };
+    let payments = payments.chunk_by(Payment::eq).map(counted).collect();
     [(context.instruction.name.clone(), payments)].into()
 }
 

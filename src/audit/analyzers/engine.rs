@@ -107,6 +107,8 @@ impl EngineAnalyzer {
             let program_facts = ProgramFacts::new(program, &all_facts);
             let checked = (self.wanted != Wanted::Map)
                 .then(|| rules::check(&program_facts, &all_facts, sources));
+            // The map must not depend on whether the rules ran.
+            all_facts.iter().for_each(|facts| facts.prover.renew());
             let has_idl = sources.idls.iter().any(|idl| idl.package == program.path);
             let map = (self.wanted != Wanted::Findings || self.with_evidence || has_idl)
                 .then(|| ProgramMap::new(&program_facts, &all_facts, sources));

@@ -16,6 +16,8 @@ pub(crate) struct Payment {
     pub position: Option<u32>,
     /// Whether the amount is a constant.
     pub is_fixed: bool,
+    /// How many of this kind there are, with other payees or amounts.
+    pub count: u16,
 }
 
 /// As a clause, the first way that `now` has and `then` lacked.
@@ -24,7 +26,7 @@ pub(crate) fn gained_route(then: &Routes, now: &Routes) -> Option<String> {
         let Some(known) = then.get(instruction) else {
             return Some(format!("`{instruction}` now reaches it too"));
         };
-        let (mut unused, mut unmatched) = (Vec::from_iter(known), Vec::from_iter(payments));
+        let (mut unused, mut unmatched) = (one_by_one(known), one_by_one(payments));
         let by_name: fn(&Payment, &Payment) -> bool = |old, new| old.from == new.from;
         let by_place: fn(&Payment, &Payment) -> bool = |old, new| old.position == new.position;
         // A fixed amount may stand in for a free one, but only once the free ones are matched.
@@ -42,4 +44,8 @@ pub(crate) fn gained_route(then: &Routes, now: &Routes) -> Option<String> {
         let from = unmatched.first()?.from.iter().map(|account| format!(" from `{account}`"));
         Some(format!("`{instruction}` has a new way to move funds{}", from.collect::<String>()))
     })
+}
+
+fn one_by_one(payments: &[Payment]) -> Vec<&Payment> {
+    payments.iter().flat_map(|payment| std::iter::repeat_n(payment, payment.count.into())).collect()
 }

@@ -125,6 +125,11 @@ impl<'f> Prover<'f> {
         *self.cases.lock().expect("no panic holds this lock") = FxHashMap::default();
     }
 
+    /// Gives the next reader a whole budget, whatever the last one spent.
+    pub(crate) fn renew(&self) {
+        self.spent.store(0, Relaxed);
+    }
+
     /// Looks for one clause whose every case gives a proof.
     fn split(
         &self,
