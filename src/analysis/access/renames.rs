@@ -4,10 +4,31 @@ use std::collections::{HashMap, HashSet};
 
 use super::instruction::AccountMap;
 use super::state::{StoredField, StoredType};
-use super::{InstructionMap, ProgramMap};
+use super::{InstructionMap, Power, ProgramMap};
 use crate::analysis::engine::facts::{Name, Phrase};
 
 type Likeness<'l, T> = &'l dyn Fn(&T, &T) -> bool;
+
+/// Each row spells one program's address in the ways that the libraries do.
+const SPELLINGS: [&[&str]; 3] = [
+    &["System::ID", "system_program::ID", "11111111111111111111111111111111"],
+    &[
+        "Token::ID",
+        "AnyToken::ID",
+        "token::ID",
+        "spl_token::ID",
+        "pinocchio_token::ID",
+        "TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA",
+        "Mint::OWNER",
+        "TokenAccount::OWNER",
+    ],
+    &[
+        "AssociatedToken::ID",
+        "associated_token::ID",
+        "spl_associated_token_account::ID",
+        "ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efTNsLJA8knL",
+    ],
+];
 
 pub(super) struct Pairing<'m, T> {
     pub pairs: Vec<(&'m T, &'m T)>,
@@ -64,13 +85,9 @@ pub(super) fn instructions<'m>(
         have_one_outline(old, new)
             && old.accounts.iter().all(|account| new.account(&account.name).is_some())
     };
-    let have_same_words = |old: &InstructionMap, new: &InstructionMap| {
-        have_same_accounts(old, new)
-            && old
-                .powers
-                .iter()
-                .zip(&new.powers)
-                .all(|(old, new)| old.what.to_string() == new.what.to_string())
+    let do_the_same = |old: &InstructionMap, new: &InstructionMap| {
+        let words = |power: &Power| (power.kind, power.what.to_string());
+        old.powers.iter().map(words).eq(new.powers.iter().map(words))
     };
     pair(
         &old.instructions,
@@ -78,7 +95,7 @@ pub(super) fn instructions<'m>(
         &[
             &|old, new| old.name == new.name && old.discriminator == new.discriminator,
             &|old, new| old.name == new.name,
-            &have_same_words,
+            &|old, new| have_same_accounts(old, new) && do_the_same(old, new),
             &|old, new| {
                 old.discriminator.is_some()
                     && old.discriminator == new.discriminator
@@ -88,6 +105,8 @@ pub(super) fn instructions<'m>(
             &|old, new| {
                 have_one_outline(old, new) && !old.guards.is_empty() && shape(old) == shape(new)
             },
+            // A new name must not hide that an account, such as a signer, is gone.
+            &|old, new| !old.powers.is_empty() && do_the_same(old, new),
         ],
     )
 }
@@ -162,11 +181,20 @@ impl<'m> Names<'m> {
             old.types.iter().map(|ty| state.ty(ty)).collect::<HashSet<_>>()
                 == new.types.iter().cloned().collect()
         };
+        // `accounts[3]` is no name: it passes to another account when one before it is removed.
+        let have_one_name = |old: &AccountMap, new: &AccountMap| old.name == new.name;
+        let are_checked_alike = |before: &AccountMap, after: &AccountMap| {
+            let checks = own_guards(old, before);
+            !checks.is_empty() && checks == own_guards(new, after) && have_one_type(before, after)
+        };
         let accounts = pair(
             &old.accounts,
             &new.accounts,
             &[
-                &|old, new| old.name == new.name,
+                &|old, new| have_one_name(old, new) && !old.name.ends_with(']'),
+                &|old, new| old.position == new.position && are_checked_alike(old, new),
+                &are_checked_alike,
+                &have_one_name,
                 &|old, new| old.position == new.position && have_one_type(old, new),
                 &|old, new| old.wrapper == new.wrapper && have_one_type(old, new),
                 &|old, new| {
@@ -202,6 +230,11 @@ impl<'m> Names<'m> {
     /// What a phrase in the new names is compared by.
     pub(super) fn key(&self, phrase: &Phrase) -> Phrase {
         let blanked = phrase.renamed(&|leaf| match leaf {
+            Phrase::Word(word)
+                if let Some(row) = SPELLINGS.iter().find(|it| it.contains(&&**word)) =>
+            {
+                Phrase::word(row[0])
+            }
             Phrase::Label(_)
                 if !self.shared_labels.contains(leaf) && !self.state.variants.contains(leaf) =>
             {
@@ -229,6 +262,16 @@ fn leaves(instruction: &InstructionMap) -> HashSet<&Phrase> {
         .chain(instruction.powers.iter().map(|power| &power.what))
         .flat_map(Phrase::leaves)
         .collect()
+}
+
+/// The guards that are about an account, without its name.
+fn own_guards(instruction: &InstructionMap, account: &AccountMap) -> HashSet<Phrase> {
+    let nameless = |leaf: &Phrase| match leaf {
+        Phrase::Account(name) if *name == account.name => Phrase::Account(Name::default()),
+        other => other.clone(),
+    };
+    let own = instruction.guards.iter().filter(|it| it.accounts.first() == Some(&account.name));
+    own.map(|guard| guard.condition.renamed(&nameless).normal()).collect()
 }
 
 /// All of an instruction but its names.

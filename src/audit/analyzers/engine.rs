@@ -28,6 +28,8 @@ const NAME: &str = "engine";
 pub(crate) struct EngineAnalyzer {
     /// Replaces the features that the engine would choose.
     pub features: Option<Vec<String>>,
+    /// Whether to leave out the instructions that only other features build.
+    pub is_only_build: bool,
     pub wanted: Wanted,
     /// Whether models are to be given the facts.
     pub with_evidence: bool,
@@ -95,7 +97,7 @@ impl EngineAnalyzer {
             sources,
             &engine::Options {
                 features: self.features.clone(),
-                is_only_build: self.features.is_some(),
+                is_only_build: self.is_only_build,
                 with_code: self.with_evidence,
                 with_wire: false,
             },
@@ -108,6 +110,8 @@ impl EngineAnalyzer {
             let program_facts = ProgramFacts::new(program, &all_facts);
             let checked = (self.wanted != Wanted::Map)
                 .then(|| rules::check(&program_facts, &all_facts, sources));
+            // The map must not depend on whether the rules ran.
+            all_facts.iter().for_each(|facts| facts.prover.renew());
             let has_idl = sources.idls.iter().any(|idl| idl.package == program.path);
             let map = (self.wanted != Wanted::Findings || self.with_evidence || has_idl)
                 .then(|| ProgramMap::new(&program_facts, &all_facts, sources));

@@ -10,6 +10,7 @@ mod phase;
 mod prove;
 mod reason;
 mod schedule;
+mod scope;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -112,6 +113,9 @@ pub(crate) fn plan(request: Request) -> PhaseGraph {
 fn analyzers(request: &Request) -> Vec<Arc<dyn Analyzer>> {
     let engine = EngineAnalyzer {
         features: request.chosen_features(),
+        // A stranger's choice of features must not hide an instruction.
+        is_only_build: request.features.is_some()
+            || request.chosen_features().is_some() && !request.policy.is_untrusted,
         // An IDL on chain is compared with the map.
         wanted: match request.wanted {
             Wanted::Findings if request.deployment_reader.is_some() => Wanted::Both,
@@ -160,7 +164,12 @@ fn plan_with(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> PhaseGraph 
         features: request.chosen_features(),
         deployment_reader: request.deployment_reader.clone(),
     });
-    let report = || Phase::Report { origin: origin.clone(), is_proved: prover.is_some() };
+    let config = policy.obeyed_config().cloned();
+    let report = || Phase::Report {
+        origin: origin.clone(),
+        config: config.clone(),
+        is_proved: prover.is_some(),
+    };
     let mut graph = PhaseGraph::new(request.checkpointing.clone());
     let mut add = |phase, inputs: &[usize]| graph.add(phase, inputs);
     let intake = add(Phase::Intake(Box::new(request)), &[]);

@@ -94,6 +94,8 @@ impl Machine<'_, '_> {
         let known = self.arena.int(position).and_then(|at| usize::try_from(at).ok());
         match (self.arena.parts(list), known) {
             ((Kind::Opaque, _), _) => Term::OPAQUE,
+            // A builder with no model may give one instruction or a list of them.
+            ((Kind::Record(tag), _), _) if tag == "Instruction" => list,
             ((Kind::List, items), Some(at)) if at < items.len() => items[at],
             ((Kind::List | Kind::Many, _), _) => {
                 let mut items = self.items(list);
