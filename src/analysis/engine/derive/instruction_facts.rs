@@ -282,6 +282,8 @@ impl<'f> InstructionFacts<'f> {
             Action::Test { condition }
             | Action::Consult { condition }
             | Action::Demand { condition, .. } => Some(*condition),
+            // The result may be an instruction, which fails or succeeds when it is sent.
+            Action::Call(call) => Some(call.program),
             _ => None,
         });
         let roots = conditions.map(|(_, condition)| condition).chain([self.instruction.success]);

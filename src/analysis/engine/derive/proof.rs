@@ -9,7 +9,9 @@ use rustc_hash::FxHashMap;
 
 use super::assumptions::Assumptions;
 use super::propagation::{Literal, Propagation};
-use crate::analysis::engine::facts::{AccountSet, Instruction, Kind, Term, Terms, Traits};
+use crate::analysis::engine::facts::{
+    AccountId, AccountSet, Instruction, Kind, Term, Terms, Traits,
+};
 
 /// How many alternatives may be taken apart within one another.
 const MAX_SPLIT_DEPTH: usize = 4;
@@ -37,6 +39,7 @@ pub(crate) struct Case<'f> {
 pub(crate) struct Prover<'f> {
     terms: &'f Terms,
     pub overall: Arc<Case<'f>>,
+    optional: AccountSet,
     spent: AtomicUsize,
     cases: Mutex<FxHashMap<Term, Option<Arc<Case<'f>>>>>,
 }
@@ -45,9 +48,11 @@ impl<'f> Prover<'f> {
     pub(super) fn new(instruction: &'f Instruction) -> Self {
         let terms = &instruction.terms;
         let known = Propagation::new(terms).and((instruction.success, true));
+        let is_optional = |account: &AccountId| instruction.account(*account).is_optional;
         Self {
             terms,
             overall: Arc::new(Case::new(terms, known)),
+            optional: instruction.account_ids().filter(is_optional).collect(),
             cases: Mutex::default(),
             spent: AtomicUsize::new(0),
         }
@@ -181,7 +186,8 @@ impl<'f> Prover<'f> {
     fn is_absence(&self, condition: Term) -> bool {
         let (Kind::Not, [test]) = self.terms.parts(condition) else { return false };
         matches!(self.terms.parts(*test), (Kind::Is(_), [handle])
-            if matches!(self.terms[*handle].kind, Kind::Info(_)))
+            if self.terms[*handle].accounts.meets(self.optional)
+                && matches!(self.terms[*handle].kind, Kind::Info(_)))
     }
 
     /// Whether a caller can make the condition come out this way, with no special state or key.
