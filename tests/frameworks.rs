@@ -1,6 +1,5 @@
 //! What `ares inspect` says of the frameworks' tags, optional accounts and unmodelled calls.
 
-#[expect(dead_code, reason = "each test file uses a part")]
 mod common;
 
 use serde_json::{Value, json};

@@ -133,7 +133,7 @@ fn slow_models_match_the_newest_releases() {
 #[test]
 fn a_renamed_field_and_an_unknown_call_are_faults() {
     let source = "pub mod token {
-        pub struct Transfer { pub payer: AccountInfo, pub to: AccountInfo, pub authority: AccountInfo }
+        pub struct Transfer { payer: AccountInfo, to: AccountInfo, authority: AccountInfo }
         pub fn transfer(ctx: CpiContext<Transfer>, amount: u64) { invoke_signed() }
         pub fn sweep(from: &AccountInfo) { invoke_signed() }
     }";

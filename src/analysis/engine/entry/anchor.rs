@@ -1,4 +1,4 @@
-//! Anchor, and Quasar, which mimics it: an accounts struct's types and constraints run before the handler.
+//! Anchor and Quasar: an accounts struct's types and constraints run before the handler.
 
 use heck::ToSnakeCase;
 
