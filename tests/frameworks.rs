@@ -8,6 +8,19 @@ use self::common::{ares, exits, package, repaired};
 
 const WRITE: &str = "ctx.accounts.config.admin = successor;";
 
+/// Shows that `Config.admin` names an authority.
+const OPEN: &str = "pub fn open(ctx: Context<Open>) -> Result<()> {
+    ctx.accounts.config.admin = ctx.accounts.founder.key();
+    Ok(())
+}
+pub fn set_admin";
+const OPEN_ACCOUNTS: &str = "#[derive(Accounts)]
+pub struct Open<'info> {
+    #[account(init, payer = founder)]
+    pub config: Account<'info, Config>,
+    pub founder: Signer<'info>,
+}";
+
 fn inspect(source: &str) -> Value {
     let folder = package(source);
     let (out, _) = exits(0, &mut ares(folder.path(), &["inspect", ".", "--format", "json"]));
@@ -66,7 +79,8 @@ fn a_library_call_with_no_model_is_a_gap_and_casts_no_doubt() {
         assert_eq!(map["gaps"], json!([gap]));
         assert_eq!(map["powers"].as_array().unwrap().len(), 1 + usize::from(is_sent), "{call}");
 
-        let folder = package(&source.replace("Signer", "AccountInfo"));
+        let faulty = source.replace("Signer", "AccountInfo").replace("pub fn set_admin", OPEN);
+        let folder = package(&(faulty + OPEN_ACCOUNTS));
         let output = ares(folder.path(), &["audit", ".", "--format", "json"]).output().unwrap();
         let report = String::from_utf8(output.stdout).unwrap();
         assert!(report.contains("missing-signer") && !report.contains("may make the check"));
