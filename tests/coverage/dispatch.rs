@@ -128,3 +128,29 @@ fn a_handler_that_nothing_names_is_only_listed() {
     let report = run(0, &crate_of(&native("label(id, accounts, data)", DRAIN)), &["audit"]);
     assert_eq!(texts(list(&report, "/programs/0/unreached"), "name"), ["drain"]);
 }
+
+#[test]
+fn a_handler_that_a_raw_entry_point_takes_past_anchor_is_analysed() {
+    finds_the_drain(&format!(
+        r#"{HANDLERS}{DRAIN}
+        #[program] pub mod jar {{ pub fn ping(ctx: Context<Ping>) -> Result<()> {{ Ok(()) }} }}
+        #[derive(Accounts)] pub struct Ping {{}}
+        #[no_mangle] pub unsafe extern "C" fn entrypoint(input: *mut u8) -> u64 {{ shortcut(input) }}
+        unsafe fn shortcut(input: *mut u8) -> u64 {{
+            let (id, accounts, data) = deserialize(input);
+            let done = if data[0] == 9 {{ drain(id, &accounts, data) }} else {{ entry(id, &accounts, data) }};
+            done.is_err() as u64
+        }}"#
+    ));
+}
+
+#[test]
+fn an_instruction_is_switched_off_only_by_an_error_of_its_own() {
+    let with = |statement: &str| crate_of(&native(MATCH, &DRAIN.replace("/* sign */", statement)));
+    for refusal in ["return Err(Refused);", "unimplemented!();", "require!(false, Refused);"] {
+        run(0, &with(refusal), &["audit"]);
+    }
+    let nothing =
+        format!("let none = [].iter().next(); {} none.unwrap();", "let _ = 1;".repeat(40));
+    is_lost(&with(&nothing), "no way for it to succeed");
+}

@@ -145,3 +145,39 @@ fn a_write_of_raw_bytes_is_not_passed_over() {
     );
     assert_eq!(program["types"][0]["written_raw_by"], serde_json::json!(["start"]));
 }
+
+#[test]
+fn an_iterator_of_the_programs_own_yields_items() {
+    let program = inspect(
+        "for it in Rest { all: accounts }.map(|it| it).take(4) { **it.lamports.borrow_mut() = 0; } Ok(())",
+        "struct Rest<'a> { all: &'a [AccountInfo<'a>] }
+        impl Iterator for Rest<'_> {
+            fn next(&mut self) -> Option<&AccountInfo> { self.all.last() }
+        }",
+    );
+    assert_eq!(powers(&program, "kind"), ["move"]);
+}
+
+#[test]
+fn a_signer_that_another_stands_in_for_is_no_open_door() {
+    let program = inspect(
+        "let who = if third.key == id { second } else { third };
+        let jar = Jar::try_from_slice(&first.data.borrow())?;
+        if !second.is_signer || !who.is_signer || *who.key != jar.keeper { return Err(Refused); }
+        Ok(())",
+        "",
+    );
+    assert_eq!(texts(list(&program, "/keys"), "name"), ["Jar.keeper"]);
+}
+
+#[test]
+fn a_signer_is_tied_only_by_the_paths_that_need_it() {
+    let program = inspect(
+        "let jar = Jar::try_from_slice(&first.data.borrow())?;
+        if jar.label == 0 { assert!(second.is_signer && *second.key == jar.keeper); }
+        else { assert!(*second.key == sysvar::instructions::ID); }
+        Ok(())",
+        "",
+    );
+    assert_eq!(texts(list(&program, "/instructions/0/signers/0/ties"), "key"), ["Jar.keeper"]);
+}

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
+
 from support import ARES, VAULT, run
 
 pytestmark = pytest.mark.skipif("ARES_LEAN_BIN" not in os.environ, reason="needs ARES_LEAN_BIN")

@@ -59,14 +59,14 @@ pub(super) fn of(
         };
         let account = facts.name(signer).clone();
         if callers.iter().all(|caller| caller.account != account) {
-            let ties = ties(facts, program_facts, signer);
             let is_tied =
                 |assumed: &Assumptions| !ties_in(assumed, facts, program_facts, signer).is_empty();
-            // A signature that only some paths need has to be tied only on those.
+            // A signature that only some paths need is tied only by what holds on those.
             let tests =
                 facts.tests().filter(|(_, test)| !literal.always && *test == literal.condition);
             let mut paths: Vec<_> = tests.map(|(event, _)| event.path).collect();
             paths.extend(paths.is_empty().then_some(Term::TRUE));
+            let ties = ties(facts, program_facts, signer, &paths);
             let is_closed = ties.iter().any(|tie| tie.always)
                 || !ties.is_empty()
                     && paths.iter().all(|path| facts.prover.prove(*path, is_tied) == Proof::Holds);
@@ -76,9 +76,24 @@ pub(super) fn of(
     callers
 }
 
-fn ties(facts: &InstructionFacts, program_facts: &ProgramFacts, signer: AccountId) -> Vec<Tie> {
+/// Whether every successful call is signed by some key that is tied.
+pub(super) fn need_a_key(facts: &InstructionFacts, program_facts: &ProgramFacts) -> bool {
+    let has_key = |assumed: &Assumptions| {
+        assumed.signers.iter().any(|it| !ties_in(assumed, facts, program_facts, it).is_empty())
+    };
+    facts.prover.prove(Term::TRUE, has_key) == Proof::Holds
+}
+
+fn ties(
+    facts: &InstructionFacts,
+    program_facts: &ProgramFacts,
+    signer: AccountId,
+    paths: &[Term],
+) -> Vec<Tie> {
     let mut ties = BTreeMap::new();
-    for (assumed, always) in [(facts.on_every_path(), true), (facts.on_some_path(), false)] {
+    let cases: Vec<_> = paths.iter().filter_map(|path| facts.prover.at(*path)).collect();
+    let possible = cases.iter().map(|case| (case.on_some_path(), false));
+    for (assumed, always) in [(facts.on_every_path(), true)].into_iter().chain(possible) {
         for (kind, key, through) in ties_in(assumed, facts, program_facts, signer) {
             ties.entry((kind, key.clone(), through.clone())).or_insert(Tie {
                 kind,
@@ -110,6 +125,12 @@ fn ties_in(
             None if terms.key_owner(other).is_some() || terms.is_argument(other) => continue,
             None if terms.is_constant(other) => {
                 (KeyKind::Fixed, facts.instruction.describe(other, 2))
+            }
+            None if terms[other].kind != Kind::Pda
+                && !terms[other].accounts.is_empty()
+                && terms[other].accounts.iter().all(is_new) =>
+            {
+                continue;
             }
             None => (KeyKind::Derived, facts.instruction.describe(other, 1)),
         };
@@ -160,7 +181,7 @@ impl KeyKind {
 
 impl Caller {
     /// As a clause: "`admin` signs, as `config.admin`".
-    pub(super) fn clause(&self) -> String {
+    pub(super) fn clause(&self, needs_key: bool) -> String {
         let Self { account, always, ties, any_key } = self;
         let of = |always: bool| {
             ties.iter()
@@ -169,6 +190,9 @@ impl Caller {
         };
         let mut keys: Vec<_> = of(true).collect();
         match of(false).collect::<Vec<_>>() {
+            some if !some.is_empty() && *any_key && needs_key && keys.is_empty() => {
+                keys.push(format!("{} unless another signer has the authority", some.join(" or ")))
+            }
             some if !some.is_empty() && *any_key => keys.push(format!(
                 "{} on some paths, and perhaps as any key on others",
                 some.join(" or ")

@@ -46,7 +46,11 @@ pub(super) fn proved(facts: &InstructionFacts, traps_overflow: bool) -> Vec<Prov
         certain.iter().map(|(term, holds)| (*term, (*holds, true))).collect();
     for (term, holds) in alternatives.chain(demanded.map(|(_, literal)| literal)) {
         if !is_signed_by_program(facts, term) {
-            let signs = |assumed: &Assumptions| matches!(facts.terms[term].kind, Kind::Signer(it) if assumed.signers.has(it));
+            let signer = facts.terms[term]
+                .kind
+                .account()
+                .filter(|it| facts.terms[term].kind == Kind::Signer(*it));
+            let signs = |assumed: &Assumptions| signer.is_some_and(|it| assumed.signers.has(it));
             all.entry(term).or_insert_with(|| {
                 (
                     holds,
@@ -88,7 +92,7 @@ fn withdrawals<'f>(
     })
 }
 
-/// A call needs its authority's signature, or the program's for it. Neither is a test of the code's.
+/// A call needs its authority's signature, or the program's for it. The code tests neither.
 fn is_signed_by_program(facts: &InstructionFacts, condition: Term) -> bool {
     let mut calls = facts.effects.iter().filter_map(Effect::call);
     let is_implied = match facts.terms.parts(condition) {

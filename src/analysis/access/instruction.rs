@@ -25,6 +25,9 @@ pub(crate) struct InstructionMap {
     /// Whether every successful call has some signature.
     #[serde(default)]
     pub needs_signer: bool,
+    /// Whether that is always the signature of a key that is tied.
+    #[serde(default)]
+    pub needs_key: bool,
     pub accounts: Vec<AccountMap>,
     pub guards: Vec<Guard>,
     pub powers: Vec<Power>,
@@ -71,6 +74,8 @@ impl InstructionMap {
             built: instruction.built.clone(),
             discriminator: instruction.discriminator.as_ref().map(hex::encode),
             can_succeed,
+            needs_key: signers.iter().any(|it| it.always && !it.any_key)
+                || signers.len() > 1 && callers::need_a_key(facts, program_facts),
             signers,
             needs_signer,
             accounts: accounts(facts, sources),
@@ -89,7 +94,9 @@ impl InstructionMap {
         match &self.signers[..] {
             _ if !self.can_succeed => "nobody: every call fails".to_owned(),
             [] => "anyone, with no signature".to_owned(),
-            signers => signers.iter().map(Caller::clause).collect::<Vec<_>>().join("; "),
+            signers => {
+                signers.iter().map(|it| it.clause(self.needs_key)).collect::<Vec<_>>().join("; ")
+            }
         }
     }
 }

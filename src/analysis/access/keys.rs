@@ -53,7 +53,8 @@ impl InstructionMap {
     pub(crate) fn keys(&self) -> BTreeSet<(KeyKind, &str)> {
         let ties = self.signers.iter().flat_map(|caller| &caller.ties);
         let mut keys: BTreeSet<_> = ties.map(|tie| (tie.kind, tie.key.as_str())).collect();
-        if !self.needs_signer || self.signers.iter().all(|caller| caller.any_key) {
+        if !self.needs_signer || !self.needs_key && self.signers.iter().all(|caller| caller.any_key)
+        {
             keys.insert(if self.needs_signer {
                 (KeyKind::AnySigner, ANY_SIGNER)
             } else {

@@ -92,6 +92,12 @@ fn power(facts: &InstructionFacts, effect: &Effect, sources: &Sources) -> Power 
     let (kind, what, account) = match &effect.change {
         Change::Write { account, ty, field, .. } => {
             let name = Phrase::Account(facts.name(*account).clone());
+            // One account may hold several types, whose fields share names.
+            let has_others = facts.types(*account).iter().any(|other| other != *ty);
+            let name = match has_others && !ty.is_empty() && !field.is_empty() {
+                true => Phrase::joined("(", vec![name, Phrase::Label((*ty).clone())], " as ", ")"),
+                false => name,
+            };
             let steps =
                 field.split('.').map(|name| Phrase::Field { ty: (*ty).clone(), name: name.into() });
             let what = match (ty.is_empty(), field.is_empty()) {
@@ -172,6 +178,16 @@ fn program(facts: &InstructionFacts, call: &Cpi) -> Phrase {
         Some("token") => Phrase::word("a token program"),
         _ if matches!(terms[call.program].kind, Kind::Opaque | Kind::Unknown(_)) => {
             Phrase::word("a program that is worked out at run time")
+        }
+        _ if is_chosen(call.program)
+            && facts.on_some_path().equals(|it| it == call.program).next().is_none() =>
+        {
+            Phrase::joined(
+                "whichever program is passed as ",
+                vec![facts.instruction.phrase(call.program, 1)],
+                "",
+                "",
+            )
         }
         _ if is_chosen(call.program) => facts.instruction.phrase(pinned.unwrap_or(call.program), 1),
         _ => facts.instruction.phrase(call.program, 1),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::engine::derive::{Change, Effect, InstructionFacts, ProgramFacts};
-use crate::analysis::engine::facts::{Layout, Name};
+use crate::analysis::engine::facts::{Kind, Layout, Name};
 use crate::base::finding::Location;
 use crate::base::source::Sources;
 
@@ -53,6 +53,12 @@ pub(super) fn stored_types(
         });
         let writes_raw = |facts: &&InstructionFacts| {
             let may_be_of_type = |effect: &Effect| match effect.change {
+                // Growing an account changes none of its fields.
+                Change::Write { field, value, .. }
+                    if field.is_empty() && matches!(facts.terms[value].kind, Kind::Unknown(_)) =>
+                {
+                    false
+                }
                 Change::Write { account, ty, .. } if ty.is_empty() => {
                     facts.types(account).is_empty() || facts.is_a(account, name)
                 }

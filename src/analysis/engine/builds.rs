@@ -81,7 +81,8 @@ pub(super) fn analyze(
     }
     for (package, _) in sources.packages.iter().zip(&builds).filter(|it| !it.1.waiting.is_empty()) {
         let reason = format!(
-            "`{}` may have instructions in more than {MAX_BUILDS} sets of features; choose one with --features",
+            "`{}` may have instructions in more than {MAX_BUILDS} sets of features; \
+                     choose one with --features",
             package.name
         );
         losses.insert(Loss { path: package.path.clone(), line: None, reason });
@@ -161,7 +162,14 @@ impl Found {
         missed.retain(|place, _| !reached.contains(place));
         unused.retain(|place, _| !reached.contains(place) && !missed.contains_key(place));
         let handed_on = program.instructions.iter().filter_map(handed_on);
-        losses.extend(missed.into_iter().chain(handed_on).map(loss));
+        let doubted = program.instructions.iter().filter(|it| it.fails_unexplained).map(|it| {
+            let reason = format!(
+                "`{}` was not analysed to its end: ares found no way for it to succeed",
+                it.name
+            );
+            ((it.span.file, it.span.line), reason)
+        });
+        losses.extend(missed.into_iter().chain(handed_on).chain(doubted).map(loss));
         program.unreached.extend(unused.into_iter().map(|((file, line), name)| Unreached {
             name: name.to_string(),
             span: Span { file, line, ..Span::default() },
@@ -182,7 +190,8 @@ fn handed_on(instruction: &Instruction) -> Option<(Place, String)> {
         _ => None,
     })?;
     let reason = format!(
-        "the instruction `{}` was not analysed: it hands its accounts to `{callee}`, whose source is not at hand",
+        "the instruction `{}` was not analysed: it hands its accounts to `{callee}`, \
+                     whose source is not at hand",
         instruction.name
     );
     let is_unread = instruction.success != Term::FALSE && !instruction.has_effect();

@@ -90,7 +90,8 @@ impl Counter<'_, '_> {
         for (file, mark) in scan(index, &read, &FxHashSet::default()) {
             let sign = match mark.kind {
                 MarkKind::Entry if self.is_built(&mark) => format!(
-                    "the program `{name}` was not analysed: its entry point leads to no code that ares can read"
+                    "the program `{name}` was not analysed: its entry point leads to \
+                     no code that ares can read"
                 ),
                 MarkKind::Macro
                     if self.package.is_deployable
@@ -98,7 +99,8 @@ impl Counter<'_, '_> {
                         && !self.krate.macros.contains(&mark.name) =>
                 {
                     format!(
-                        "`{name}` is built as a program, and was not analysed: its entry point may come from the macro `{}`, which ares does not know",
+                        "`{name}` is built as a program, and was not analysed: \
+                     its entry point may come from the macro `{}`, which ares does not know",
                         mark.name
                     )
                 }
@@ -209,7 +211,8 @@ impl Counter<'_, '_> {
                 };
                 users.insert(user);
                 let reason = format!(
-                    "`{name}` takes accounts and `{caller}` names it, yet it was not analysed: {reason}"
+                    "`{name}` takes accounts and `{caller}` names it, \
+                     yet it was not analysed: {reason}"
                 );
                 self.count.missed.insert(*place, reason);
             }

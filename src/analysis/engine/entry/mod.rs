@@ -102,13 +102,15 @@ impl<'a> Runner<'a> {
         handlers.retain(|handler| !done.contains(index.functions[*handler].ir.name.as_str()));
         let mut runs = self.run_all(&handlers, walk, |handler| anchor::run(self, id, *handler));
         runs.extend(self.run_all(&rows, walk, |row| solitaire::run(self, id, row)));
-        if let Some(entry) = entry {
+        let entries = entry.map_or_else(|| native::bypassing(index, id), |entry| vec![entry]);
+        for entry in entries {
             runs.extend(native::runs(self, id, framework, entry, walk));
         }
         if walk.steps_left == 0 {
             let root = index.modules[index.crates[id].root].ir.file?;
             let reason = format!(
-                "only {} of the instructions of `{}` were analysed: together they pass the limit on steps",
+                "only {} of the instructions of `{}` were analysed: \
+                     together they pass the limit on steps",
                 runs.len(),
                 package.name
             );
@@ -204,8 +206,8 @@ impl<'a> Runner<'a> {
         let (span, reason) = match &outcome {
             Ok(Some(Run { instruction, .. })) if instruction.is_partial => {
                 let reason = format!(
-                    "`{}` was not followed to its end: \
-                     it passes a limit on accounts (128), steps, changes, nesting or calls in calls",
+                    "`{}` was not followed to its end: it passes a limit on \
+                     accounts (128), steps, changes, nesting or calls in calls",
                     instruction.name
                 );
                 (instruction.span, reason)

@@ -1,12 +1,13 @@
 //! Native, Pinocchio and Steel programs: one function receives every instruction.
 
 use heck::ToSnakeCase;
+use rustc_hash::FxHashMap;
 
 use super::{Runner, Walk};
 use crate::analysis::engine::facts::{Framework, Term};
 use crate::analysis::engine::interp::Machine;
 use crate::analysis::engine::interp::{Dispatch, Run};
-use crate::analysis::engine::ir::{Entry, Function, Type};
+use crate::analysis::engine::ir::{Entry, Function, Param, Type};
 use crate::analysis::engine::resolve::{CrateId, FunctionId, Index, Scope, Ty, Value};
 
 /// Runs of one entry point. Real programs have a few hundred instructions at most.
@@ -46,6 +47,29 @@ pub(super) fn entry(runner: &Runner, krate: CrateId, has_framework: bool) -> Opt
         None if !has_framework => outermost(index, krate, false),
         _ => declared,
     }
+}
+
+/// The handlers that a hand-written `entrypoint` calls itself, past a framework's dispatch.
+pub(super) fn bypassing(index: &Index, krate: CrateId) -> Vec<FunctionId> {
+    let modules =
+        index.modules_of(krate).filter(|it| !index.modules[*it].ir.attributes.has("program"));
+    let mut by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
+    for function in modules.flat_map(|module| &index.modules[module].functions) {
+        by_name.entry(index.functions[*function].ir.name.as_str()).or_default().push(*function);
+    }
+    let (mut pending, mut handlers) =
+        (by_name.remove("entrypoint").unwrap_or_default(), Vec::new());
+    while let Some(function) = pending.pop() {
+        let ir = index.functions[function].ir;
+        if ir.params.iter().any(|param| is_account_list(&param.ty)) {
+            handlers.push(function);
+        } else {
+            pending
+                .extend(ir.mentions.iter().filter_map(|it| by_name.remove(it.as_str())).flatten());
+        }
+    }
+    handlers.sort_unstable();
+    handlers
 }
 
 /// The function that takes the accounts and the data, and that no other such function calls.
@@ -104,9 +128,23 @@ pub(super) fn arguments(machine: &mut Machine, entry: FunctionId) -> Vec<Term> {
             Term::OPAQUE,
             vec![("accounts".into(), accounts), ("data".into(), data)],
         )],
-        [first, others @ .., _] if is_account_list(&first.ty) => {
-            let unknown = others.iter().map(|_| machine.arena.unknown());
-            [accounts].into_iter().chain(unknown).chain([data]).collect()
+        params
+            if params.len() != 3 && params.iter().any(|it| is_account_list(&it.ty))
+                || params.iter().step_by(2).any(|it| is_account_list(&it.ty)) =>
+        {
+            let scope = machine.resolver.enter(entry, Ty::UNKNOWN, &[], &[], Ty::UNKNOWN);
+            let mut lists = [accounts, machine.remaining_accounts()].into_iter();
+            let argument = |param: &Param| {
+                let ty = machine.resolver.ty(&param.ty, scope);
+                match machine.resolver.name(ty).as_str() {
+                    _ if is_account_list(&param.ty) => lists.next().unwrap_or(Term::OPAQUE),
+                    _ if is_bytes(&param.ty) => data,
+                    "Pubkey" => Term::PROGRAM_ID,
+                    _ if machine.resolver.is_own(ty) => machine.argument(&param.name, ty),
+                    _ => machine.arena.unknown(),
+                }
+            };
+            params.iter().map(argument).collect()
         }
         [_, _] => vec![accounts, data],
         _ => vec![Term::PROGRAM_ID, accounts, data],
@@ -138,7 +176,7 @@ pub(super) fn runs(
     }
     finished.sort_by(|(first, _), (second, _)| first.cmp(second));
     let mut runs: Vec<_> = finished.into_iter().filter_map(|(_, run)| run).collect();
-    let mut names = rustc_hash::FxHashMap::<_, usize>::default();
+    let mut names = FxHashMap::<_, usize>::default();
     for instruction in runs.iter_mut().map(|run| &mut run.instruction) {
         let count =
             names.entry(instruction.name.clone()).and_modify(|count| *count += 1).or_insert(1);
@@ -184,8 +222,8 @@ fn run(
                 .filter(|tags| !tags.is_empty());
             // What no case claims goes to Anchor's own dispatcher, or nowhere.
             let is_instruction = dispatch.has_chosen()
-                || framework != Framework::Anchor
-                    && (plan.is_empty() || !machine.accounts.list.is_empty());
+                || !machine.accounts.list.is_empty()
+                || framework != Framework::Anchor && plan.is_empty();
             let has_handler = dispatch.has_chosen() && dispatch.handler.is_some();
             let run = machine.finish(name, handler.span, tags, result);
             // A case that fails before any handler has taken an account is a refusal of the tag.

@@ -95,6 +95,8 @@ pub(crate) struct Instruction {
     pub variables: BTreeMap<Term, Name>,
     /// Whether a limit cut the analysis short.
     pub is_partial: bool,
+    /// Whether no call succeeds, though the last path did not end in an error of the code's own.
+    pub fails_unexplained: bool,
     /// The items of source that it reaches, the closest first. Empty unless asked for.
     pub code: Vec<Span>,
     pub wire: Wire,

@@ -24,6 +24,8 @@ const MAX_DEPTH: usize = 8_000;
 /// Choices within choices. A reference can be one of the values of the place that it refers to.
 const MAX_CHOICE_DEPTH: usize = 12;
 
+/// What it may take for an error to reach the entry point.
+const STEPS_AFTER_REFUSAL: usize = 60;
 /// The changes that one instruction may make, and all that it may do.
 const MAX_EFFECTS: usize = 3_000;
 const MAX_EVENTS: usize = 30_000;
@@ -38,6 +40,8 @@ pub(super) struct Budget {
     pub is_exhausted: bool,
     /// Whether a call with accounts lay too deep to be followed.
     pub is_cut: bool,
+    /// The step at which the target's own code last made an error or a panic.
+    pub refused_at: usize,
     spent: FxHashMap<FunctionId, usize>,
     /// The functions that were called, followed or not, in that order.
     pub met: IndexSet<FunctionId, FxBuildHasher>,
@@ -49,6 +53,11 @@ impl Budget {
         self.steps += 1;
         self.is_exhausted |= self.steps > MAX_STEPS;
         !self.is_exhausted
+    }
+
+    /// Whether a run that cannot succeed ended on an error of the code's own.
+    pub(super) fn was_refused(&self) -> bool {
+        self.steps - self.refused_at <= STEPS_AFTER_REFUSAL
     }
 
     /// Whether there is room to record another event.

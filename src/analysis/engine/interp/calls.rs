@@ -88,7 +88,10 @@ impl<'a> Machine<'_, 'a> {
         let scope = self.frame().scope;
         let value = self.resolver.value(path, scope);
         let args = match (&value, args) {
-            (Value::Constructor(tag, _), _) if tag == "None" => return Some(Term::NONE),
+            (Value::Constructor(tag, _), _) if tag == "None" => {
+                self.refuse();
+                return Some(Term::NONE);
+            }
             (Value::Constructor(tag, _), [inner]) if tag == "Some" => {
                 vec![self.eval_as(inner, expected)?]
             }

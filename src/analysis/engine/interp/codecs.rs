@@ -48,7 +48,13 @@ impl Machine<'_, '_> {
     /// Gives a value the type that the code declares for it.
     pub(super) fn coerce(&mut self, value: Term, declared: Ty) -> Term {
         match self.arena.kind(value).clone() {
-            _ if !declared.is_known() => value,
+            // A model that states no result is read as returning `()`.
+            _ if !declared.is_known()
+                || *self.resolver.head(declared) == Head::Tuple
+                    && self.resolver.args(declared).is_empty() =>
+            {
+                value
+            }
             Kind::View(account, name, kind) if name.is_empty() => {
                 let wrapped = self
                     .resolver

@@ -157,6 +157,15 @@ impl Machine<'_, '_> {
         keys.max_by_key(|key| *key == likely)
     }
 
+    fn were_compared(&self, one: Term, other: Term) -> bool {
+        self.events.iter().any(|event| match event.action {
+            Action::Test { condition } => {
+                [one, other].iter().all(|it| self.arena[condition].args.contains(it))
+            }
+            _ => false,
+        })
+    }
+
     fn required_signers(&mut self, call: &Cpi, instruction: Term) -> Vec<Term> {
         // The base signs for an address that is made from it and a seed.
         let made = call.role("base").or(call.role("created"));
@@ -180,12 +189,12 @@ impl Machine<'_, '_> {
         let Kind::Key(account) = *self.arena.kind(key) else { return Some(()) };
         let mut ways = vec![self.arena.leaf(Kind::Signer(account))];
         for address in &call.signers {
-            // Seeds that belong to another account, or to the one that is created, are not this one's.
+            // The seeds may be another account's, such as those of the one that is created.
             let created = call.role("created").filter(|_| call.signers.len() == 1);
             if self
                 .account_compared_with(*address, key)
                 .or(created)
-                .is_none_or(|holder| holder == key)
+                .is_none_or(|holder| holder == key || self.were_compared(key, holder))
             {
                 ways.push(self.eq(key, *address));
             }

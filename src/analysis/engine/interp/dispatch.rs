@@ -209,7 +209,7 @@ impl<'a> Machine<'_, 'a> {
         if takes_accounts {
             return self.settle_tags(condition, MAX_TEST_DEPTH);
         }
-        // With no account in sight, only a plain test ahead of everything else can choose a handler.
+        // With no account in sight, only a plain test ahead of all else can choose a handler.
         let is_ahead = match self.arena.parts(condition) {
             (Kind::Eq, [value, _]) => self.accounts.len() == 0 && self.is_instruction_data(*value),
             (kind, _) => matches!(kind, Kind::Is(_)),

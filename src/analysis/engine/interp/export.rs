@@ -52,6 +52,7 @@ impl Machine<'_, '_> {
         events.extend(std::mem::take(&mut self.copy_changes).into_iter().filter(is_lost));
         let is_partial =
             self.budget.is_exhausted || self.budget.is_cut || self.arena.has_overflowed;
+        let fails_unexplained = success == Term::FALSE && !self.budget.was_refused();
         let work = self.budget.steps + self.arena.0.len() + self.arena.work / WORK_PER_STEP;
         let (functions, met) = (self.budget.functions(), std::mem::take(&mut self.budget.met));
         let (accounts, stored_types) = (self.accounts.list.clone(), self.stored_types.clone());
@@ -86,6 +87,7 @@ impl Machine<'_, '_> {
             terms,
             variables,
             is_partial,
+            fails_unexplained,
             code: Vec::new(),
             wire,
         };

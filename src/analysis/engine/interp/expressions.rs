@@ -29,7 +29,11 @@ impl<'a> Machine<'_, 'a> {
     fn eval_kind(&mut self, expr: &'a Expr, expected: Ty) -> Option<Term> {
         Some(match &expr.kind {
             ExprKind::Opaque => Term::OPAQUE,
-            ExprKind::Bool(value) => super::logic::boolean(*value),
+            ExprKind::Bool(true) => Term::TRUE,
+            ExprKind::Bool(false) => {
+                self.refuse();
+                Term::FALSE
+            }
             ExprKind::Int(value) => self.arena.number(*value),
             ExprKind::Text(text) => self.arena.leaf(Kind::Text(text.clone())),
             ExprKind::Local(slot) => self.state.slots[(self.frame().base + slot) as usize],

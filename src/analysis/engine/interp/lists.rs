@@ -32,6 +32,13 @@ impl Machine<'_, '_> {
                 )]
             }
             _ => {
+                let ty = self.arena.ty(value);
+                if self.arena.has(value, Traits::ACCOUNTS) && self.is_iterator(ty) {
+                    self.accounts.loop_depth += 1;
+                    let next = self.call_type(ty, "next", vec![value]).unwrap_or(Term::NONE);
+                    self.accounts.loop_depth -= 1;
+                    return smallvec::smallvec![(self.is(next, "Some"), self.payload(next))];
+                }
                 let any = self.arena.unknown();
                 smallvec::smallvec![(Term::TRUE, self.element_place(list, any))]
             }

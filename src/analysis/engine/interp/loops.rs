@@ -64,7 +64,10 @@ impl<'a> Machine<'_, 'a> {
     fn run_rounds(&mut self, repetition: &'a Loop, list: Term, is_exact: bool) -> Option<Term> {
         match &repetition.kind {
             LoopKind::Once => self.eval(&repetition.body),
-            LoopKind::Forever => self.round(repetition),
+            LoopKind::Forever => {
+                self.refuse();
+                self.round(repetition)
+            }
             LoopKind::While(condition) => {
                 let condition = self.condition(condition)?;
                 self.branch(condition, |this, holds| {

@@ -152,10 +152,17 @@ impl<'a> Machine<'_, 'a> {
         {
             return Some(result);
         }
-        if let Some(function) = self.model(&["Any", "Maybe", "List"], name, &args) {
+        // An iterator of the target's own is no `Option`, though it has methods of the same names.
+        let kinds: &[&str] =
+            if self.is_iterator(inner) { &["Any", "List"] } else { &["Any", "Maybe", "List"] };
+        if let Some(function) = self.model(kinds, name, &args) {
             return self.call_with(function, args, &hints);
         }
         self.call_by_name(name, args, &hints, outer)
+    }
+
+    pub(super) fn is_iterator(&mut self, ty: Ty) -> bool {
+        self.resolver.is_own(ty) && self.resolver.implements(ty, "Iterator", self.program)
     }
 
     fn model(&self, types: &[&str], name: &Name, args: &[Term]) -> Option<FunctionId> {

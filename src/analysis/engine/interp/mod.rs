@@ -151,6 +151,12 @@ impl<'r, 'a> Machine<'r, 'a> {
         }
     }
 
+    fn refuse(&mut self) {
+        if !self.frame().is_library {
+            self.budget.refused_at = self.budget.steps;
+        }
+    }
+
     fn at(&mut self, span: Span) {
         if !self.frame().is_library {
             self.site = span;

@@ -24,7 +24,7 @@ struct Run {
     previous: Option<char>,
 }
 
-/// A file's tokens. A long name or text is replaced by its digest, which still tells it from others.
+/// A file's tokens. A long name or text becomes its digest, which still tells it from others.
 pub(super) fn tokens_of(text: &str) -> Result<TokenStream, LexError> {
     let is_script = text.strip_prefix("#!").is_some_and(|it| !it.trim_start().starts_with('['));
     let text = if is_script { text.trim_start_matches(|next| next != '\n') } else { text };
