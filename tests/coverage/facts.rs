@@ -149,7 +149,7 @@ fn a_write_of_raw_bytes_is_not_passed_over() {
 #[test]
 fn an_iterator_of_the_programs_own_yields_items() {
     let program = inspect(
-        "for it in Rest { all: accounts }.map(|it| it).take(4) { **it.lamports.borrow_mut() = 0; } Ok(())",
+        "for it in (Rest { all: accounts }).map(|it| it).take(4) { **it.lamports.borrow_mut() = 0; } Ok(())",
         "struct Rest<'a> { all: &'a [AccountInfo<'a>] }
         impl Iterator for Rest<'_> {
             fn next(&mut self) -> Option<&AccountInfo> { self.all.last() }

@@ -122,6 +122,8 @@ fn ties_in(
                 continue;
             }
             Some(field) => (KeyKind::Stored, field_name(&field.id, facts.name(field.account))),
+            // A program's own address never signs for a call of it.
+            None if other == Term::PROGRAM_ID => continue,
             None if terms.key_owner(other).is_some() || terms.is_argument(other) => continue,
             None if terms.is_constant(other) => {
                 (KeyKind::Fixed, facts.instruction.describe(other, 2))

@@ -122,7 +122,7 @@ fn is_bytes(ty: &Type) -> bool {
 pub(super) fn arguments(machine: &mut Machine, entry: FunctionId) -> Vec<Term> {
     let (accounts, data) = (machine.all_accounts(), machine.instruction_data());
     match &machine.index.functions[entry].ir.params[..] {
-        [_] => vec![machine.record(
+        [only] if !is_account_list(&only.ty) => vec![machine.record(
             "InstructionContext".into(),
             Ty::UNKNOWN,
             Term::OPAQUE,
