@@ -190,6 +190,16 @@ impl<'a> Sites<'a> {
     fn constraints(&mut self, tokens: TokenStream, accounts: &HashSet<String>) {
         let tokens: Vec<_> = tokens.into_iter().collect();
         for constraint in tokens.split(|token| is_punct(token, ',')) {
+            // Quasar writes `has_one(value)` and `close(key = value)`.
+            if let [TokenTree::Ident(key), TokenTree::Group(group), ..] = constraint {
+                if key == "has_one" || key == "constraints" {
+                    let values: Vec<_> = group.stream().into_iter().collect();
+                    self.tokens(&values, false, Some(accounts));
+                } else {
+                    self.constraints(group.stream(), accounts);
+                }
+                continue;
+            }
             match constraint.iter().position(|token| is_punct(token, '=')) {
                 Some(equals) => self.tokens(&constraint[equals + 1..], false, Some(accounts)),
                 // Early Anchor wrote whole conditions as strings.
