@@ -133,7 +133,7 @@ fn a_handler_that_nothing_names_is_only_listed() {
 fn a_handler_that_a_raw_entry_point_takes_past_anchor_is_analysed() {
     finds_the_drain(&format!(
         r#"{HANDLERS}{DRAIN}
-        #[program] pub mod jar {{ pub fn ping(ctx: Context<Ping>) -> Result<()> {{ Ok(()) }} }}
+        #[program] pub mod jar {{ use super::*; pub fn ping(ctx: Context<Ping>) -> Result<()> {{ Ok(()) }} }}
         #[derive(Accounts)] pub struct Ping {{}}
         #[no_mangle] pub unsafe extern "C" fn entrypoint(input: *mut u8) -> u64 {{ shortcut(input) }}
         unsafe fn shortcut(input: *mut u8) -> u64 {{

@@ -54,7 +54,8 @@ fn accounts_structs_that_multiply_are_a_stated_loss() {
     let fields = |ty: usize| each(100, |at| format!("f{at}: S{ty},"));
     let structs =
         each(7, |at| format!("#[derive(Accounts)] struct S{at} {{ {} }}", fields(at + 1)));
-    let program = "#[program] mod jar { pub fn go(ctx: Context<S0>) -> Result<()> { Ok(()) } }";
+    let program =
+        "#[program] mod jar { use super::*; pub fn go(ctx: Context<S0>) -> Result<()> { Ok(()) } }";
     is_lost(&crate_of(&format!("{program}{structs} #[derive(Accounts)] struct S7 {{}}")), "`go`");
 }
 

@@ -55,6 +55,7 @@ fn a_library_that_is_built_like_a_program_is_no_loss() {
 #[test]
 fn a_function_of_a_program_module_that_is_not_understood_is_named() {
     let source = "#[program] pub mod jar {
+        use super::*;
         pub fn ping(ctx: Context<Ping>) -> Result<()> { Ok(()) }
         pub fn take(call: hull::Call<Take>) -> Result<()> { Ok(()) }
     }

@@ -207,7 +207,8 @@ impl<'a> Runner<'a> {
             Ok(Some(Run { instruction, .. })) if instruction.is_partial => {
                 let reason = format!(
                     "`{}` was not followed to its end: it passes a limit on \
-                     accounts (128), steps, changes, nesting or calls in calls",
+                     accounts (128), steps, changes, nesting or calls in calls, \
+                     or its accounts struct was not found",
                     instruction.name
                 );
                 (instruction.span, reason)
