@@ -181,3 +181,14 @@ fn a_signer_is_tied_only_by_the_paths_that_need_it() {
     );
     assert_eq!(texts(list(&program, "/instructions/0/signers/0/ties"), "key"), ["Jar.keeper"]);
 }
+
+#[test]
+fn a_programs_address_is_the_same_from_any_library() {
+    let owned_by = |program: &str| {
+        crate_of(&native(&format!("{ACCOUNTS} assert!(*first.owner == {program}); Ok(())"), ""))
+    };
+    let old = owned_by("solana_address_lookup_table_program::id()");
+    let diff = ["diff", old.path().to_str().unwrap()];
+    run(0, &owned_by("address_lookup_table::program::ID"), &diff);
+    run(1, &owned_by("stake::program::ID"), &diff);
+}

@@ -50,6 +50,15 @@ fn types_that_double_at_each_step_end() {
 }
 
 #[test]
+fn a_value_that_doubles_at_each_step_is_a_stated_loss() {
+    let statements = format!(
+        "let it = (accounts[0].key, data[1]); {} assert!(it == other::expected());",
+        "let it = (it, it);".repeat(60)
+    );
+    assert_eq!(audit_with(&statements, "")["complete"], false);
+}
+
+#[test]
 fn accounts_structs_that_multiply_are_a_stated_loss() {
     let fields = |ty: usize| each(100, |at| format!("f{at}: S{ty},"));
     let structs =

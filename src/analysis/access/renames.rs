@@ -9,26 +9,22 @@ use crate::analysis::engine::facts::{Name, Phrase};
 
 type Likeness<'l, T> = &'l dyn Fn(&T, &T) -> bool;
 
-/// Each row spells one program's address in the ways that the libraries do.
-const SPELLINGS: [&[&str]; 3] = [
-    &["System::ID", "system_program::ID", "11111111111111111111111111111111"],
-    &[
-        "Token::ID",
-        "AnyToken::ID",
-        "token::ID",
-        "spl_token::ID",
-        "pinocchio_token::ID",
-        "TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA",
-        "Mint::OWNER",
-        "TokenAccount::OWNER",
-    ],
-    &[
-        "AssociatedToken::ID",
-        "associated_token::ID",
-        "spl_associated_token_account::ID",
-        "ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efTNsLJA8knL",
-    ],
+/// Other ways to write the address of a program, by its plain name.
+const SPELLINGS: [(&str, &[&str]); 3] = [
+    ("system", &["11111111111111111111111111111111"]),
+    (
+        "token",
+        &[
+            "AnyToken::ID",
+            "TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA",
+            "Mint::OWNER",
+            "TokenAccount::OWNER",
+        ],
+    ),
+    ("associatedtoken", &["ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efTNsLJA8knL"]),
 ];
+/// Libraries put these around a program's name, and differ in that from release to release.
+const FILLERS: [&str; 6] = ["solana", "spl", "pinocchio", "program", "interface", "account"];
 
 pub(super) struct Pairing<'m, T> {
     pub pairs: Vec<(&'m T, &'m T)>,
@@ -230,10 +226,8 @@ impl<'m> Names<'m> {
     /// What a phrase in the new names is compared by.
     pub(super) fn key(&self, phrase: &Phrase) -> Phrase {
         let blanked = phrase.renamed(&|leaf| match leaf {
-            Phrase::Word(word)
-                if let Some(row) = SPELLINGS.iter().find(|it| it.contains(&&**word)) =>
-            {
-                Phrase::word(row[0])
+            Phrase::Word(word) if let Some(name) = program_name(word) => {
+                Phrase::word(name + "::ID")
             }
             Phrase::Label(_)
                 if !self.shared_labels.contains(leaf) && !self.state.variants.contains(leaf) =>
@@ -254,6 +248,15 @@ impl<'m> Names<'m> {
         let all = accounts.chain(fields).chain(&self.state.types);
         all.filter(|(old, new)| old != new).map(|(old, new)| (old.clone(), new.clone()))
     }
+}
+
+/// The plain name of the program whose address this is, such as `system` for `system_program::ID`.
+fn program_name(address: &str) -> Option<String> {
+    if let Some((name, _)) = SPELLINGS.iter().find(|(_, others)| others.contains(&address)) {
+        return Some((*name).to_owned());
+    }
+    let module = address.strip_suffix("::ID")?.to_lowercase();
+    Some(module.split('_').filter(|word| !FILLERS.contains(word)).collect())
 }
 
 fn leaves(instruction: &InstructionMap) -> HashSet<&Phrase> {

@@ -2,6 +2,8 @@
 //!
 //! An authentic account need not be the right one, so this is asked anew for each effect.
 
+use rustc_hash::FxHashSet;
+
 use super::assumptions::Assumptions;
 use super::instruction_facts::InstructionFacts;
 use super::program_facts::{ProgramFacts, is_fixed_address};
@@ -18,8 +20,8 @@ pub(crate) struct Trust<'t, 'f> {
     holders: AccountSet,
     /// Whether only a stored address of one of the program's own accounts counts as a tie.
     is_strict: bool,
-    /// Values that equal a trusted one.
-    vouched: Vec<Term>,
+    /// Values that equal a trusted one, each with whether anyone could have stored that.
+    vouched: FxHashSet<(Term, bool)>,
 }
 
 impl<'t, 'f> Trust<'t, 'f> {
@@ -41,7 +43,7 @@ impl<'t, 'f> Trust<'t, 'f> {
             pinned: roots,
             holders: AccountSet::default(),
             is_strict,
-            vouched: Vec::new(),
+            vouched: FxHashSet::default(),
         };
         let mut open: Vec<_> = assumed
             .classes
@@ -81,7 +83,11 @@ impl<'t, 'f> Trust<'t, 'f> {
     pub(crate) fn trusts(&self, term: Term) -> bool {
         let terms = self.facts.terms;
         match terms.parts(term) {
-            _ if is_fixed_address(self.facts, term) || self.vouched.contains(&term) => true,
+            _ if is_fixed_address(self.facts, term)
+                || [true, false].iter().any(|it| self.vouched.contains(&(term, *it))) =>
+            {
+                true
+            }
             (Kind::Key(account), _) => self.anchored.has(*account),
             // Anyone has an associated account for any mint.
             _ if let Some((owner, _)) = terms.associated_parts(term) => self.trusts(owner),
@@ -118,7 +124,9 @@ impl<'t, 'f> Trust<'t, 'f> {
 
     fn admit(&mut self, term: Term, is_common: bool) {
         let terms = self.facts.terms;
-        self.vouched.push(term);
+        if !self.vouched.insert((term, is_common)) {
+            return;
+        }
         match (terms.parts(term), terms.stored_field(term)) {
             ((Kind::Key(account), _), _) => {
                 self.anchored |= *account;

@@ -11,6 +11,8 @@ use crate::analysis::engine::resolve::Ty;
 
 /// Values in real programs nest a few hundred deep.
 const MAX_DEPTH: u16 = 2_000;
+/// Lists and structs within one another. A value that holds itself twice doubles at each step.
+const MAX_CONTAINERS: u32 = 200_000;
 /// A step may cost as much as a list is long or a frame is large, so those are counted too.
 const MAX_WORK: usize = 100_000_000;
 const MAX_TERMS: usize = 1_500_000;
@@ -21,7 +23,8 @@ pub(crate) struct Arena {
     types: Vec<Ty>,
     /// How deep each value nests. Conditions and paths do not count.
     depths: Vec<u16>,
-    /// Whether a value was dropped for its depth.
+    containers: Vec<u32>,
+    /// Whether a value was dropped for its depth or its size.
     pub(super) has_overflowed: bool,
     unknowns: u32,
     /// The operands, items and locals that were gone through.
@@ -42,6 +45,7 @@ impl Arena {
             ids: HashTable::with_capacity(1024),
             types: Vec::new(),
             depths: Vec::new(),
+            containers: Vec::new(),
             has_overflowed: false,
             unknowns: 0,
             work: 0,
@@ -101,11 +105,18 @@ impl Arena {
             .map(|value| self.depths[value.index()] + 1)
             .max()
             .unwrap_or_default();
-        if depth > MAX_DEPTH {
+        let containers = match node.kind {
+            Kind::List | Kind::Many | Kind::Record(_) | Kind::Entry(_) | Kind::Pda => node
+                .values()
+                .fold(1, |sum: u32, it| sum.saturating_add(self.containers[it.index()])),
+            _ => 0,
+        };
+        if depth > MAX_DEPTH || containers > MAX_CONTAINERS {
             self.has_overflowed = true;
             return Term::OPAQUE;
         }
         self.depths.push(depth);
+        self.containers.push(containers);
         self.terms.0.push(node);
         self.types.push(Ty::UNKNOWN);
         self.ids.insert_unique(hash, (hash, term), |(hash, _)| *hash);

@@ -314,10 +314,11 @@ impl<'a> Machine<'_, 'a> {
         })
     }
 
-    fn takes_fields(&self, tag: &str, ty: Ty) -> bool {
+    fn takes_fields(&mut self, tag: &str, ty: Ty) -> bool {
         self.resolver.adt(ty).is_some_and(|adt| {
-            let variant =
-                adt.variants.iter().find(|variant| variant.name == super::logic::variant_of(tag));
+            self.arena.work += adt.variants.len();
+            let name = super::logic::variant_of(tag);
+            let variant = adt.variants.iter().find(|variant| variant.name == name);
             !variant.map_or(&adt.fields, |variant| &variant.fields).is_empty()
         })
     }

@@ -97,8 +97,8 @@ impl Machine<'_, '_> {
             Kind::Record(tag) => {
                 let variants =
                     self.resolver.adt(self.arena.ty(value)).map_or(&[][..], |adt| &adt.variants);
-                let variant =
-                    variants.iter().find(|variant| variant.name == super::logic::variant_of(tag));
+                let name = super::logic::variant_of(tag);
+                let variant = variants.iter().find(|variant| variant.name == name);
                 if let Some(number) = variant.and_then(|variant| variant.discriminant) {
                     return self.arena.number(number);
                 }
