@@ -180,6 +180,9 @@ impl Found {
 
 /// An instruction that does nothing but give all of its accounts to unread code is unread itself.
 fn handed_on(instruction: &Instruction) -> Option<(Place, String)> {
+    if instruction.success == Term::FALSE || instruction.has_effect() {
+        return None;
+    }
     let takes_all = |input: &Term| {
         let node = &instruction.terms[*input];
         let count = node.accounts.iter().count();
@@ -194,8 +197,7 @@ fn handed_on(instruction: &Instruction) -> Option<(Place, String)> {
                      whose source is not at hand",
         instruction.name
     );
-    let is_unread = instruction.success != Term::FALSE && !instruction.has_effect();
-    is_unread.then_some(((span.file, span.line), reason))
+    Some(((span.file, span.line), reason))
 }
 
 /// Such as "with `devnet`, without `mainnet`".

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Runner, Walk};
-use crate::analysis::engine::ir::Name;
+use crate::analysis::engine::ir::{Function, Name};
 use crate::analysis::engine::resolve::{CrateId, FunctionId, Index};
 use crate::analysis::engine::syntax::Crate;
 use crate::analysis::engine::syntax::census::{self, Mark, MarkKind};
@@ -118,11 +118,7 @@ impl Counter<'_, '_> {
 
     fn check_program(&mut self, walk: &Walk) {
         let index = self.runner.index;
-        let place = |function: &FunctionId| {
-            let span = index.functions[*function].ir.span;
-            (span.file, span.line)
-        };
-        self.count.reached = walk.ran.iter().map(place).collect();
+        self.count.reached = walk.ran.iter().map(|it| place_of(index.functions[*it].ir)).collect();
         let own = files_of(index, self.id);
         // A handler may lie in a path dependency, and then something there has run.
         let crates: BTreeSet<_> =
@@ -174,7 +170,7 @@ impl Counter<'_, '_> {
             .filter(|it| ir(it).is_constant && named.contains(&ir(it).name));
         let live = Extents::of(index, walk.ran.iter().copied().chain(constants));
         let known: FxHashMap<_, _> =
-            index.functions.iter().map(|it| ((it.ir.span.file, it.ir.span.line), it.ir)).collect();
+            index.functions.iter().map(|it| (place_of(it.ir), it.ir)).collect();
         let mut users = BTreeSet::new();
         let marks = scan(index, files, &by_name.keys().cloned().collect());
         for (file, mark) in &marks {
@@ -190,7 +186,7 @@ impl Counter<'_, '_> {
                 continue;
             }
             let meant = self.runner.resolver(|it| it.function_named(path, user, self.id));
-            let meant = meant.map(|it| (ir(&it).span.file, ir(&it).span.line));
+            let meant = meant.map(|it| place_of(ir(&it)));
             for (place, handler) in &by_name[&mark.name] {
                 let (name, caller) = (&mark.name, &ir(&user).name);
                 let reason = match known.get(place) {
@@ -243,6 +239,10 @@ impl Extents {
         let ((file, _), (end, function)) = self.0.range(..=place).next_back()?;
         (*file == place.0 && place.1 <= *end).then_some(*function)
     }
+}
+
+fn place_of(function: &Function) -> Place {
+    (function.span.file, function.span.line)
 }
 
 fn files_of(index: &Index, krate: CrateId) -> BTreeSet<FileId> {

@@ -111,6 +111,13 @@ pub(crate) enum Overflow {
     Fails,
 }
 
+impl Action {
+    /// Whether it changes something, where the others only test or record.
+    pub(crate) fn is_effect(&self) -> bool {
+        matches!(self, Self::Write { .. } | Self::SetLamports { .. } | Self::Call(_))
+    }
+}
+
 impl Cpi {
     pub(crate) fn role(&self, wanted: &str) -> Option<Term> {
         self.roles.iter().find(|(role, _)| role == wanted).map(|(_, term)| *term)

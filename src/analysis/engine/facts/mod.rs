@@ -152,13 +152,7 @@ impl Instruction {
 
     /// Whether a call can succeed and change something.
     pub(crate) fn has_effect(&self) -> bool {
-        let is_effect = |event: &Event| {
-            matches!(
-                event.action,
-                Action::Write { .. } | Action::SetLamports { .. } | Action::Call(_)
-            )
-        };
-        self.success != Term::FALSE && self.events.iter().any(is_effect)
+        self.success != Term::FALSE && self.events.iter().any(|event| event.action.is_effect())
     }
 
     /// The code that took accounts and was not followed.

@@ -177,11 +177,7 @@ impl<'a> Machine<'_, 'a> {
             let chosen = self.fork_on_choice(choice)?;
             return call(self, chosen);
         }
-        let (origin, mut outcomes) = (self.state.path, Vec::new());
-        for (condition, arm) in self.arena.alternatives(choice) {
-            outcomes.extend(self.explore(condition, |this| call(this, arm)));
-        }
-        self.join(origin, outcomes)
+        self.branch_on_choice(choice, call)
     }
 
     pub(crate) fn call(

@@ -86,17 +86,13 @@ impl Machine<'_, '_> {
         // Whether the program signs may be decided by the caller of a shared helper.
         for (is_varied, choice) in [(true, instruction), (false, seeds)] {
             if *self.arena.kind(choice) == Kind::Choice {
-                let (origin, mut outcomes) = (self.state.path, Vec::new());
-                for (condition, arm) in self.arena.alternatives(choice) {
-                    outcomes.extend(self.explore(condition, |this| {
-                        if is_varied {
-                            this.invoke(arm, infos, seeds)
-                        } else {
-                            this.invoke(instruction, infos, arm)
-                        }
-                    }));
-                }
-                return self.join(origin, outcomes);
+                return self.branch_on_choice(choice, |this, arm| {
+                    if is_varied {
+                        this.invoke(arm, infos, seeds)
+                    } else {
+                        this.invoke(instruction, infos, arm)
+                    }
+                });
             }
         }
         let mut signers = self.items(seeds);

@@ -124,10 +124,7 @@ impl<'r, 'a> Machine<'r, 'a> {
     }
 
     pub(super) fn emit(&mut self, action: Action) {
-        if self.budget.record(matches!(
-            action,
-            Action::Write { .. } | Action::SetLamports { .. } | Action::Call(_)
-        )) {
+        if self.budget.record(action.is_effect()) {
             self.events.push(Event {
                 action,
                 path: self.state.path,

@@ -160,6 +160,19 @@ impl Machine<'_, '_> {
         Some((after, value?))
     }
 
+    /// Runs `side` for each value that the choice may take, and goes on from all of them.
+    pub(super) fn branch_on_choice(
+        &mut self,
+        choice: Term,
+        mut side: impl FnMut(&mut Self, Term) -> Option<Term>,
+    ) -> Option<Term> {
+        let (origin, mut outcomes) = (self.state.path, Vec::new());
+        for (condition, arm) in self.arena.alternatives(choice) {
+            outcomes.extend(self.explore(condition, |this| side(this, arm)));
+        }
+        self.join(origin, outcomes)
+    }
+
     pub(super) fn join(&mut self, origin: Term, mut outcomes: Vec<Outcome>) -> Option<Term> {
         if outcomes.len() < 2 {
             let (state, value) = outcomes.pop()?;
