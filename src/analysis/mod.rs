@@ -4,4 +4,5 @@ pub(crate) mod access;
 pub(crate) mod engine;
 pub(crate) mod evidence;
 pub(crate) mod idl;
+pub(crate) mod obligations;
 pub(crate) mod rules;

@@ -18,32 +18,10 @@ const GUARD_FIXES: (&str, &str) =
     ("guard-fixes.jsonl", include_str!("../../eval/guard-fixes.jsonl"));
 const TEACHING: (&str, &str) = ("teaching.jsonl", include_str!("../../eval/teaching.jsonl"));
 const AUDITED: (&str, &str) = ("audited.jsonl", include_str!("../../eval/audited.jsonl"));
+const JUDGED: (&str, &str) = ("judged.jsonl", include_str!("../../eval/judged.jsonl"));
 const CRATES: (&str, &str) = ("crates.toml", include_str!("../../eval/crates.toml"));
 const SET_ASIDE: (&str, &str) = ("set-aside.txt", include_str!("../../eval/set-aside.txt"));
 const FLOORS: (&str, &str) = ("floors.toml", include_str!("../../eval/floors.toml"));
-
-/// Classes so close that a report of one is a fair report of another. They overlap.
-const FAMILIES: &[&[Class]] = {
-    use Class::*;
-    &[
-        &[MissingSigner, AccountDataMismatch, UnprotectedInitializer],
-        &[
-            MissingOwnerCheck,
-            TypeConfusion,
-            AccountDataMismatch,
-            UnvalidatedRemainingAccounts,
-            OracleValidation,
-            SysvarSpoofing,
-        ],
-        &[SysvarSpoofing, InstructionIntrospection],
-        &[OracleValidation, OracleStaleness],
-        &[NonCanonicalBump, PdaSeedCollision],
-        &[Reinitialization, UnprotectedInitializer],
-        &[IntegerOverflow, UnsafeCast],
-        &[PrecisionLoss, RoundingDirection],
-        &[MissingStateUpdate, BusinessLogic],
-    ]
-};
 
 pub(super) struct Corpus {
     bugs: Vec<Label>,
@@ -51,6 +29,7 @@ pub(super) struct Corpus {
     guard_fixes: Vec<GuardFix>,
     teaching: Vec<Label>,
     pub audited: Vec<Audited>,
+    pub judged: Vec<Judged>,
     pub crates: Crates,
     pub floors: Floors,
 }
@@ -129,6 +108,16 @@ pub(super) struct Audited {
     pub lines: usize,
 }
 
+/// What a model made of a finding on an audited program, after reading the code.
+#[derive(Deserialize)]
+pub(super) struct Judged {
+    pub program: String,
+    pub file: String,
+    pub line: u32,
+    pub class: Class,
+    pub real: bool,
+}
+
 impl Corpus {
     /// In `folder`, an absent label file has no rows, and absent floors are the built-in ones.
     pub(super) fn load(folder: Option<&Path>, selection: &Selection) -> Result<Self> {
@@ -163,6 +152,7 @@ impl Corpus {
             guard_fixes: rows(GUARD_FIXES, folder)?,
             teaching: labels(TEACHING)?,
             audited,
+            judged: rows(JUDGED, folder)?,
             crates,
             floors,
         })
@@ -236,12 +226,8 @@ impl Label {
     pub(super) fn covers(&self, class: Class) -> bool {
         let is_of_logic = !self.structural && class == Class::BusinessLogic;
         class == self.class
-            || (self.expect == Expect::Finding && (is_of_logic || are_kindred(class, self.class)))
+            || (self.expect == Expect::Finding && (is_of_logic || class.is_kin_of(self.class)))
     }
-}
-
-pub(super) fn are_kindred(one: Class, other: Class) -> bool {
-    one == other || FAMILIES.iter().any(|family| family.contains(&one) && family.contains(&other))
 }
 
 impl Selection {

@@ -124,7 +124,7 @@ fn score(
     plan: &Plan,
 ) -> Result<Option<SuiteScore>> {
     let labelled = |rows| labelled::score(suite, rows, cache, plan.show_set_aside);
-    let noise = |programs| noise::score(suite, programs, &plan.selection, cache);
+    let noise = |programs| noise::score(suite, programs, &corpus.judged, &plan.selection, cache);
     let crates = &corpus.crates;
     if matches!(suite, Suite::CrateBugs | Suite::CrateNoise | Suite::CrateMutants) {
         // A registry that is out of reach says nothing about the auditor, so it is no score.

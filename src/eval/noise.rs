@@ -2,13 +2,15 @@
 
 use super::Suite;
 use super::audit_cache::AuditCache;
-use super::corpus::{Audited, Selection};
+use super::corpus::{Audited, Judged, Selection};
+use super::rows::percent;
 use super::suite_score::{Detail, Measure, ProgramNoise, SuiteScore};
 use crate::base::finding::Severity;
 
 pub(super) fn score(
     suite: Suite,
     audited: &[Audited],
+    judged: &[Judged],
     selection: &Selection,
     cache: &AuditCache,
 ) -> Option<SuiteScore> {
@@ -21,7 +23,7 @@ pub(super) fn score(
     let per_10k_lines = |count: f64| 10_000.0 * count / lines.max(1.0);
     let findings = programs.iter().flat_map(|program| &program.findings);
     let grave = findings.filter(|finding| finding.severity >= Severity::High).count();
-    let measures = vec![
+    let mut measures = vec![
         Measure::new(
             "findings-per-10k-lines",
             per_10k_lines(sum(|program| program.findings.len())),
@@ -31,7 +33,34 @@ pub(super) fn score(
         Measure::new("unusable-scans", sum(|program| program.unusable.len())),
         Measure::new("parts-not-analysed", sum(|program| program.losses)),
     ];
+    measures.extend(precision("precision", Severity::Low, &programs, judged));
+    measures.extend(precision("precision-high-or-critical", Severity::High, &programs, judged));
     Some(SuiteScore { suite, measures, detail: Detail::Noise { programs } })
+}
+
+/// The share that is real of the findings that were judged, and how many those are.
+fn precision(
+    name: &str,
+    least: Severity,
+    programs: &[ProgramNoise],
+    judged: &[Judged],
+) -> Vec<Measure> {
+    let verdicts = programs.iter().flat_map(|program| {
+        program.findings.iter().filter(|it| it.severity >= least).filter_map(|finding| {
+            let is_it = |it: &&Judged| {
+                (&it.program, &it.file, it.line, it.class)
+                    == (&program.name, &finding.file, finding.line, finding.class)
+            };
+            judged.iter().find(is_it).map(|it| it.real)
+        })
+    });
+    let verdicts: Vec<_> = verdicts.collect();
+    let real = verdicts.iter().filter(|is_real| **is_real).count();
+    let measures = [
+        Measure::new(name, percent(real, verdicts.len())),
+        Measure::new(&format!("{name}-sample"), verdicts.len() as f64),
+    ];
+    measures.into_iter().filter(|_| !verdicts.is_empty()).collect()
 }
 
 fn measure(program: &Audited, selection: &Selection, cache: &AuditCache) -> ProgramNoise {

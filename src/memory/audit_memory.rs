@@ -11,8 +11,8 @@ use super::chunks::chunk_id;
 use super::notes::{Candidates, Decisions};
 use super::{Memory, Notes, Recollection, Settings, SourceStatus};
 use crate::analysis::access::InstructionSummary;
-use crate::base::finding::{Finding, Verdict};
-use crate::system::store::{Batch, Kind, Passage, Query, Run};
+use crate::base::finding::{Earlier, Finding, Verdict, successors};
+use crate::system::store::{Batch, Decision, Kind, Passage, Query, Run};
 
 const CANDIDATES_OF_A_CLASS: usize = 30;
 const CANDIDATES_OF_AN_INSTRUCTION: usize = 20;
@@ -166,13 +166,36 @@ impl AuditMemory {
         background
     }
 
-    async fn decisions(
-        &self,
-        findings: &[&Finding],
-    ) -> Result<Vec<crate::system::store::Decision>> {
+    async fn decisions(&self, findings: &[&Finding]) -> Result<Vec<Decision>> {
+        let store = self.memory().await.store()?;
         let fingerprints: BTreeSet<_> =
             findings.iter().map(|finding| &finding.fingerprint).collect();
-        self.memory().await.store()?.decisions_on(&Vec::from_iter(fingerprints)).await
+        let mut decisions =
+            store.decisions_on(&Vec::from_iter(fingerprints.iter().copied())).await?;
+        // A rule that was rewritten may give the same fault another fingerprint.
+        let mut seen = BTreeSet::new();
+        let mut earlier = store.earlier_decisions(&self.run.project).await?;
+        earlier.retain(|it| {
+            !fingerprints.contains(&it.fingerprint) && seen.insert(it.fingerprint.clone())
+        });
+        let is_undecided =
+            |finding: &&Finding| decisions.iter().all(|it| it.fingerprint != finding.fingerprint);
+        let undecided: Vec<_> = findings.iter().copied().filter(is_undecided).collect();
+        let results = earlier.iter().map(|it| Earlier {
+            class: it.class,
+            program: None,
+            instruction: it.instruction.as_deref(),
+            title: &it.title,
+        });
+        for (old, heir) in earlier.iter().zip(successors(&Vec::from_iter(results), &undecided)) {
+            let Some(heir) = heir else { continue };
+            let inherited = store.decisions_on(&[&old.fingerprint]).await?.into_iter();
+            decisions.extend(
+                inherited
+                    .map(|it| Decision { fingerprint: undecided[heir].fingerprint.clone(), ..it }),
+            );
+        }
+        Ok(decisions)
     }
 }
 

@@ -182,8 +182,7 @@ fn no_line_is_too_long_for_rustfmt() {
     assert_eq!(long_lines(&format!("f(\nr\"{long}\",\n\"{long}\",\n);")), [3]);
 
     let mut found = Vec::new();
-    // The rules keep the form that they have until they are rewritten.
-    for (path, text) in files("src").iter().filter(|it| !it.0.starts_with("analysis/rules/")) {
+    for (path, text) in &files("src") {
         found.extend(long_lines(text).into_iter().map(|line| format!("src/{path}:{line}")));
     }
     assert!(found.is_empty(), "name or wrap the long parts of these lines:\n{}", found.join("\n"));

@@ -237,6 +237,19 @@ fn a_store_of_format_1_opens_whole() {
 }
 
 #[test]
+fn a_decision_of_format_1_outlives_the_rule_that_made_its_finding() {
+    let desk = Desk::local();
+    fs::create_dir(desk.path().join(HOME)).unwrap();
+    desk.execute(include_str!("../../db/sqlite/V1__start.sql"));
+    desk.add_program("program", FAULTY);
+    let project = fs::canonicalize(desk.path().join("program")).unwrap();
+    let rows = include_str!("store-v1.sql").replace("08efe53eb3ff7242", "0123456789abcdef");
+    desk.execute(&rows.replace("/team/program", project.to_str().unwrap()));
+    let triage = &desk.json(1, &["audit", "program"])["memory"]["findings"][0]["triage"];
+    assert_eq!(triage["reason"], "A vote comes first");
+}
+
+#[test]
 fn a_resumed_run_writes_where_it_was_to_and_needs_its_record_of_the_source() {
     let desk = Desk::local();
     desk.add_program("program", FAULTY);

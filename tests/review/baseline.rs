@@ -66,6 +66,22 @@ fn version_1_still_opens() {
 }
 
 #[test]
+fn an_entry_of_version_1_outlives_the_rule_that_made_it() {
+    let folder = package(FAULTY);
+    let mut known: serde_json::Value =
+        serde_json::from_str(include_str!("baseline-v1.json")).unwrap();
+    let entry = &mut known["findings"][0];
+    (entry["fingerprint"], entry["severity"]) = ("0123456789abcdef".into(), "medium".into());
+    (entry["class"], entry["title"]) =
+        ("account-data-mismatch".into(), "Nothing ties `admin` down".into());
+    write(folder.path(), "known.json", known.to_string());
+    assert_eq!(each(&json(0, folder.path(), &CHECK)["hidden"], "/hidden_by"), ["baseline"]);
+    known["findings"][0]["class"] = "integer-overflow".into();
+    write(folder.path(), "known.json", known.to_string());
+    exits(1, &mut ares(folder.path(), &CHECK));
+}
+
+#[test]
 fn a_damaged_one_is_an_error_that_names_the_file_and_the_cause() {
     let (folder, good) = (package(FAULTY), include_str!("baseline-v1.json"));
     for (text, cause) in [

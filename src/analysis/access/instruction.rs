@@ -3,9 +3,10 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, Guard, Power, callers, guards, powers};
-use crate::analysis::engine::derive::{Assumptions, InstructionFacts, ProgramFacts, Proof};
+use super::{Caller, Guard, NeedMap, Power, callers, guards, needs, powers};
+use crate::analysis::engine::derive::{Assumptions, InstructionFacts, Proof};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Name, Term};
+use crate::analysis::obligations::Scope;
 use crate::base::finding::Location;
 use crate::base::source::Sources;
 
@@ -31,6 +32,8 @@ pub(crate) struct InstructionMap {
     pub accounts: Vec<AccountMap>,
     pub guards: Vec<Guard>,
     pub powers: Vec<Power>,
+    #[serde(default)]
+    pub needs: Vec<NeedMap>,
     /// The code that was not followed. It may hold further guards and powers.
     pub gaps: Vec<String>,
 }
@@ -52,11 +55,8 @@ pub(crate) struct AccountMap {
 }
 
 impl InstructionMap {
-    pub(super) fn new(
-        facts: &InstructionFacts,
-        program_facts: &ProgramFacts,
-        sources: &Sources,
-    ) -> Self {
+    pub(super) fn new(scope: &Scope, sources: &Sources) -> Self {
+        let (facts, program_facts) = (scope.facts, scope.program);
         let instruction = facts.instruction;
         let can_succeed = instruction.success != Term::FALSE;
         let traps_overflow = sources.packages[program_facts.program.package].overflow_checks;
@@ -81,6 +81,7 @@ impl InstructionMap {
             accounts: accounts(facts, sources),
             guards: guards::worded(facts, &proved, sources),
             powers: powers::of(facts, sources),
+            needs: needs::of(scope, sources),
             gaps: instruction.gap_names(),
         }
     }

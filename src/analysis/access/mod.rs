@@ -9,6 +9,7 @@ mod guard_kind;
 mod guards;
 mod instruction;
 mod keys;
+mod needs;
 mod openings;
 mod powers;
 mod renames;
@@ -28,10 +29,12 @@ pub(crate) use self::guard_kind::GuardKind;
 pub(crate) use self::guards::Guard;
 pub(crate) use self::instruction::InstructionMap;
 pub(crate) use self::keys::Key;
+pub(crate) use self::needs::NeedMap;
 pub(crate) use self::powers::{Power, PowerKind};
 pub(crate) use self::state::StoredType;
 pub(crate) use self::summary::InstructionSummary;
 use crate::analysis::engine::derive::{InstructionFacts, ProgramFacts};
+use crate::analysis::obligations::Scope;
 use crate::base::source::Sources;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -46,14 +49,17 @@ pub(crate) struct ProgramMap {
 }
 
 impl ProgramMap {
-    pub(crate) fn new(
-        program_facts: &ProgramFacts,
-        all_facts: &[InstructionFacts],
+    pub(crate) fn new<'f>(
+        program_facts: &ProgramFacts<'f>,
+        all_facts: &[InstructionFacts<'f>],
         sources: &Sources,
     ) -> Self {
         let instructions: Vec<_> = all_facts
             .par_iter()
-            .map(|facts| InstructionMap::new(facts, program_facts, sources))
+            .enumerate()
+            .map(|(at, _)| {
+                InstructionMap::new(&Scope::new(at, all_facts, program_facts, sources), sources)
+            })
             .collect();
         let program = program_facts.program;
         Self {

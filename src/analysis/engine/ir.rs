@@ -160,6 +160,14 @@ pub(crate) enum Type {
     Constant(Name),
 }
 
+impl Type {
+    /// Whether it, or a type inside it, is written with this name.
+    pub(crate) fn mentions(&self, name: &str) -> bool {
+        let Self::Path(path) = self else { return false };
+        path.last() == name || path.args.iter().any(|it| it.mentions(name))
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Path {
     /// The `T` of `<T as Trait>::item`.
@@ -308,6 +316,9 @@ pub(crate) enum Operator {
     Shl,
     Shr,
     Bits,
+    /// `&` and `|`, which join conditions too. On numbers they become `Bits`.
+    BitAnd,
+    BitOr,
     And,
     Or,
     Eq,

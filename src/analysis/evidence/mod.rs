@@ -21,7 +21,8 @@ pub(crate) use self::excerpts::{Excerpt, locate};
 use self::record::Record;
 pub(crate) use self::record::Relation;
 use crate::analysis::access::{InstructionMap, PowerKind, ProgramMap};
-use crate::analysis::engine::derive::{InstructionFacts, ProgramFacts};
+use crate::analysis::engine::derive::{InstructionFacts, ProgramFacts, Rank};
+use crate::analysis::engine::facts::Term;
 use crate::base::debate::{Fact, Holds, Packet};
 use crate::base::finding::{Finding, Location, Reproduced, Stance, Verdict};
 use crate::base::source::{Sources, Span};
@@ -66,7 +67,7 @@ pub(crate) fn all_evidence(
                 program: map.name.clone(),
                 instruction: own.name.clone(),
                 location: own.location.clone(),
-                risk: risk(own, program_facts.has_privileged_signer(instruction_facts)),
+                risk: risk(own, program_facts.rank(instruction_facts, Term::TRUE) > Rank::Anyone),
                 accounts: accounts.collect(),
                 contract: None,
                 facts,

@@ -1,7 +1,7 @@
 //! What the arithmetic rules share: how large a value can get, and who chooses it.
 
 use super::Context;
-use crate::analysis::engine::derive::{FieldRef, Origin};
+use crate::analysis::engine::derive::{FieldRef, Origin, Rank};
 use crate::analysis::engine::facts::{Action, Event, Kind, Operator, Overflow, Term, Terms};
 
 /// How far into an expression these questions look.
@@ -15,19 +15,6 @@ pub(super) fn computations<'f>(
         Action::Compute { result, ty, overflow } => Some((*result, ty.as_str(), *overflow)),
         _ => None,
     })
-}
-
-/// The value under any conversions and wrappers.
-pub(super) fn bare(terms: &Terms, term: Term) -> Term {
-    match terms.parts(term) {
-        (Kind::Cast(_), [inner])
-            if !terms.is_argument(term) || terms[*inner].shape.bits().is_some() =>
-        {
-            bare(terms, *inner)
-        }
-        (Kind::Record(_), [Term::OPAQUE, entry]) => bare(terms, terms[*entry].args[0]),
-        _ => term,
-    }
 }
 
 /// The arguments that make a value as large as the caller likes: it is their sum or product.
@@ -51,7 +38,7 @@ pub(super) fn unbounded_arguments(context: &Context, value: Term) -> Vec<Term> {
 
 /// Whether the code compares the value with something other than zero and the caller's own numbers.
 pub(super) fn has_upper_bound(context: &Context, value: Term) -> bool {
-    context.limited.get_or_init(|| limited_values(context)).contains(&bare(context.terms, value))
+    context.limited.get_or_init(|| limited_values(context)).contains(&context.terms.bare(value))
 }
 
 fn limited_values(context: &Context) -> rustc_hash::FxHashSet<Term> {
@@ -75,7 +62,7 @@ fn limited_values(context: &Context) -> rustc_hash::FxHashSet<Term> {
     pairs
         .into_iter()
         .filter(|(_, limit)| is_limit(*limit))
-        .map(|(value, _)| bare(terms, value))
+        .map(|(value, _)| terms.bare(value))
         .collect()
 }
 
@@ -111,7 +98,7 @@ fn bits_within(terms: &Terms, term: Term, depth: usize) -> u32 {
 
 /// Whether the instruction moves this very amount, which the payer's balance then limits.
 pub(super) fn is_paid_in(context: &Context, amount: Term) -> bool {
-    let amount = bare(context.terms, amount);
+    let amount = context.terms.bare(amount);
     context.payments().any(|(_, payment)| {
         payment.call.is_some()
             && context
@@ -119,50 +106,55 @@ pub(super) fn is_paid_in(context: &Context, amount: Term) -> bool {
                 .plain_inputs(payment.amount)
                 .into_iter()
                 .chain([payment.amount])
-                .any(|paid| bare(context.terms, paid) == amount)
+                .any(|paid| context.terms.bare(paid) == amount)
     })
 }
 
 /// Whether anyone can have stored any number in this field, in an earlier instruction.
 fn is_stored_argument(context: &Context, term: Term) -> bool {
     let Some(field) = context.terms.stored_field(term).filter(|field| {
-        context.tables.is_open(&field.id.0) && context.terms[term].shape.bits().is_some()
+        context.program.is_open(&field.id.0) && context.terms[term].shape.bits().is_some()
     }) else {
         return false;
     };
     let writers = context
-        .tables
+        .program
         .field(&field.id)
         .writers
         .iter()
         .filter(|(_, origin)| *origin == Origin::Argument)
         .map(|(at, _)| &context.all[*at]);
-    writers.filter(|writer| !context.tables.has_privileged_signer(writer)).any(|writer| {
-        let mut values = writer
-            .written
-            .iter()
-            .flat_map(|account| writer.writes(account))
-            .filter(|(_, name, _)| **name == field.id.1);
-        let is_examined = |value: Term| {
-            let is_limit = |test: Term| {
-                writer.terms[test].kind == Kind::Lt
-                    && writer.terms[test].args.contains(&value)
-                    && writer.terms[test].args.iter().all(|side| writer.terms.int(*side) != Some(0))
+    writers.filter(|writer| context.program.rank(writer, Term::TRUE) == Rank::Anyone).any(
+        |writer| {
+            let mut values = writer
+                .written
+                .iter()
+                .flat_map(|account| writer.writes(account))
+                .filter(|(_, name, _)| **name == field.id.1);
+            let is_examined = |value: Term| {
+                let is_limit = |test: Term| {
+                    writer.terms[test].kind == Kind::Lt
+                        && writer.terms[test].args.contains(&value)
+                        && writer.terms[test]
+                            .args
+                            .iter()
+                            .all(|side| writer.terms.int(*side) != Some(0))
+                };
+                writer.tests().any(|(_, test)| is_limit(test))
+                    || writer
+                        .payments()
+                        .any(|(_, payment)| writer.terms.includes(payment.amount, value))
             };
-            writer.tests().any(|(_, test)| is_limit(test))
-                || writer
-                    .payments()
-                    .any(|(_, payment)| writer.terms.includes(payment.amount, value))
-        };
-        values.any(|(.., value)| writer.terms.is_argument(value) && !is_examined(value))
-    })
+            values.any(|(.., value)| writer.terms.is_argument(value) && !is_examined(value))
+        },
+    )
 }
 
 /// Whether it is a balance or a running total, which other callers change.
 pub(super) fn is_balance(context: &Context, term: Term) -> bool {
     let is_running = |field: FieldRef| {
-        matches!(field.id.1.as_str(), "amount" | "supply") && !context.tables.is_own(&field.id.0)
-            || context.tables.field(&field.id).comes_from(Origin::Running)
+        matches!(field.id.1.as_str(), "amount" | "supply") && !context.program.is_own(&field.id.0)
+            || context.program.field(&field.id).comes_from(Origin::Running)
     };
     matches!(context.terms[term].kind, Kind::Lamports(_))
         || context.terms.stored_field(term).is_some_and(is_running)

@@ -1,6 +1,7 @@
 use super::{Claim, Context, Rule};
-use crate::analysis::engine::derive::Change;
-use crate::base::finding::{Class, Level};
+use crate::analysis::engine::derive::{Change, FieldRef};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::BusinessLogic,
@@ -14,7 +15,9 @@ fn check(context: &Context) -> Vec<Claim> {
     let claims = context.effects.iter().filter_map(|effect| {
         let Change::Write { account, ty, field, value } = effect.change else { return None };
         let is_holder_signing = world.signers.iter().any(|signer| {
-            context.fields_naming(world, signer).contains(&(account, (ty.clone(), field.clone())))
+            context
+                .fields_naming(world, signer)
+                .contains(&FieldRef { account, id: (ty.clone(), field.clone()) })
         });
         let inputs = if is_holder_signing { terms.plain_inputs(value) } else { Vec::new() };
         let is_unproven = !inputs.is_empty()
@@ -34,7 +37,7 @@ fn check(context: &Context) -> Vec<Claim> {
             "Store the new key as pending, and let it accept the role in a second instruction."
                 .to_owned(),
         );
-        is_unproven.then(|| claim.graded(Level::Low, Level::Low))
+        is_unproven.then(|| claim.gaining(Gain::Nothing))
     });
     claims.collect()
 }

@@ -2,8 +2,9 @@
 
 use super::context::Context;
 use super::proof_plan::{ProofPlan, Tampering};
-use crate::analysis::engine::derive::{Effect, Proof};
+use crate::analysis::engine::derive::{Effect, Proof, Rank};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Event};
+use crate::analysis::obligations::{Gain, Need, Outcome};
 use crate::base::finding::{
     Class, Evidence, Finding, Level, Location, Related, Review, Severity, Stance, Verdict,
     fingerprint,
@@ -11,19 +12,6 @@ use crate::base::finding::{
 use crate::base::source::Span;
 
 const SOURCE: &str = "engine";
-
-/// The faults that comparing an address can repair.
-const ABOUT_ADDRESSES: [Class; 9] = [
-    Class::AccountDataMismatch,
-    Class::ArbitraryCpi,
-    Class::DuplicateMutableAccounts,
-    Class::InstructionIntrospection,
-    Class::NonCanonicalBump,
-    Class::OracleValidation,
-    Class::SysvarSpoofing,
-    Class::UnprotectedInitializer,
-    Class::UnvalidatedRemainingAccounts,
-];
 
 pub(super) struct Claim {
     span: Span,
@@ -37,12 +25,11 @@ pub(super) struct Claim {
     title: String,
     description: String,
     fix: String,
-    impact: Level,
-    likelihood: Level,
+    gain: Gain,
+    /// What the caller does, where the description goes on to the effect.
+    cause: Option<String>,
     path: Vec<(Span, String)>,
     doubts: Vec<String>,
-    /// Those that count only against a fault that is about addresses.
-    address_doubts: Vec<String>,
     tampering: Option<Tampering>,
     /// The last effect on its path, by its place among the instruction's.
     effect: Option<usize>,
@@ -60,11 +47,11 @@ impl Claim {
             title,
             description,
             fix,
-            impact: Level::High,
-            likelihood: Level::High,
+            gain: Gain::FundsLater,
+            cause: None,
             path: Vec::new(),
             doubts: Vec::new(),
-            address_doubts: Vec::new(),
+
             tampering: None,
             effect: None,
         }
@@ -75,6 +62,25 @@ impl Claim {
         let declared = context.instruction.account(account);
         Self::at(declared.span, &declared.name, title)
             .unless_checked_in_gaps(context, account.into())
+    }
+
+    /// An open need, which is met where the account is declared.
+    pub(super) fn for_need(
+        context: &Context,
+        need: &Need,
+        account: AccountId,
+        title: String,
+    ) -> Self {
+        let declared = context.instruction.account(account);
+        Self::at(declared.span, &declared.name, title).open(context, need)
+    }
+
+    pub(super) fn open(mut self, context: &Context, need: &Need) -> Self {
+        if let Outcome::Open { gain, unknowns } = &need.outcome {
+            self.gain = *gain;
+            self.doubts.extend_from_slice(unknowns);
+        }
+        self.exposing(context, need.effect)
     }
 
     /// A fault in an expression. One inside a general helper is placed where that is called.
@@ -103,7 +109,7 @@ impl Claim {
     /// Files a fault of identity under the class for oracles or for lists, if the account is one.
     pub(super) fn named_for(self, context: &Context, account: AccountId) -> Self {
         let is_listed = context.instruction.account(account).is_remaining;
-        let class = if super::oracle::is_oracle(context, account) {
+        let class = if context.is_oracle(account) {
             Some(Class::OracleValidation)
         } else {
             is_listed.then_some(Class::UnvalidatedRemainingAccounts)
@@ -119,8 +125,26 @@ impl Claim {
         Self { description, fix, ..self }
     }
 
-    pub(super) fn graded(self, impact: Level, likelihood: Level) -> Self {
-        Self { impact, likelihood, ..self }
+    pub(super) fn because(self, cause: String) -> Self {
+        Self { cause: Some(cause), ..self }
+    }
+
+    pub(super) fn fix(self, fix: String) -> Self {
+        Self { fix, ..self }
+    }
+
+    /// The most that a caller gains. What the effect puts at stake may lower it.
+    pub(super) fn gaining(self, gain: Gain) -> Self {
+        Self { gain, ..self }
+    }
+
+    /// For a fault in how an account's bytes are read.
+    pub(super) fn decoded(self, context: &Context, account: AccountId) -> Self {
+        match context.decodings(account).next() {
+            Some(event) => self.through(context, event, "its bytes are decoded here".to_owned()),
+            None => self,
+        }
+        .named_for(context, account)
     }
 
     /// Lets `--prove` try it.
@@ -143,7 +167,9 @@ impl Claim {
             .chain([(event.span, note)])
         {
             if step.0 != self.span && self.path.iter().all(|(span, _)| *span != step.0) {
-                self.path.push(step);
+                // What leads to the effect stands before it.
+                let is_before = effect.is_none() && self.effect.is_some();
+                self.path.insert(self.path.len().saturating_sub(is_before.into()), step);
             }
         }
         self
@@ -151,11 +177,6 @@ impl Claim {
 
     pub(super) fn exposing(self, context: &Context, effect: &Effect) -> Self {
         self.through(context, effect.event, format!("{} here", context.effect_text(effect)))
-    }
-
-    /// For a fault that is about addresses.
-    pub(super) fn is_lead(&self) -> bool {
-        !self.doubts.is_empty() || !self.address_doubts.is_empty()
     }
 
     /// Makes it a lead.
@@ -178,14 +199,11 @@ impl Claim {
     ) -> Self {
         let doubt = |name| format!("`{name}` was not followed, and may make the check");
         self.doubts.extend(context.gaps(accounts).map(doubt));
-        self.address_doubts.extend(context.gaps_on_address(accounts).map(doubt));
+
         self
     }
 
-    pub(super) fn into_finding(mut self, class: Class, context: &Context) -> Finding {
-        if ABOUT_ADDRESSES.contains(&class) {
-            self.doubts.append(&mut self.address_doubts);
-        }
+    pub(super) fn into_finding(self, class: Class, context: &Context) -> Finding {
         let doubts: indexmap::IndexSet<_> = self.doubts.into_iter().collect();
         let class = self.class.unwrap_or(class);
         let location = Location::of(context.sources, self.span);
@@ -195,18 +213,47 @@ impl Claim {
         } else {
             format!("{}/{}", context.instruction.name, self.role)
         };
-        let (program, instruction) = (&context.tables.program.name, &context.instruction.name);
-        // Whoever must sign for this can usually do worse by design.
-        let is_privileged = class != Class::MissingSigner
-            && self.file.is_none()
-            && context.tables.has_privileged_signer(context);
-        let likelihood =
-            if is_privileged && self.impact > Level::Low { Level::Low } else { self.likelihood };
+        let (program, instruction) = (&context.program.program.name, &context.instruction.name);
+        let effect = self.effect.map(|at| &context.effects[at]);
+        let stake = effect.map_or(Gain::Setting, |effect| context.stake(effect));
+        // High and critical need someone who loses, and an effect by which they do.
+        let gain = if stake > Gain::Setting || self.file.is_some() {
+            self.gain
+        } else {
+            self.gain.min(Gain::Setting)
+        };
+        let caller = match self.file {
+            Some(_) => Rank::Anyone,
+            None => context.caller(effect),
+        };
+        let (impact, likelihood) = gain.levels(caller);
+        let description = match self.cause.zip(effect) {
+            Some((cause, effect)) => format!("{cause}, and then {}.", context.effect_text(effect)),
+            None => self.description,
+        };
+        let harm = match (caller, effect) {
+            (Rank::Governor, _) => {
+                Some("Only a key that governs the program can do this.".to_owned())
+            }
+            (Rank::Appointed, _) => Some(
+                "Only a key that was appointed, or the admin of the accounts concerned, can do \
+                 this."
+                    .to_owned(),
+            ),
+            (_, Some(effect)) if gain > Gain::Setting => Some(format!(
+                "It takes no privilege, and the loss falls on {}.",
+                context.victim(effect)
+            )),
+            _ => None,
+        };
+        let built = context.instruction.built.as_ref().map(|it| format!("It is built only {it}."));
+        let sentences: Vec<_> = [Some(description), harm, built].into_iter().flatten().collect();
         let evidence = |stance, detail| Evidence { source: SOURCE.to_owned(), stance, detail };
         let support = evidence(
             Stance::Supports,
             format!(
-                "a successful call of `{instruction}` can take this path, and the check was not found on it"
+                "a successful call of `{instruction}` can take this path, and the check was not \
+                 found on it"
             ),
         );
         Finding {
@@ -215,8 +262,8 @@ impl Claim {
             class,
             rule: None,
             title: self.title,
-            severity: Severity::of(self.impact, likelihood),
-            impact: self.impact,
+            severity: Severity::of(impact, likelihood),
+            impact,
             likelihood,
             confidence: if doubts.is_empty() { Level::High } else { Level::Low },
             verdict: Verdict::Unresolved,
@@ -231,10 +278,7 @@ impl Claim {
                 .into_iter()
                 .map(|(span, note)| Related { location: Location::of(context.sources, span), note })
                 .collect(),
-            description: match &context.instruction.built {
-                Some(built) => format!("{} It is built only {built}.", self.description),
-                None => self.description,
-            },
+            description: sentences.join(" "),
             fix: self.fix,
             evidence: [support]
                 .into_iter()

@@ -1,7 +1,8 @@
 use super::{Claim, Context, Rule};
 use crate::analysis::engine::derive::{InstructionFacts, Proof};
 use crate::analysis::engine::facts::{AccountId, Action, Event, Framework, Kind, Term};
-use crate::base::finding::{Class, Level};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::CloseRevival,
@@ -24,7 +25,7 @@ fn judge(context: &Context, drain: &Event, account: AccountId) -> Option<Claim> 
     let terms = context.terms;
     let case = context.prover.at(drain.path)?;
     // To Anchor, zeroed data is an account that waits to be initialised.
-    let is_wipe_enough = context.tables.program.framework != Framework::Anchor
+    let is_wipe_enough = context.program.program.framework != Framework::Anchor
         || context.own_type(account).is_none();
     let ends = context.events(|action| match action {
         Action::Release { account: same } => (*same == account).then_some(()),
@@ -53,7 +54,24 @@ fn judge(context: &Context, drain: &Event, account: AccountId) -> Option<Claim> 
         && !context.read.has(account)
         && !context.written.has(account)
         && !case.on_some_path().owned.has(account);
+    // Whoever revives a record that is worth only its lamports gets back what they put in.
+    let is_worthless = context.own_type(account).is_some_and(|ty| {
+        let gives_nothing = |other: &InstructionFacts| {
+            let mut held = other
+                .instruction
+                .account_ids()
+                .filter(|it| other.is_a(*it, ty) && !other.created.has(*it));
+            held.all(|record| {
+                other
+                    .effects
+                    .iter()
+                    .all(|it| it.payment().is_some_and(|it| it.from == record.into()))
+            })
+        };
+        context.program.is_funded(ty) && context.all.iter().all(gives_nothing)
+    });
     if proof == Proof::Holds
+        || is_worthless
         || holds_nothing
             && context.instruction.account(account).wrapper.as_deref() == Some("SystemAccount")
         || context.instruction.success == Term::FALSE
@@ -76,12 +94,19 @@ fn judge(context: &Context, drain: &Event, account: AccountId) -> Option<Claim> 
         false => Claim::on(context, account, title),
     };
     let claim = claim.explain(
-        format!("The runtime removes an empty account only when the transaction ends. A later instruction can refund its rent, and `{name}` then lives on, though the program took it for closed."),
-        format!("Give `{name}` to the system program and cut its data to nothing (in Anchor, use `close = ..`)."),
+        format!(
+            "The runtime removes an empty account only when the transaction ends. A later \
+             instruction can refund its rent, and `{name}` then lives on, though the program took \
+             it for closed."
+        ),
+        format!(
+            "Give `{name}` to the system program and cut its data to nothing (in Anchor, use \
+             `close = ..`)."
+        ),
     );
     Some(
         claim
-            .graded(Level::Medium, Level::Medium)
+            .gaining(Gain::Setting)
             .through(context, drain, "its lamports are set to zero here".to_owned())
             .proof(proof)
             .doubt_if(holds_nothing, "it may hold no state"),

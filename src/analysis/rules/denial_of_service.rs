@@ -4,7 +4,8 @@ use crate::analysis::engine::derive::{Effect, Proof};
 use crate::analysis::engine::facts::{
     AccountId, AccountSet, Event, Kind, Operator, Overflow, Term, Terms, Traits,
 };
-use crate::base::finding::{Class, Level};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::DenialOfService,
@@ -17,7 +18,7 @@ fn check(context: &Context) -> Vec<Claim> {
     [bare_creations, associated_creations, balance_tests, top_ups, closings]
         .into_iter()
         .flat_map(|faults| faults(context))
-        .map(|claim| claim.graded(Level::Low, Level::Medium))
+        .map(|claim| claim.gaining(Gain::Slight))
         .collect()
 }
 
@@ -34,7 +35,7 @@ fn unforeseeable(context: &Context) -> AccountSet {
     let is_keypair = |account: &AccountId| {
         context.on_every_path().signers.has(*account)
             || context.instruction.account(*account).wrapper.is_some()
-                && !context.is_named(world, *account)
+                && !context.has_set_address(world, *account)
     };
     let keypairs: AccountSet = world.fresh.iter().filter(is_keypair).collect();
     let derived = context.accounts().filter(|account| {
@@ -68,7 +69,8 @@ fn bare_creation(context: &Context, effect: &Effect) -> Option<Claim> {
     let name = context.name(account);
     let title = format!("A gift of lamports stops `{name}` from being created");
     let description = format!(
-        "`create_account` fails on an address that holds lamports. Anyone can work out the address of `{name}` and fund it first, and it can then never be made."
+        "`create_account` fails on an address that holds lamports. Anyone can work out the \
+         address of `{name}` and fund it first, and it can then never be made."
     );
     let fix = "Top the address up to the rent minimum, then `allocate` and `assign` it.";
     Some(Claim::in_code(context, effect.event, title).explain(description, fix.to_owned()))
@@ -109,7 +111,8 @@ fn taken_first(context: &Context, account: AccountId, call: Option<&Event>) -> C
     let (name, instruction) = (context.name(account), &context.instruction.name);
     let title = format!("Anyone can create `{name}` first, and creating it then fails");
     let description = format!(
-        "`{name}` is an associated token account, which anyone may open for any owner. Once it exists, `{instruction}` can never succeed for that owner."
+        "`{name}` is an associated token account, which anyone may open for any owner. Once it \
+         exists, `{instruction}` can never succeed for that owner."
     );
     let (claim, fix) = match call {
         Some(event) => {
@@ -148,7 +151,8 @@ fn overfunded(context: &Context, event: &Event, account: AccountId) -> Claim {
     let name = context.name(account);
     let title = format!("A gift of lamports to `{name}` makes its top-up fail");
     let description = format!(
-        "The balance of `{name}` is taken from the rent minimum, and anyone can raise it above that."
+        "The balance of `{name}` is taken from the rent minimum, and anyone can raise it above \
+         that."
     );
     Claim::in_code(context, event, title).explain(description, "Use `saturating_sub`.".to_owned())
 }
@@ -175,7 +179,8 @@ fn never_empty(context: &Context, event: &Event, account: AccountId) -> Claim {
     let name = context.name(account);
     let title = format!("A gift of tokens stops `{name}` from being closed");
     let description = format!(
-        "A recorded amount leaves `{name}`, and it is then closed. Only an empty account can be, so anyone who sends it one unit blocks `{}` for good.",
+        "A recorded amount leaves `{name}`, and it is then closed. Only an empty account can be, \
+         so anyone who sends it one unit blocks `{}` for good.",
         context.instruction.name
     );
     let fix = "Move out the whole balance before closing it.";
@@ -215,7 +220,7 @@ fn balance_test(context: &Context, event: &Event, test: Term) -> Option<Claim> {
                 && !terms[other].accounts.has(account)
                 && terms.int(other) != Some(1)
                 && !terms.is_argument(other)
-                && context.is_pinned(world, account)
+                && context.has_set_address(world, account)
                 && (context.moved.has(account) || is_lamports)
         }
     };
@@ -225,7 +230,8 @@ fn balance_test(context: &Context, event: &Event, test: Term) -> Option<Claim> {
         "The balance of `{name}` must be exactly `{}`, and anyone can add to it.",
         context.text(other)
     );
-    let fix = "Test for at least the amount, or keep the figure in the program's own state. Tell a new account by its owner or its data.";
+    let fix = "Test for at least the amount, or keep the figure in the program's own state. Tell \
+               a new account by its owner or its data.";
     let claim =
         Claim::in_code(context, event, title).field(name).explain(description, fix.to_owned());
     let is_set_up = !is_zero && !world.fresh.is_empty();

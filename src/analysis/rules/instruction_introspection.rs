@@ -1,6 +1,7 @@
 use super::{Claim, Context, Rule};
 use crate::analysis::engine::facts::{Event, Kind, Term};
-use crate::base::finding::{Class, Level};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::InstructionIntrospection,
@@ -33,7 +34,7 @@ fn check(context: &Context) -> Vec<Claim> {
 
 fn judge(context: &Context, event: &Event, other: Term) -> Option<Claim> {
     let terms = context.terms;
-    let is_part = |term: Term, name: &str| matches!(terms.parts(term), (Kind::Field(field), [base]) if field == name && *base == other);
+    let is_part = |term: Term, name: &str| terms.is_part(term, other, name);
     let is_used = |name: &str| {
         (0..terms.0.len() as u32).map(Term).any(|term| is_part(term, name) && context.matters(term))
     };
@@ -52,7 +53,7 @@ fn judge(context: &Context, event: &Event, other: Term) -> Option<Claim> {
     let data_tests: Vec<_> = comparisons()
         .filter(|(side, _)| terms.contains(*side, |part| is_part(part, "data")))
         .collect();
-    let range = |side: Term| match terms.parts(super::arithmetic::bare(terms, side)) {
+    let range = |side: Term| match terms.parts(terms.bare(side)) {
         (Kind::Slice, [_, start, end]) => {
             Some((terms.int(*start)?, terms.int(*end).unwrap_or(i128::MAX)))
         }
@@ -61,21 +62,19 @@ fn judge(context: &Context, event: &Event, other: Term) -> Option<Claim> {
     };
     let ranges: Option<Vec<_>> = data_tests
         .iter()
-        .filter(|(side, _)| !matches!(&terms[*side].kind, Kind::Call(name) if name == "len"))
+        .filter(|(side, _)| !terms.is_call(*side, "len"))
         .map(|(side, _)| range(*side))
         .collect();
     let (title, cause, fix) = match ranges {
-        _ if matches!(&terms[super::arithmetic::bare(terms, terms[other].args[1])].kind, Kind::Call(name) if name == "current_index") =>
-        {
-            return None;
-        }
+        _ if terms.is_call(terms.bare(terms[other].args[1]), "current_index") => return None,
         _ if program.is_none()
             && (is_used("data") || is_used("accounts"))
             && !is_used("program_id") =>
         {
             (
                 "An inspected instruction can belong to any program",
-                "Its data is believed, and its program is never compared, so a program that does nothing can carry the same bytes",
+                "Its data is believed, and its program is never compared, so a program that does \
+                 nothing can carry the same bytes",
                 "Compare its `program_id` with the program that is meant.",
             )
         }
@@ -86,13 +85,17 @@ fn judge(context: &Context, event: &Event, other: Term) -> Option<Claim> {
         ),
         Some(_) if is_verifier && !is_used("data") => (
             "Any valid signature passes",
-            "The verifier's instruction is only required to be there; neither its key nor its message is read",
-            "Compare the public key and the message in its data, and the offsets that point to them.",
+            "The verifier's instruction is only required to be there; neither its key nor its \
+             message is read",
+            "Compare the public key and the message in its data, and the offsets that point to \
+             them.",
         ),
         _ if header.is_some_and(|header| ignores_a_pointer(context, other, header)) => (
             "The offsets of a signature check are not all compared",
-            "The key and message are read at fixed places, while the header can point the verifier at other bytes, or at another instruction",
-            "Require the expected offsets, and that each instruction index names the verifier's own instruction.",
+            "The key and message are read at fixed places, while the header can point the \
+             verifier at other bytes, or at another instruction",
+            "Require the expected offsets, and that each instruction index names the verifier's \
+             own instruction.",
         ),
         Some(ranges)
             if is_verifier
@@ -121,7 +124,7 @@ fn judge(context: &Context, event: &Event, other: Term) -> Option<Claim> {
             && node.args.iter().any(|arg| *arg == other || is_part(*arg, "data"))
     });
     Some(
-        claim.graded(Level::High, Level::Medium).exposing(context, effect).doubt_if(
+        claim.gaining(Gain::FundsLater).exposing(context, effect).doubt_if(
             is_passed_whole,
             "the instruction went into a function that was not followed",
         ),
@@ -131,7 +134,7 @@ fn judge(context: &Context, event: &Event, other: Term) -> Option<Claim> {
 /// Whether the body is read at fixed places, and a field that could point elsewhere is never read.
 fn ignores_a_pointer(context: &Context, other: Term, header: &Header) -> bool {
     let terms = context.terms;
-    let is_data = |term: Term| matches!(terms.parts(term), (Kind::Field(name), [base]) if name == "data" && *base == other);
+    let is_data = |term: Term| terms.is_part(term, other, "data");
     let (mut reads, mut is_opaque) = (Vec::new(), false);
     for node in terms.0.iter().filter(|node| node.args.first().is_some_and(|first| is_data(*first)))
     {

@@ -1,8 +1,9 @@
-use super::arithmetic::{bare, bits, computations, is_balance, is_paid_in, unbounded_arguments};
+use super::arithmetic::{bits, computations, is_balance, is_paid_in, unbounded_arguments};
 use super::{Claim, Context, Rule};
 use crate::analysis::engine::derive::FieldRef;
 use crate::analysis::engine::facts::{Event, Kind, Operator, Overflow, Shape, Term, Traits};
-use crate::base::finding::{Class, Level};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::IntegerOverflow,
@@ -17,12 +18,19 @@ const MAX_CANDIDATES: usize = 400;
 fn check(context: &Context) -> Vec<Claim> {
     let wraps = |overflow| {
         overflow == Overflow::Wraps
-            || overflow == Overflow::ByProfile && !context.package().overflow_checks
+            || overflow == Overflow::ByProfile && !context.package.overflow_checks
     };
     let wrapping = computations(context).filter(|(_, (result, ty, overflow))| {
-        wraps(*overflow)
-            && *ty != "usize"
-            && context.matters(*result)
+        let operator = &context.terms[*result].kind;
+        // A shift drops bits in every build. A length or an offset is too small for a sum to wrap.
+        (if *operator == Kind::Op(Operator::Shl) {
+            !is_mixed(context, *result)
+        } else {
+            wraps(*overflow)
+        }) && (*ty != "usize"
+            || *operator != Kind::Op(Operator::Add) && *operator != Kind::Op(Operator::Sub))
+            // Wide integers of libraries panic in every build.
+&& !ty.starts_with('U') && context.matters(*result)
             && (context.terms[*result].traits.has(Traits::ARG)
                 || context.fed_by(*result).is_some_and(|effect| effect.payment().is_some()))
     });
@@ -51,13 +59,14 @@ fn narrow_share(context: &Context, quotient: Term) -> Option<Claim> {
     let text = context.text(product);
     let title = format!("`{text}` overflows 64 bits for ordinary balances");
     let description = format!(
-        "Two token amounts are multiplied in `u64` before the division. With nine decimals, five tokens on each side exceed it, so the call fails or wraps before {}.",
+        "Two token amounts are multiplied in `u64` before the division. With nine decimals, five \
+         tokens on each side exceed it, so the call fails or wraps before {}.",
         context.effect_text(effect)
     );
     let fix = "Widen both factors to `u128`, and convert the quotient back with `try_from`.";
     let claim =
         Claim::in_code(context, event, title).field(&text).explain(description, fix.to_owned());
-    Some(claim.graded(Level::Medium, Level::Medium).exposing(context, effect))
+    Some(claim.gaining(Gain::Setting).exposing(context, effect))
 }
 
 fn judge(context: &Context, event: &Event, result: Term, ty: &str) -> Option<Claim> {
@@ -70,6 +79,10 @@ fn judge(context: &Context, event: &Event, result: Term, ty: &str) -> Option<Cla
             (!is_lamports && bits(terms, left).max(bits(terms, right)) >= width, result)
         }
         Operator::Mul => (bits(terms, left) + bits(terms, right) > width, result),
+        Operator::Shl => (
+            terms.int(right).is_some_and(|by| i128::from(bits(terms, left)) + by > width.into()),
+            left,
+        ),
         Operator::Sub => (matches!(terms[result].shape, Shape::Unsigned(_)), right),
         _ => return None,
     };
@@ -105,16 +118,19 @@ fn judge(context: &Context, event: &Event, result: Term, ty: &str) -> Option<Cla
         .filter(|_| *operator != Operator::Sub || !are_compared(context, left, right))?;
     let text = context.text(result);
     let claim = Claim::in_code(context, event, format!("`{text}` can wrap")).field(&text).explain(
-        format!("The caller chooses `{argument}`, nothing limits it, and this `{ty}` arithmetic wraps in a release build. With the wrapped value, {}.", context.effect_text(effect)),
-        "Use the `checked_` form and return an error, and set `overflow-checks = true` under `[profile.release]` in the workspace's root manifest.".to_owned(),
+        format!(
+            "The caller chooses `{argument}`, nothing limits it, and this `{ty}` arithmetic wraps \
+             in a release build. With the wrapped value, {}.",
+            context.effect_text(effect)
+        ),
+        "Use the `checked_` form and return an error, and set `overflow-checks = true` under \
+         `[profile.release]` in the workspace's root manifest."
+            .to_owned(),
     );
-    let claim = claim.graded(Level::High, Level::Medium).exposing(context, effect);
+    let claim = claim.gaining(Gain::FundsLater).exposing(context, effect);
     Some(
         claim
-            .doubt_if(
-                context.tables.has_privileged_signer(context),
-                "only a privileged key can choose the number",
-            )
+            .doubt_if(context.is_privileged(), "only a privileged key can choose the number")
             .doubt_if(is_lamports, "the runtime refuses most lamport sums that do not balance"),
     )
 }
@@ -122,9 +138,9 @@ fn judge(context: &Context, event: &Event, result: Term, ty: &str) -> Option<Cla
 /// Whether some test has the one operand on one side, and the other on the other.
 fn are_compared(context: &Context, left: Term, right: Term) -> bool {
     let terms = context.terms;
-    let holds = |side: Term, operand: Term| terms.includes(side, bare(terms, operand));
-    let is_part_of_left = terms.includes(right, bare(terms, left))
-        && !matches!(terms[bare(terms, right)].kind, Kind::Op(Operator::Add));
+    let holds = |side: Term, operand: Term| terms.includes(side, terms.bare(operand));
+    let is_part_of_left = terms.includes(right, terms.bare(left))
+        && !matches!(terms[terms.bare(right)].kind, Kind::Op(Operator::Add));
     is_part_of_left
         || context.tests().filter(|(_, test)| terms[*test].kind == Kind::Lt).any(|(_, test)| {
             let (first, second) = (terms[test].args[0], terms[test].args[1]);
@@ -134,18 +150,34 @@ fn are_compared(context: &Context, left: Term, right: Term) -> bool {
 
 /// Whether the amount also changes another total, by arithmetic that fails if it is too large.
 fn is_taken_elsewhere(context: &Context, amount: Term) -> bool {
-    computations(context).any(|(_, (result, _, overflow))| overflow == Overflow::Fails && matches!(context.terms.parts(result), (Kind::Op(Operator::Sub | Operator::Add), [_, taken]) if *taken == amount))
+    computations(context).any(|(_, (result, _, overflow))| match context.terms.parts(result) {
+        (Kind::Op(Operator::Sub | Operator::Add), [_, taken]) => {
+            overflow == Overflow::Fails && *taken == amount
+        }
+        _ => false,
+    })
 }
 
 /// Whether an argument is taken from a holder's own figure, and compared with real balances only.
 fn is_limited_only_by_funds(context: &Context, figure: Term, taken: Term) -> bool {
     let terms = context.terms;
-    let is_own = |field: &FieldRef| context.tables.is_own(&field.id.0);
+    let is_own = |field: &FieldRef| context.program.is_own(&field.id.0);
     let is_holders =
-        terms.stored_field(figure).is_some_and(|field| context.tables.is_open(&field.id.0));
+        terms.stored_field(figure).is_some_and(|field| context.program.is_open(&field.id.0));
     let mut limits = context.tests().filter(|(_, test)| terms[*test].args.contains(&taken));
     is_holders
         && terms.is_argument(taken)
         && context.payments().any(|(_, payment)| payment.is_by_program && payment.amount == taken)
         && limits.all(|(_, test)| terms.fields_in(test).iter().all(|(_, field)| !is_own(field)))
+}
+
+/// Whether a shifted number is mixed into itself, where losing bits is the point.
+fn is_mixed(context: &Context, value: Term) -> bool {
+    context.terms.0.iter().any(|node| {
+        node.kind == Kind::Op(Operator::Bits)
+            && node.args.iter().all(|side| {
+                !context.terms.is_constant(*side)
+                    && context.terms.includes(*side, context.terms[value].args[0])
+            })
+    })
 }

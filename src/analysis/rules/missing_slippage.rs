@@ -1,8 +1,9 @@
-use super::arithmetic::{bare, computations, is_balance};
+use super::arithmetic::{computations, is_balance};
 use super::{Claim, Context, Rule};
 use crate::analysis::engine::derive::{Change, Effect};
 use crate::analysis::engine::facts::{Kind, Operator, Term, Traits};
-use crate::base::finding::{Class, Level};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::MissingSlippage,
@@ -28,7 +29,7 @@ fn check(context: &Context) -> Vec<Claim> {
         .filter_map(|(effect, amount)| Some((effect, amount, moving_price(context, amount)?)))
         .take(8)
         .collect();
-    if context.tables.has_privileged_signer(context) {
+    if context.is_privileged() {
         return Vec::new();
     }
     let altered =
@@ -67,11 +68,12 @@ fn waived(context: &Context, effect: &Effect) -> Option<Claim> {
             && terms[test].traits.has(Traits::ARG)
     });
     let title = format!("The program trades with `{minimum}` set to nothing");
-    let description = "It signs for a trade in another program and accepts any return. Whoever moves the price just before, and back just after, keeps the difference.";
+    let description = "It signs for a trade in another program and accepts any return. Whoever \
+                       moves the price just before, and back just after, keeps the difference.";
     let fix = "Work the minimum out from a price that the caller cannot move.";
     let claim = Claim::in_code(context, effect.event, title)
         .explain(description.to_owned(), fix.to_owned());
-    (!is_measured).then(|| claim.graded(Level::Medium, Level::High))
+    (!is_measured).then(|| claim.gaining(Gain::Setting))
 }
 
 /// A division by a balance that other callers can change, in an amount that an argument scales.
@@ -85,7 +87,9 @@ fn moving_price(context: &Context, amount: Term) -> Option<Term> {
     };
     let mut price = None;
     terms.walk(is_scaled_by_argument(context, amount).then_some(amount), |term| {
-        let is_price = matches!(terms.parts(term), (Kind::Op(Operator::Div), [_, divisor]) if !terms[*divisor].accounts.is_empty() && terms.contains(*divisor, is_moving));
+        let is_price = terms.operands(term, Operator::Div).is_some_and(|(_, divisor)| {
+            !terms[divisor].accounts.is_empty() && terms.contains(divisor, is_moving)
+        });
         price = price.or(is_price.then_some(term));
         price.is_none()
     });
@@ -102,7 +106,7 @@ fn is_scaled_by_argument(context: &Context, value: Term) -> bool {
     found
 }
 
-/// Whether the caller's own number is compared with the amount, or with something made from the price.
+/// Whether the caller's own number is compared with the amount, or with a figure from the price.
 fn is_limited(context: &Context, amount: Term, price: Term) -> bool {
     let terms = context.terms;
     context.tests().filter(|(_, test)| terms[*test].kind == Kind::Lt).any(|(_, test)| {
@@ -151,12 +155,17 @@ fn unlimited(context: &Context, effect: &Effect, amount: Term, price: Term) -> O
         format!("`{}` puts no limit on its price", context.instruction.name),
     );
     let claim = claim.explain(
-        format!("`{}` depends on balances that anyone can move just before this call, and the caller cannot say what they will accept when {}.", context.text(amount), context.effect_text(effect)),
+        format!(
+            "`{}` depends on balances that anyone can move just before this call, and the caller \
+             cannot say what they will accept when {}.",
+            context.text(amount),
+            context.effect_text(effect)
+        ),
         format!("{advice}, and fail if the amount that is really paid is worse."),
     );
     Some(
         claim
-            .graded(Level::Medium, Level::Medium)
+            .gaining(Gain::Setting)
             .exposing(context, effect)
             .doubt_if(idle.is_none() && !is_curve, "a share price may move too slowly to be gamed"),
     )
@@ -165,18 +174,32 @@ fn unlimited(context: &Context, effect: &Effect, amount: Term, price: Term) -> O
 /// The amount is capped after it has passed the caller's limit.
 fn altered_after_check(context: &Context, effect: &Effect, amount: Term) -> Option<Claim> {
     let terms = context.terms;
-    let amount = bare(terms, amount);
+    let amount = terms.bare(amount);
     let (Kind::Call(name), parts) = terms.parts(amount) else { return None };
     let is_checked = |value: Term| {
-        context.tests().find(|(_, test)| matches!(terms.parts(*test), (Kind::Lt, [checked, limit]) if bare(terms, *checked) == bare(terms, value) && terms.is_argument(*limit)))
+        context.tests().find(|(_, test)| match terms.parts(*test) {
+            (Kind::Lt, [checked, limit]) => {
+                terms.bare(*checked) == terms.bare(value) && terms.is_argument(*limit)
+            }
+            _ => false,
+        })
     };
     let (event, _) = parts
         .iter()
         .filter(|_| name == "min" && is_checked(amount).is_none())
         .find_map(|part| is_checked(*part))?;
-    let claim = Claim::in_code(context, event, "The amount is lowered after its limit was checked".to_owned()).explain(
-        format!("The caller's minimum is compared with one value, and a smaller one may be used when {}.", context.effect_text(effect)),
+    let claim = Claim::in_code(
+        context,
+        event,
+        "The amount is lowered after its limit was checked".to_owned(),
+    )
+    .explain(
+        format!(
+            "The caller's minimum is compared with one value, and a smaller one may be used when \
+             {}.",
+            context.effect_text(effect)
+        ),
         "Compare the minimum with the amount that is really paid.".to_owned(),
     );
-    Some(claim.graded(Level::Medium, Level::Low).exposing(context, effect))
+    Some(claim.gaining(Gain::Slight).exposing(context, effect))
 }

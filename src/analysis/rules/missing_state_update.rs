@@ -1,7 +1,9 @@
 use super::{Claim, Context, Rule};
-use crate::analysis::engine::derive::{Change, Effect, FieldRef, Origin, Payment};
+use crate::analysis::engine::derive::{Change, FieldRef, Origin};
 use crate::analysis::engine::facts::{AccountId, Action, Event, Kind, Operator, Term};
-use crate::base::finding::{Class, Level};
+use crate::analysis::obligations::Gain;
+use crate::analysis::obligations::{Need, Owed};
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::MissingStateUpdate,
@@ -26,8 +28,16 @@ fn check(context: &Context) -> Vec<Claim> {
     // Code may change a copy to try something out, but not a running total beside a real payment.
     let unsaved = context.events(|action| match action {
         Action::Note { name, inputs } if name == "copy changed" => {
-            let account = terms[inputs[0]].kind.account().filter(|account| context.own_type(*account).is_some())?;
-            let is_total = matches!(terms.parts(inputs[1]), (Kind::Op(Operator::Add | Operator::Sub), [old, amount]) if terms.stored_field(*old).is_some() && context.payments().any(|(_, payment)| payment.amount == *amount));
+            let account = terms[inputs[0]]
+                .kind
+                .account()
+                .filter(|account| context.own_type(*account).is_some())?;
+            let (Kind::Op(Operator::Add | Operator::Sub), &[old, amount]) = terms.parts(inputs[1])
+            else {
+                return None;
+            };
+            let is_total = terms.stored_field(old).is_some()
+                && context.payments().any(|(_, payment)| payment.amount == amount);
             is_total.then_some(account)
         }
         _ => None,
@@ -38,21 +48,22 @@ fn check(context: &Context) -> Vec<Claim> {
         .chain(unsaved.map(|(event, account)| not_serialised(context, event, account)))
         .chain(never_set(context))
         .chain(never_credited(context))
-        .chain(
-            context
-                .payments()
-                .filter_map(|(effect, payment)| never_settled(context, effect, payment)),
-        )
-        .map(|claim| claim.graded(Level::High, Level::Medium))
+        .map(|claim| claim.gaining(Gain::FundsLater))
+        .chain(context.word_needs(word))
         .collect()
 }
 
 fn not_mutable(context: &Context, event: &Event, account: AccountId, field: &str) -> Claim {
     let name = context.name(account);
-    let claim = Claim::on(context, account, format!("The change to `{name}` is lost for lack of `mut`")).explain(
-        format!("`{name}.{field}` is assigned, but Anchor writes back only accounts that are marked `mut`. The call succeeds, and the next one sees the old value."),
-        format!("Add `mut` to the constraints of `{name}`."),
-    );
+    let claim =
+        Claim::on(context, account, format!("The change to `{name}` is lost for lack of `mut`"))
+            .explain(
+                format!(
+                    "`{name}.{field}` is assigned, but Anchor writes back only accounts that are \
+                     marked `mut`. The call succeeds, and the next one sees the old value."
+                ),
+                format!("Add `mut` to the constraints of `{name}`."),
+            );
     let is_cloned = context.noted("cloned").has(account);
     claim
         .through(context, event, "the copy is changed here".to_owned())
@@ -61,10 +72,16 @@ fn not_mutable(context: &Context, event: &Event, account: AccountId, field: &str
 
 fn not_serialised(context: &Context, event: &Event, account: AccountId) -> Claim {
     let name = context.name(account);
-    let claim = Claim::in_code(context, event, format!("The change to `{name}` is never written back")).field(name).explain(
-        format!("A copy of `{name}` records the payment, and is dropped when the call ends. The payment stands, and the next call sees the old figure."),
-        format!("Serialise the copy into the data of `{name}` before returning."),
-    );
+    let claim =
+        Claim::in_code(context, event, format!("The change to `{name}` is never written back"))
+            .field(name)
+            .explain(
+                format!(
+                    "A copy of `{name}` records the payment, and is dropped when the call ends. \
+                     The payment stands, and the next call sees the old figure."
+                ),
+                format!("Serialise the copy into the data of `{name}` before returning."),
+            );
     claim.unless_checked_in_gaps(context, account.into())
 }
 
@@ -74,11 +91,11 @@ fn stays_blank(context: &Context, field: &FieldRef) -> bool {
     let covers = |other: &str| {
         other.is_empty() || name.starts_with(other) || other.starts_with(name.as_str())
     };
-    let mut related = context.tables.fields_of(ty).filter(|(id, _)| covers(&id.1));
+    let mut related = context.program.fields_of(ty).filter(|(id, _)| covers(&id.1));
     let is_written_raw = || {
-        context.tables.fields_of(&Default::default()).any(|(_, facts)| !facts.writers.is_empty())
+        context.program.fields_of(&Default::default()).any(|(_, facts)| !facts.writers.is_empty())
     };
-    context.tables.is_created(ty)
+    context.program.is_created(ty)
         && !name.contains('.')
         && related
             .all(|(_, facts)| facts.writers.iter().all(|(_, origin)| *origin == Origin::Blank))
@@ -107,35 +124,41 @@ fn never_set(context: &Context) -> Option<Claim> {
     Some(claim.unless_checked_in_gaps(context, field.account.into()))
 }
 
-/// A signer is paid the amount that their own record shows, and the record stays as it was.
-fn never_settled(context: &Context, effect: &Effect, payment: &Payment) -> Option<Claim> {
-    let world = context.on_some_path();
-    let field = context.terms.stored_field(payment.amount).filter(|_| payment.is_by_program)?;
-    let record = field.account;
-    let is_signers = context.tables.is_open(&field.id.0)
-        && context.strict_trust(world, record.into()).anchored.iter().any(|other| {
-            world.signers.has(other)
-                && (context.seeds(world).has(other) || context.is_named(world, other))
-        });
-    let is_settled = (context.written | context.moved).has(record)
-        || !world.fresh.is_empty()
-        || context
-            .payments()
-            .any(|(_, other)| !other.is_by_program || other.amount == Term::OPAQUE);
-    if !is_signers || is_settled || !context.tables.field(&field.id).comes_from(Origin::Running) {
-        return None;
+fn word(context: &Context, need: &Need) -> Option<Claim> {
+    let claim = |record: AccountId, title| {
+        Claim::in_handler(context, need.effect.event, context.name(record), title)
+            .open(context, need)
+    };
+    match &need.owed {
+        Owed::Settled { record: (record, field) } => {
+            let name = context.name(*record);
+            let claim = claim(*record, format!("`{name}.{field}` is paid out, and never lowered"))
+                .field(field)
+                .because(
+                    "The call changes nothing that its amount or its guards read. A caller can \
+                     repeat it"
+                        .to_owned(),
+                );
+            Some(claim.fix(format!(
+                "Set `{name}.{field}` to zero, or close `{name}`, in the same instruction."
+            )))
+        }
+        Owed::Limit { record, amount } => {
+            let (name, amount) = (context.name(*record), context.text(*amount));
+            let claim =
+                claim(*record, format!("`{name}` does not limit `{amount}`, which is paid"))
+                    .field(&amount)
+                    .because(format!(
+                        "The signer holds `{name}`, and is paid out of funds that others share. \
+                         They can ask for more than it shows"
+                    ));
+            Some(claim.fix(format!(
+                "Take `{amount}` from the balance in `{name}` with `checked_sub`, and return an \
+                 error if that fails."
+            )))
+        }
+        _ => None,
     }
-    let (name, stored) = (context.name(record), &field.id.1);
-    let title = format!("`{name}.{stored}` is paid out, and never lowered");
-    let description = format!(
-        "Nothing in `{name}` changes when {}, so the same call pays again, out of what belongs to others.",
-        context.effect_text(effect)
-    );
-    let fix = format!("Set `{name}.{stored}` to zero, or close `{name}`, in the same instruction.");
-    let claim = Claim::in_handler(context, effect.event, name, title)
-        .field(stored)
-        .explain(description, fix);
-    Some(claim.unless_checked_in_gaps(context, record.into()))
 }
 
 /// The caller pays in, and the field that a payout is later read from is only ever set to zero.
@@ -160,7 +183,8 @@ fn never_credited(context: &Context) -> Option<Claim> {
     let (name, stored) = (context.name(field.account), &field.id.1);
     let title = format!("The payment is never added to `{name}.{stored}`");
     let description = format!(
-        "Another instruction pays out `{name}.{stored}`, which stays zero whatever is paid in here."
+        "Another instruction pays out `{name}.{stored}`, which stays zero whatever is paid in \
+         here."
     );
     let fix = format!("Add the amount to `{name}.{stored}`.");
     Some(

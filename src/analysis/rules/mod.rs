@@ -3,14 +3,14 @@
 mod account_data_mismatch;
 mod arbitrary_cpi;
 mod arithmetic;
-mod authority;
+
 mod business_logic;
 mod claim;
 mod close_revival;
 mod context;
 mod denial_of_service;
 mod duplicate_mutable_accounts;
-mod exposure;
+
 mod instruction_introspection;
 mod integer_overflow;
 mod missing_owner_check;
@@ -28,6 +28,7 @@ mod reinitialization;
 mod rounding_direction;
 mod routes;
 mod shared;
+mod siblings;
 mod solidity;
 mod stale_after_cpi;
 mod sysvar_spoofing;
@@ -50,6 +51,7 @@ use self::context::Context;
 pub(crate) use self::proof_plan::{ProofPlan, Tampering};
 use crate::analysis::engine::derive::{InstructionFacts, ProgramFacts};
 use crate::analysis::engine::facts::Instruction;
+use crate::analysis::obligations::Scope;
 use crate::base::finding::{Class, Finding};
 use crate::base::source::{Loss, Sources};
 
@@ -106,7 +108,8 @@ pub(crate) fn check<'f>(
 ) -> (Vec<Found>, Vec<Loss>) {
     let shared = shared::Shared::default();
     let outcomes = readings.par_iter().enumerate().flat_map_iter(|(position, reading)| {
-        let context = Context::new(position, readings, tables, &shared, sources);
+        let context =
+            Context::new(Scope::new(position, readings, tables, sources), &shared, sources);
         let outcomes: Vec<_> = RULES.iter().map(|rule| apply(rule, &context, position)).collect();
         reading.prover.forget();
         outcomes

@@ -1,7 +1,8 @@
 use super::{Claim, Context, Rule};
 use crate::analysis::engine::derive::{Assumptions, Proof};
 use crate::analysis::engine::facts::{Action, Event, Kind, Term};
-use crate::base::finding::{Class, Level};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::NonCanonicalBump,
@@ -45,7 +46,7 @@ fn judge(context: &Context, event: &Event, address: Term) -> Option<Claim> {
     let is_voice =
         case.on_every_path().signers.has(account) && terms[address].args[2] != Term::PROGRAM_ID;
     if is_voice
-        || must_exist && context.tables.is_created_canonically(&context.seed_pattern(address))
+        || must_exist && context.program.is_created_canonically(&context.seed_pattern(address))
     {
         return None;
     }
@@ -76,13 +77,20 @@ fn judge(context: &Context, event: &Event, address: Term) -> Option<Claim> {
         .filter(|proof| *proof != Proof::Holds)?;
     let effect = context.effects_after(account).first().copied().or(context.effects.first())?;
     let (name, bump) = (context.name(account), context.text(bump));
-    let claim = Claim::on(context, account, format!("The caller chooses the bump of `{name}`")).explain(
-        format!("The address of `{name}` is derived with `{bump}`, which comes from instruction data. About half of all bumps give a valid address, so one set of seeds has many accounts, and whatever should exist once can exist many times."),
-        "Derive the address with `find_program_address` (in Anchor, `bump` with no value), or use a bump that was stored from it.".to_owned(),
-    );
+    let claim = Claim::on(context, account, format!("The caller chooses the bump of `{name}`"))
+        .explain(
+            format!(
+                "The address of `{name}` is derived with `{bump}`, which comes from instruction \
+                 data. About half of all bumps give a valid address, so one set of seeds has many \
+                 accounts, and whatever should exist once can exist many times."
+            ),
+            "Derive the address with `find_program_address` (in Anchor, `bump` with no value), or \
+             use a bump that was stored from it."
+                .to_owned(),
+        );
     Some(
         claim
-            .graded(Level::Medium, Level::Medium)
+            .gaining(Gain::Setting)
             .through(context, event, "the address is derived here".to_owned())
             .exposing(context, effect)
             .proof(proof),
@@ -95,7 +103,7 @@ fn is_unchecked_argument(
     field: &crate::analysis::engine::derive::FieldId,
 ) -> bool {
     let writers = context
-        .tables
+        .program
         .field(field)
         .writers
         .iter()

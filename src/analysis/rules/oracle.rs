@@ -6,17 +6,6 @@ use super::Context;
 use crate::analysis::engine::derive::Effect;
 use crate::analysis::engine::facts::{AccountId, Event, Kind, Term};
 
-const FEED_TYPES: [&str; 8] = [
-    "PriceUpdateV2",
-    "PriceFeed",
-    "PriceAccount",
-    "SolanaPriceAccount",
-    "AggregatorAccountData",
-    "PullFeedAccountData",
-    "SwitchboardQuote",
-    "ChainlinkFeed",
-];
-
 /// What these formats and their SDKs call a price.
 const PRICES: [&str; 8] = [
     "price",
@@ -64,27 +53,14 @@ impl Feed<'_, '_> {
     }
 }
 
-pub(super) fn is_oracle(context: &Context, account: AccountId) -> bool {
-    context.types(account).iter().any(|ty| {
-        // Programs often carry their own copy of Pyth's layout.
-        let layout = context.tables.program.layouts.get(ty);
-        let has = |name: &str| {
-            layout.is_some_and(|layout| layout.fields.iter().any(|field| field.name == name))
-        };
-        let is_foreign = !context.tables.is_own(ty);
-        is_foreign && (FEED_TYPES.contains(&ty.as_str()) || ty == "Price")
-            || has("agg.price") && has("expo")
-    })
-}
-
 pub(super) fn feeds<'c, 'f>(context: &Context<'c, 'f>) -> Vec<Feed<'c, 'f>> {
     // What a privileged key sets up, it has chosen the feed for.
-    let is_set_up = context.tables.has_privileged_signer(context)
-        && context.payments().all(|(_, payment)| !payment.is_by_program);
+    let is_set_up =
+        context.is_privileged() && context.payments().all(|(_, payment)| !payment.is_by_program);
     let accounts = context
         .read
         .iter()
-        .filter(|account| is_oracle(context, *account) && !context.written.has(*account))
+        .filter(|account| context.is_oracle(*account) && !context.written.has(*account))
         .filter_map(|account| feed(context, account));
     let messages = context
         .notes("price message")
@@ -107,7 +83,7 @@ fn message<'c, 'f>(
             }
         }
     }
-    let reading = context.reading();
+    let reading = context.facts;
     let effect = reading.fed_by(prices).or(reading.effects.first())?;
     let (source, read) = (Source::Message(prices), (event, Some(prices)));
     context.matters(prices).then_some(Feed {
@@ -138,8 +114,8 @@ fn feed<'c, 'f>(context: &Context<'c, 'f>, account: AccountId) -> Option<Feed<'c
             is_call && takes_all && !PRICES.contains(&name.as_str()) && terms[term].args.len() > 1;
         if terms[*base].accounts.has(account) {
             used.insert(name.as_str());
-            effect = effect
-                .or(context.reading().fed_by(term).filter(|_| PRICES.contains(&name.as_str())));
+            effect =
+                effect.or(context.facts.fed_by(term).filter(|_| PRICES.contains(&name.as_str())));
         }
     }
     let getter = context

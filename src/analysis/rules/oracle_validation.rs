@@ -1,7 +1,8 @@
 use super::oracle::{Feed, Source, feeds};
 use super::{Claim, Context, Rule};
 use crate::analysis::engine::facts::{AccountSet, Kind, Term, Traits};
-use crate::base::finding::{Class, Level};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::OracleValidation,
@@ -32,13 +33,15 @@ fn check(context: &Context) -> Vec<Claim> {
 
 fn judge(context: &Context, feed: &Feed) -> Option<Claim> {
     let (terms, world, name) = (context.terms, context.on_some_path(), feed.name(context));
-    let is_pinned = |account| context.is_pinned(world, account) || context.recorded.has(account);
+    let is_pinned =
+        |account| context.has_set_address(world, account) || context.recorded.has(account);
     let (accounts, is_chosen, has_spread) = match feed.source {
         Source::Account(account) => (
             AccountSet::from(account),
             !is_pinned(account)
                 && world.owned.has(account)
-                && !context.may_be_checked_in_list(account, |it| context.is_pinned(world, it)),
+                && !context
+                    .may_be_checked_in_list(account, |it| context.has_set_address(world, it)),
             !WITHOUT_SPREAD.iter().any(|ty| context.is_a(account, ty)),
         ),
         Source::Message(prices) => (terms[prices].accounts, true, false),
@@ -46,48 +49,53 @@ fn judge(context: &Context, feed: &Feed) -> Option<Claim> {
     let has_any_queue = context.notes("oracle queue").any(|(_, queue)| {
         terms[queue].accounts.meets(accounts) && !terms[queue].accounts.iter().all(is_pinned)
     });
-    let is_named = |id| !terms.is_argument(id) || world.equals(|term| term == id).next().is_some();
-    let has_known_id = context.notes("feed id").any(|(_, id)| is_named(id))
-        || feed.uses_any(&["feed_id", "feed_ids", "hex_id", "feed_hash"]);
+    let others = context.fixed(world, (context.records | context.created) - accounts);
+    let ids: Vec<_> = context.notes("feed id").map(|(_, id)| id).collect();
+    let has_known_id = ids.iter().any(|id| {
+        others.has(*id)
+            || terms[*id].traits.has(Traits::UNKNOWN)
+            || context.fed_by(*id).is_some_and(|it| it.value() == *id)
+    }) || ids.is_empty()
+        && feed.uses_any(&["feed_id", "feed_ids", "hex_id", "feed_hash"]);
     let is_partial = context.notes("verification level").any(
         |(_, level)| matches!(&terms[level].kind, Kind::Record(tag) if tag.ends_with("::Partial")),
     );
-    let (title, cause, fix, impact) = if let Source::Message(prices) = feed.source
+    let (title, cause, fix, gain) = if let Source::Message(prices) = feed.source
         && is_unverified(context, prices)
     {
         (
             format!("Nothing verifies {name}"),
             "It is read from the instruction's data, so the caller can write any price",
             "Have the oracle's program or its verifier check the signatures first.",
-            Level::High,
+            Gain::FundsLater,
         )
     } else if has_any_queue {
         (
             format!("Any queue of oracles can vouch for {name}"),
             "The queue's address is not fixed, so the caller can bring oracles of their own",
             "Compare the queue's address with the one that is meant.",
-            Level::High,
+            Gain::FundsLater,
         )
     } else if is_chosen && !has_known_id {
         (
             format!("{} can be the price of any asset", name.replace("the oracle", "The oracle")),
             "Neither its address nor its feed id is fixed, so the caller picks the feed",
             "Compare its address, or its feed id, with one that the program stores.",
-            Level::High,
+            Gain::FundsLater,
         )
     } else if is_partial {
         (
             format!("{name} need only be partly verified"),
             "A few guardians' signatures are enough for this update",
             "Require `VerificationLevel::Full`.",
-            Level::Medium,
+            Gain::Setting,
         )
     } else if has_spread && !feed.uses_any(&SPREADS) {
         (
             format!("The confidence of {name} is ignored"),
             "When its sources disagree the price may be far off, and nothing looks at that",
             "Refuse a price whose confidence interval is more than a set share of it.",
-            Level::Low,
+            Gain::Slight,
         )
     } else {
         return None;
@@ -98,7 +106,7 @@ fn judge(context: &Context, feed: &Feed) -> Option<Claim> {
     );
     Some(
         claim
-            .graded(impact, Level::Medium)
+            .gaining(gain)
             .exposing(context, feed.effect)
             .unless_checked_in_gaps(context, accounts)
             .doubt_if(

@@ -1,7 +1,8 @@
-use super::arithmetic::{bare, computations};
+use super::arithmetic::computations;
 use super::{Claim, Context, Rule};
 use crate::analysis::engine::facts::{Event, Kind, Operator, Term, Terms};
-use crate::base::finding::{Class, Level};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::PrecisionLoss,
@@ -27,13 +28,13 @@ fn divided_first(context: &Context, event: &Event, product: Term) -> Option<Clai
     let (Kind::Op(Operator::Mul), &[left, right]) = terms.parts(product) else { return None };
     let (quotient, factor) = [(left, right), (right, left)]
         .into_iter()
-        .find(|(quotient, _)| terms[bare(terms, *quotient)].kind == Kind::Op(Operator::Div))?;
-    let quotient = bare(terms, quotient);
+        .find(|(quotient, _)| terms[terms.bare(*quotient)].kind == Kind::Op(Operator::Div))?;
+    let quotient = terms.bare(quotient);
     let (dividend, divisor) =
-        (bare(terms, terms[quotient].args[0]), bare(terms, terms[quotient].args[1]));
+        (terms.bare(terms[quotient].args[0]), terms.bare(terms[quotient].args[1]));
     terms[quotient].shape.bits()?;
     // Multiplying by the divisor rounds to a step on purpose, and whole periods are counted so too.
-    let is_intended = divisor == bare(terms, factor)
+    let is_intended = divisor == terms.bare(factor)
         || terms[dividend].traits.has(crate::analysis::engine::facts::Traits::SYSVAR)
             && terms.is_constant(divisor);
     if is_intended
@@ -48,10 +49,18 @@ fn divided_first(context: &Context, event: &Event, product: Term) -> Option<Clai
         .or(context.effects.iter().find(|effect| effect.payment().is_some()))?;
     context.prover.at(event.path)?;
     let text = context.text(quotient);
-    let claim = Claim::in_code(context, event, format!("`{text}` is truncated before it is multiplied")).field(&text).explain(
-        format!("The division drops its remainder, and the multiplication by `{}` magnifies the loss. Small amounts come to nothing when {}.", context.text(factor), context.effect_text(effect)),
-        "Multiply first, in a wider type, and divide last.".to_owned(),
-    );
+    let claim =
+        Claim::in_code(context, event, format!("`{text}` is truncated before it is multiplied"))
+            .field(&text)
+            .explain(
+                format!(
+                    "The division drops its remainder, and the multiplication by `{}` magnifies \
+                     the loss. Small amounts come to nothing when {}.",
+                    context.text(factor),
+                    context.effect_text(effect)
+                ),
+                "Multiply first, in a wider type, and divide last.".to_owned(),
+            );
     let is_plain = |term: Term| {
         !terms.contains(term, |part| {
             matches!(terms[part].kind, Kind::Op(Operator::Mul) | Kind::Call(_))
@@ -63,7 +72,7 @@ fn divided_first(context: &Context, event: &Event, product: Term) -> Option<Clai
         && (is_plain(dividend) || terms[dividend].kind == Kind::Op(Operator::Div));
     Some(
         claim
-            .graded(Level::Low, Level::Medium)
+            .gaining(Gain::Slight)
             .exposing(context, effect)
             .doubt_if(!is_clear, "the dividend may be in fine enough units"),
     )
@@ -76,7 +85,7 @@ fn is_scaled(terms: &Terms, dividend: Term) -> bool {
             .any(|factor| terms.int(*factor).is_none_or(|factor| factor >= AMPLE_SCALE)),
         (Kind::Op(Operator::Shl), _) => true,
         (Kind::Op(Operator::Div | Operator::Add | Operator::Sub), [inner, _]) => {
-            terms[dividend].kind != Kind::Op(Operator::Sub) && is_scaled(terms, bare(terms, *inner))
+            terms[dividend].kind != Kind::Op(Operator::Sub) && is_scaled(terms, terms.bare(*inner))
         }
         _ => false,
     }
@@ -101,7 +110,7 @@ fn through_float(context: &Context, event: &Event, result: Term) -> Option<Claim
         );
     Some(
         claim
-            .graded(Level::Low, Level::Medium)
+            .gaining(Gain::Slight)
             .exposing(context, effect)
             .doubt_if(target != "f32", "amounts below 2^53 are exact"),
     )

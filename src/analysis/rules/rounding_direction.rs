@@ -1,8 +1,9 @@
-use super::arithmetic::{bare, computations};
+use super::arithmetic::computations;
 use super::{Claim, Context, Rule};
 use crate::analysis::engine::derive::{Change, Effect};
 use crate::analysis::engine::facts::{Event, Kind, Operator, Term, Terms, Traits};
-use crate::base::finding::{Class, Level};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::RoundingDirection,
@@ -49,10 +50,26 @@ fn check(context: &Context) -> Vec<Claim> {
 
 /// `(a + b - 1) / b`, `(a + b / 2) / b`, or one more than a quotient.
 fn rounds_up(terms: &Terms, term: Term) -> bool {
-    let part = |term: Term, at: usize| bare(terms, terms[term].args[at]);
+    let part = |term: Term, at: usize| terms.bare(terms[term].args[at]);
     let is = |term: Term, operator| terms[term].kind == Kind::Op(operator);
     if is(term, Operator::Add) {
-        return is(part(term, 0), Operator::Div) && terms.int(part(term, 1)) == Some(1);
+        // A first guess at a root is a fixed share of a number, which it then divides.
+        let is_guess = |term: Term| {
+            terms.is_constant(part(part(term, 0), 1))
+                && terms.0.iter().any(|node| {
+                    node.kind == Kind::Op(Operator::Div)
+                        && node.args[..] == [terms[part(term, 0)].args[0], term]
+                })
+        };
+        let is_quotient = |(_, arm): &(Term, Term)| {
+            terms[part(term, 0)].kind == Kind::Choice
+                && is(*arm, Operator::Add)
+                && is(part(*arm, 0), Operator::Div)
+                && is_guess(*arm)
+        };
+        let is_rounded_down = is(part(term, 0), Operator::Div) && !is_guess(term)
+            || terms.alternatives(part(term, 0)).iter().any(is_quotient);
+        return is_rounded_down && terms.int(part(term, 1)) == Some(1);
     }
     if !is(term, Operator::Div) {
         return false;
@@ -78,7 +95,7 @@ fn rounds_up(terms: &Terms, term: Term) -> bool {
 /// A payment by the program to an account of the caller's choice.
 fn is_payout(context: &Context, effect: &Effect) -> bool {
     let is_free = |account| {
-        !context.is_pinned(context.on_some_path(), account)
+        !context.has_set_address(context.on_some_path(), account)
             || context.on_some_path().signers.has(account)
     };
     match &effect.change {
@@ -112,19 +129,27 @@ fn raising_parts(terms: &Terms, amount: Term) -> rustc_hash::FxHashSet<Term> {
 }
 
 fn overpaid(context: &Context, event: &Event, rounded: Term, effect: &Effect) -> Claim {
-    let claim = Claim::in_code(context, event, "A payout is rounded up".to_owned()).field(context.text(rounded)).explain(
-        format!("The amount is rounded up, or to the nearest, before {}. A caller who repeats small requests gains up to one unit with each.", context.effect_text(effect)),
-        "Round down whatever the program pays, and round up whatever it is paid.".to_owned(),
-    );
-    claim.graded(Level::Medium, Level::Medium).exposing(context, effect)
+    let claim = Claim::in_code(context, event, "A payout is rounded up".to_owned())
+        .field(context.text(rounded))
+        .explain(
+            format!(
+                "The amount is rounded up, or to the nearest, before {}. A caller who repeats \
+                 small requests gains up to one unit with each.",
+                context.effect_text(effect)
+            ),
+            "Round down whatever the program pays, and round up whatever it is paid.".to_owned(),
+        );
+    claim.gaining(Gain::Setting).exposing(context, effect)
 }
 
 /// The caller names exactly what they get, and its whole price is a quotient that can be zero.
 fn undercharged(context: &Context, event: &Event, quotient: Term) -> Option<Claim> {
     let terms = context.terms;
     let (Kind::Op(Operator::Div), &[dividend, _]) = terms.parts(quotient) else { return None };
-    let is_it = |value: Term| bare(terms, value) == quotient;
-    let changes_by = |value: Term, operator, is_amount: &dyn Fn(Term) -> bool| matches!(terms.parts(value), (Kind::Op(used), [_, amount]) if *used == operator && is_amount(*amount));
+    let is_it = |value: Term| terms.bare(value) == quotient;
+    let changes_by = |value: Term, operator, is_amount: &dyn Fn(Term) -> bool| {
+        terms.operands(value, operator).is_some_and(|(_, amount)| is_amount(amount))
+    };
     let charge = context.effects.iter().find(|effect| match &effect.change {
         Change::Pay(payment) => !payment.is_by_program && is_it(payment.amount),
         Change::Write { value, .. } => changes_by(*value, Operator::Sub, &is_it),
@@ -148,12 +173,19 @@ fn undercharged(context: &Context, event: &Event, quotient: Term) -> Option<Clai
         terms[test].args.iter().any(|side| is_it(*side))
             && terms[test].args.iter().any(|side| terms.int(*side) == Some(0))
     });
-    let claim = Claim::in_code(context, event, "A charge is rounded down".to_owned()).field(context.text(quotient)).explain(
-        format!("`{}` is rounded down before it is charged, while {} for exactly what the caller asks. A small enough request is free.", context.text(quotient), context.effect_text(gain)),
-        "Round the charge up, with `div_ceil`.".to_owned(),
-    );
+    let claim = Claim::in_code(context, event, "A charge is rounded down".to_owned())
+        .field(context.text(quotient))
+        .explain(
+            format!(
+                "`{}` is rounded down before it is charged, while {} for exactly what the caller \
+                 asks. A small enough request is free.",
+                context.text(quotient),
+                context.effect_text(gain)
+            ),
+            "Round the charge up, with `div_ceil`.".to_owned(),
+        );
     let claim = claim
-        .graded(Level::Medium, Level::Medium)
+        .gaining(Gain::Setting)
         .exposing(context, charge)
         .doubt_if(is_tested, "a charge of zero is refused, so the gain is under one unit a call");
     (!is_also_paid && !rounds_up(terms, quotient)).then_some(claim)

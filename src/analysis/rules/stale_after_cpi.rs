@@ -1,7 +1,7 @@
-use super::arithmetic::bare;
 use super::{Claim, Context, Rule};
 use crate::analysis::engine::facts::{AccountId, Action, Event, Kind, Node, Operator, Term};
-use crate::base::finding::{Class, Level};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::StaleAfterCpi,
@@ -36,7 +36,10 @@ fn tests_of_old_copies<'f>(context: &Context<'_, 'f>) -> Vec<(&'f Event, (Accoun
             .filter_map(move |side| Some((event, (terms.stored_field(*side)?.account, *side))))
     });
     let is_outdated = |(event, (account, value)): &(&Event, (AccountId, Term))| {
-        let is_first_copy = matches!(terms.parts(*value), (Kind::Field(_), [base]) if matches!(terms[*base].kind, Kind::Stored(_, _, 0)));
+        let is_first_copy = match terms.parts(*value) {
+            (Kind::Field(_), [base]) => matches!(terms[*base].kind, Kind::Stored(_, _, 0)),
+            _ => false,
+        };
         let is_paid_before = context.payments().any(|(effect, payment)| {
             payment.is("token")
                 && (payment.from | payment.to).has(*account)
@@ -51,7 +54,7 @@ fn judge(context: &Context, event: &Event, account: AccountId, value: Term) -> O
     let terms = context.terms;
     let field = terms
         .stored_field(value)
-        .filter(|field| !context.tables.is_own(&field.id.0) && context.matters(value))?;
+        .filter(|field| !context.program.is_own(&field.id.0) && context.matters(value))?;
     if context.instruction.account(account).wrapper.as_deref() == Some("Sysvar") {
         return None;
     }
@@ -85,7 +88,7 @@ fn judge(context: &Context, event: &Event, account: AccountId, value: Term) -> O
     });
     // A share of what was burnt is rightly worked out from the supply before the burn.
     let is_divisor =
-        |node: &Node| node.kind == Kind::Op(Operator::Div) && bare(terms, node.args[1]) == value;
+        |node: &Node| node.kind == Kind::Op(Operator::Div) && terms.bare(node.args[1]) == value;
     let is_share = field.id.1 == "supply"
         && context
             .payments()
@@ -94,12 +97,19 @@ fn judge(context: &Context, event: &Event, account: AccountId, value: Term) -> O
     let was_sent = is_moved_amount(value);
     let (name, text) = (context.name(account), context.text(value));
     let effect = context.fed_by(value).or(context.effects.last())?;
-    let claim = Claim::in_code(context, event, format!("`{text}` is from before a call that changed it")).field(&text).explain(
-        format!("`{name}` was copied before another program changed the account, so this reads the old value. It then decides whether, or how, {}.", context.effect_text(effect)),
-        format!("Call `{name}.reload()?`, or unpack it again, after the call."),
-    );
+    let claim =
+        Claim::in_code(context, event, format!("`{text}` is from before a call that changed it"))
+            .field(&text)
+            .explain(
+                format!(
+                    "`{name}` was copied before another program changed the account, so this \
+                     reads the old value. It then decides whether, or how, {}.",
+                    context.effect_text(effect)
+                ),
+                format!("Call `{name}.reload()?`, or unpack it again, after the call."),
+            );
     let claim = claim
-        .graded(Level::Medium, Level::Medium)
+        .gaining(Gain::Setting)
         .exposing(context, effect)
         .doubt_if(!is_changed, "the call that got the account may leave this field alone");
     (!is_deliberate && !was_sent && !is_share).then_some(claim)

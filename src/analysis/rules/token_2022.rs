@@ -1,8 +1,8 @@
-use super::authority::is_inbound;
 use super::{Claim, Context, Rule};
 use crate::analysis::engine::derive::{Change, Effect, InstructionFacts, Payment};
-use crate::analysis::engine::facts::{Kind, Operator, Term};
-use crate::base::finding::{Class, Level};
+use crate::analysis::engine::facts::{Framework, Kind, Operator, Term};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::Token2022,
@@ -21,10 +21,18 @@ const PROGRAMS: [&str; 5] = [
 ];
 
 fn check(context: &Context) -> Vec<Claim> {
-    let is_program = |term: &Term| matches!(&context.terms[*term].kind, Kind::Constant(name) if PROGRAMS.contains(&name.as_str()));
+    let is_program = |term: &Term| match &context.terms[*term].kind {
+        Kind::Constant(name) => PROGRAMS.contains(&name.as_str()),
+        _ => false,
+    };
     let is_accepted = context.on_some_path().classes.iter().flatten().any(is_program)
         || context.effects.iter().filter_map(Effect::call).any(|call| is_program(&call.program));
-    if !is_accepted || reads_transfer_fee(context) {
+    // Anchor's `Account` takes only a mint of the classic program.
+    let mut mints = context.accounts().filter(|it| context.is_a(*it, "Mint")).peekable();
+    let is_classic = mints.peek().is_some()
+        && context.program.program.framework == Framework::Anchor
+        && mints.all(|it| context.instruction.account(it).takes_one_owner);
+    if !is_accepted || is_classic || reads_transfer_fee(context) {
         return Vec::new();
     }
     // A program that allows for the fee in one payment admits such mints, however it screens them.
@@ -53,21 +61,28 @@ fn check(context: &Context) -> Vec<Claim> {
 }
 
 fn plain_transfer(context: &Context, effect: &Effect, payment: &Payment) -> Option<Claim> {
-    let claim = Claim::in_code(context, effect.event, "Plain `transfer` fails for some Token-2022 mints".to_owned()).explain(
-        "Token-2022 refuses `transfer` for a mint with a transfer fee or a hook, so such tokens cannot move this way.".to_owned(),
+    let claim = Claim::in_code(
+        context,
+        effect.event,
+        "Plain `transfer` fails for some Token-2022 mints".to_owned(),
+    )
+    .explain(
+        "Token-2022 refuses `transfer` for a mint with a transfer fee or a hook, so such tokens \
+         cannot move this way."
+            .to_owned(),
         "Use `transfer_checked`.".to_owned(),
     );
     // Code that has both picks the checked one when it is given the mint.
     let has_both = context.payments().any(|(_, other)| other.is("token.transfer_checked"));
-    (payment.call?.operation == "token.transfer" && !has_both)
-        .then(|| claim.graded(Level::Low, Level::Medium))
+    (payment.call?.operation == "token.transfer" && !has_both).then(|| claim.gaining(Gain::Slight))
 }
 
 fn credited_in_full(context: &Context, effect: &Effect, payment: &Payment) -> Option<Claim> {
     let terms = context.terms;
-    let mint = payment.call?.role("mint").filter(|_| {
-        is_inbound(context, context.on_some_path(), payment) && !terms.is_constant(payment.amount)
-    })?;
+    let mint = payment
+        .call?
+        .role("mint")
+        .filter(|_| context.is_inbound(payment) && !terms.is_constant(payment.amount))?;
     let paid = terms.alternatives(payment.amount);
     let credit = context.effects.iter().find(|other| match &other.change {
         Change::Write { value, .. } => {
@@ -85,14 +100,27 @@ fn credited_in_full(context: &Context, effect: &Effect, payment: &Payment) -> Op
     })?;
     let origins: Vec<_> = context.on_some_path().equals(|term| term == mint).collect();
     let is_vetted = origins.iter().any(|origin| {
-        terms.stored_field(*origin).is_some_and(|field| context.tables.is_vetted(&field.id.0))
+        terms.stored_field(*origin).is_some_and(|field| context.program.is_vetted(&field.id.0))
     });
-    let claim = Claim::in_handler(context, effect.event, "deposit", "A deposit is credited in full, though a transfer fee may take part of it".to_owned()).explain(
-        format!("With a mint that charges a transfer fee, less than `{}` arrives, and {} as if all of it had. Later depositors pay the difference.", context.text(payment.amount), context.effect_text(credit)),
-        "Credit the change in the vault's balance, or refuse mints with extensions that the program does not handle.".to_owned(),
+    let claim = Claim::in_handler(
+        context,
+        effect.event,
+        "deposit",
+        "A deposit is credited in full, though a transfer fee may take part of it".to_owned(),
+    )
+    .explain(
+        format!(
+            "With a mint that charges a transfer fee, less than `{}` arrives, and {} as if all of \
+             it had. Later depositors pay the difference.",
+            context.text(payment.amount),
+            context.effect_text(credit)
+        ),
+        "Credit the change in the vault's balance, or refuse mints with extensions that the \
+         program does not handle."
+            .to_owned(),
     );
     let claim = claim
-        .graded(Level::Medium, Level::Medium)
+        .gaining(Gain::Setting)
         .exposing(context, credit)
         .doubt_if(is_vetted, "only a privileged key chooses the mint");
     (!is_measured(context, payment)
@@ -126,11 +154,12 @@ fn forgotten_fee(
         && !payment.is_by_program
         && !context.terms.is_constant(payment.amount)
         && !payment.to.iter().any(|vault| context.is_forwarded(vault))
-        && payment.to.iter().any(|vault| context.is_named(context.on_some_path(), vault));
+        && payment.to.iter().any(|vault| context.has_set_address(context.on_some_path(), vault));
     let credit = context.effects.iter().find(|other| other.call().is_none())?;
     let title = "This deposit ignores the transfer fee, which others allow for".to_owned();
     let description = format!(
-        "`{}` allows for a mint's transfer fee, so such mints are in use. Here less than `{}` arrives, and {} as if all of it had.",
+        "`{}` allows for a mint's transfer fee, so such mints are in use. Here less than `{}` \
+         arrives, and {} as if all of it had.",
         sibling.instruction.name,
         context.text(payment.amount),
         context.effect_text(credit)
@@ -139,5 +168,5 @@ fn forgotten_fee(
     let claim =
         Claim::in_handler(context, effect.event, "deposit", title).explain(description, fix);
     (is_deposit && !is_measured(context, payment))
-        .then(|| claim.graded(Level::Medium, Level::Medium).exposing(context, credit))
+        .then(|| claim.gaining(Gain::Setting).exposing(context, credit))
 }

@@ -1,9 +1,9 @@
-use super::arithmetic::{
-    bare, bits, computations, has_upper_bound, is_balance, unbounded_arguments,
-};
+use super::arithmetic::{bits, computations, has_upper_bound, is_balance, unbounded_arguments};
 use super::{Claim, Context, Rule};
+use crate::analysis::engine::derive::Change;
 use crate::analysis::engine::facts::{Event, Kind, Operator, Shape, Term, Traits};
-use crate::base::finding::{Class, Level};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::UnsafeCast,
@@ -35,7 +35,7 @@ fn judge(context: &Context, event: &Event, result: Term) -> Option<Claim> {
     let is_lossy = bits(terms, value) > terms[result].shape.bits()?
         || loses_sign && terms.is_argument(value) && !is_sign_tested();
     // A quotient is usually scaled back into range, which its factors' types cannot show.
-    let (dividend, is_scaled) = match terms.parts(bare(terms, value)) {
+    let (dividend, is_scaled) = match terms.parts(terms.bare(value)) {
         (Kind::Op(Operator::Div), [dividend, _]) => (*dividend, true),
         _ => (value, false),
     };
@@ -51,24 +51,32 @@ fn judge(context: &Context, event: &Event, result: Term) -> Option<Claim> {
     terms.contains(value, |part| {
         scaled_argument = scaled_argument.or(terms.is_argument(part).then_some(part));
         is_by_balance |= matches!(terms.parts(part), (Kind::Op(Operator::Div), [_, divisor])
-            if is_balance(context, bare(terms, *divisor)));
+            if is_balance(context, terms.bare(*divisor)));
         false
     });
     let priced = scaled_argument.filter(|_| is_charge && is_by_balance);
     let argument = priced.or_else(|| unbounded_arguments(context, dividend).first().copied())?;
     context.prover.at(event.path)?;
     let text = context.text(value);
-    let claim = Claim::in_code(context, event, format!("`{text}` may not fit in `{target}`")).field(&text).explain(
-        format!("The caller chooses `{}`, and `as {target}` drops whatever does not fit. With the changed value, {}.", context.text(argument), context.effect_text(effect)),
-        format!("Use `{target}::try_from`, and return an error if it fails."),
-    );
-    let claim = claim.graded(Level::Medium, Level::Medium).exposing(context, effect);
+    let claim = Claim::in_code(context, event, format!("`{text}` may not fit in `{target}`"))
+        .field(&text)
+        .explain(
+            format!(
+                "The caller chooses `{}`, and `as {target}` drops whatever does not fit. With the \
+                 changed value, {}.",
+                context.text(argument),
+                context.effect_text(effect)
+            ),
+            format!("Use `{target}::try_from`, and return an error if it fails."),
+        );
+    let claim = claim.gaining(Gain::Setting).exposing(context, effect);
     Some(
         claim
-            .doubt_if(is_scaled && priced.is_none(), "the division may bring it back into range")
             .doubt_if(
-                context.tables.has_privileged_signer(context),
-                "only a privileged key can choose the number",
-            ),
+                matches!(effect.change, Change::Call(_)),
+                "it is only passed to another instruction, which may refuse it",
+            )
+            .doubt_if(is_scaled && priced.is_none(), "the division may bring it back into range")
+            .doubt_if(context.is_privileged(), "only a privileged key can choose the number"),
     )
 }

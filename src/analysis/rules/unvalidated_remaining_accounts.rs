@@ -1,6 +1,7 @@
 use super::{Claim, Context, Rule};
 use crate::analysis::engine::facts::{AccountId, Kind, Operator};
-use crate::base::finding::{Class, Level};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::UnvalidatedRemainingAccounts,
@@ -24,7 +25,11 @@ fn check(context: &Context) -> Vec<Claim> {
 /// Signers are counted by position in the caller's list, where one can stand many times.
 fn counted_twice(context: &Context, account: AccountId) -> Option<Claim> {
     let terms = context.terms;
-    let is_counter = |term| matches!(terms.parts(term), (Kind::Op(Operator::Add), [old, one]) if matches!(terms[*old].kind, Kind::Unknown(_)) && terms.int(*one) == Some(1));
+    let is_counter = |term| {
+        terms.operands(term, Operator::Add).is_some_and(|(old, one)| {
+            matches!(terms[old].kind, Kind::Unknown(_)) && terms.int(one) == Some(1)
+        })
+    };
     let (event, test) = context.tests().find(|(_, test)| {
         terms[*test].kind == Kind::Lt
             && terms.contains(*test, is_counter)
@@ -41,12 +46,18 @@ fn counted_twice(context: &Context, account: AccountId) -> Option<Claim> {
     let is_marked = terms.contains(counted_if, |part| terms[part].kind == Kind::Not)
         || terms[counted_if].args.iter().any(|part| matches!(terms[*part].kind, Kind::Unknown(_)));
     let (name, effect) = (context.name(account), context.effects.first()?);
-    let claim = Claim::on(context, account, format!("One `{name}` can be counted many times")).explain(
-        format!("Each entry of the list that signs and is a member adds to the count, and nothing says that they differ. One member meets any threshold alone, and then {}.", context.effect_text(effect)),
-        "Mark each member when it is counted, or loop over the members instead of the list.".to_owned(),
-    );
+    let claim = Claim::on(context, account, format!("One `{name}` can be counted many times"))
+        .explain(
+            format!(
+                "Each entry of the list that signs and is a member adds to the count, and nothing \
+                 says that they differ. One member meets any threshold alone, and then {}.",
+                context.effect_text(effect)
+            ),
+            "Mark each member when it is counted, or loop over the members instead of the list."
+                .to_owned(),
+        );
     let claim = claim
-        .graded(Level::High, Level::High)
+        .gaining(Gain::Funds)
         .through(context, event, "the count is tested here".to_owned())
         .exposing(context, effect);
     (!is_marked).then_some(claim)

@@ -1,5 +1,6 @@
 use super::{Claim, Context, Rule};
-use crate::base::finding::{Class, Level, Severity};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::{Class, Severity};
 use crate::base::source::{Dependency, join_path};
 
 pub(super) const RULE: Rule = Rule {
@@ -34,7 +35,7 @@ fn check(context: &Context) -> Vec<Claim> {
     if context.position > 0 {
         return Vec::new();
     }
-    let package = context.package();
+    let package = context.package;
     let own = Dependency {
         package: package.name.clone(),
         version: package.version.clone(),
@@ -55,12 +56,12 @@ fn check(context: &Context) -> Vec<Claim> {
             .map_or("No release fixes it: avoid the affected code.".to_owned(), |patched| {
                 format!("Update `{}` to {patched} or later.", advisory.package)
             });
-        let (impact, likelihood) = match advisory.severity {
-            Severity::Critical => (Level::High, Level::High),
-            Severity::High => (Level::High, Level::Medium),
-            Severity::Medium => (Level::Medium, Level::Medium),
-            Severity::Low => (Level::Low, Level::Medium),
-            Severity::Info => (Level::Low, Level::Low),
+        let gain = match advisory.severity {
+            Severity::Critical => Gain::Funds,
+            Severity::High => Gain::FundsLater,
+            Severity::Medium => Gain::Setting,
+            Severity::Low => Gain::Slight,
+            Severity::Info => Gain::Nothing,
         };
         let claim = Claim::in_file(
             join_path(&package.path, "Cargo.toml"),
@@ -68,9 +69,8 @@ fn check(context: &Context) -> Vec<Claim> {
             &advisory.id,
             format!("`{}` {version} is affected by {}", advisory.package, advisory.id),
         );
-        let claim = claim
-            .explain(format!("{} See {}.", advisory.summary, advisory.url), fix)
-            .graded(impact, likelihood);
+        let claim =
+            claim.explain(format!("{} See {}.", advisory.summary, advisory.url), fix).gaining(gain);
         Some(claim.doubt_if(
             !dependency.is_pinned,
             "there is no lockfile, so a later release may be what is built",

@@ -1,7 +1,8 @@
-use super::arithmetic::{bare, computations};
+use super::arithmetic::computations;
 use super::{Claim, Context, Rule};
 use crate::analysis::engine::facts::{AccountSet, Event, Kind, Operator, Term, Terms, Traits};
-use crate::base::finding::{Class, Level};
+use crate::analysis::obligations::Gain;
+use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
     class: Class::WeakRandomness,
@@ -22,7 +23,10 @@ const HASH_SYSVARS: [&str; 6] = [
 
 fn check(context: &Context) -> Vec<Claim> {
     let terms = context.terms;
-    let is_hash_sysvar = |key: Term| matches!(&terms[key].kind, Kind::Constant(name) if HASH_SYSVARS.iter().any(|known| name.contains(known)));
+    let is_hash_sysvar = |key: Term| match &terms[key].kind {
+        Kind::Constant(name) => HASH_SYSVARS.iter().any(|known| name.contains(known)),
+        _ => false,
+    };
     let hashes: AccountSet = context
         .read
         .iter()
@@ -37,15 +41,18 @@ fn check(context: &Context) -> Vec<Claim> {
 fn judge(context: &Context, event: &Event, draw: Term, hashes: AccountSet) -> Option<Claim> {
     let terms = context.terms;
     let (Kind::Op(Operator::Rem), &[source, range]) = terms.parts(draw) else { return None };
-    let source = bare(terms, source);
+    let source = terms.bare(source);
     let is_scrambled = || scrambles_clock(terms, source, false, 12);
     // The remainder of the clock by a period is the time within that period.
-    let is_period = terms.int(range).map_or(
-        !terms
-            .contains(range, |part| matches!(&terms[part].kind, Kind::Call(name) if name == "len")),
-        |range| range % 60 == 0 || range % 64 == 0 || range > 1_000,
-    );
-    let is_clock = matches!(terms.parts(source), (Kind::Field(_), [base]) if matches!(&terms[*base].kind, Kind::Sysvar(name) if name == "Clock"));
+    let is_period = terms
+        .int(range)
+        .map_or(!terms.contains(range, |part| terms.is_call(part, "len")), |range| {
+            range % 60 == 0 || range % 64 == 0 || range > 1_000
+        });
+    let is_clock = match terms.parts(source) {
+        (Kind::Field(_), [base]) => terms[*base].kind == Kind::Sysvar("Clock".into()),
+        _ => false,
+    };
     let origin = match () {
         () if terms[source].accounts.meets(hashes) => "recent slot hashes",
         () if terms[source].traits.has(Traits::SYSVAR)
@@ -60,10 +67,16 @@ fn judge(context: &Context, event: &Event, draw: Term, hashes: AccountSet) -> Op
         .or(context.effects.iter().find(|effect| effect.payment().is_some()))
         .or(context.effects.first())?;
     let claim = Claim::in_code(context, event, format!("A draw rests on {origin}")).explain(
-        format!("A program in the same transaction can read {origin} too, work out the result, and go ahead only if it wins. The result decides whether, or how, {}.", context.effect_text(effect)),
-        "Use a verifiable random function, or commit to a secret first and reveal it in a later slot.".to_owned(),
+        format!(
+            "A program in the same transaction can read {origin} too, work out the result, and go \
+             ahead only if it wins. The result decides whether, or how, {}.",
+            context.effect_text(effect)
+        ),
+        "Use a verifiable random function, or commit to a secret first and reveal it in a later \
+         slot."
+            .to_owned(),
     );
-    Some(claim.graded(Level::Medium, Level::High).exposing(context, effect))
+    Some(claim.gaining(Gain::Setting).exposing(context, effect))
 }
 
 /// Whether the value is the clock, mixed by a hash or by operations on its bits.

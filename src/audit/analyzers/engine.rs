@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Analysis, Analyzer, Handler, ProgramCoverage};
 use crate::analysis::access::{InstructionSummary, ProgramMap};
 use crate::analysis::engine;
-use crate::analysis::engine::derive::{InstructionFacts, ProgramFacts};
+use crate::analysis::engine::derive::{self, InstructionFacts, ProgramFacts};
 use crate::analysis::engine::facts::Program;
 use crate::analysis::evidence;
 use crate::analysis::evidence::InstructionEvidence;
@@ -92,6 +92,44 @@ impl Analyzer for WithoutSource {
 }
 
 impl EngineAnalyzer {
+    fn examine<'f>(
+        &self,
+        program_facts: &ProgramFacts<'f>,
+        all_facts: &[InstructionFacts<'f>],
+        sources: &Sources,
+    ) -> Examined {
+        let program = program_facts.program;
+        let checked =
+            (self.wanted != Wanted::Map).then(|| rules::check(program_facts, all_facts, sources));
+        // The map must not depend on whether the rules ran.
+        all_facts.iter().for_each(|facts| facts.prover.renew());
+        let has_idl = sources.idls.iter().any(|idl| idl.package == program.path);
+        let map = (self.wanted != Wanted::Findings || self.with_evidence || has_idl)
+            .then(|| ProgramMap::new(program_facts, all_facts, sources));
+        let all_evidence = (map.as_ref().filter(|_| self.with_evidence))
+            .map(|map| evidence::all_evidence(map, program_facts, all_facts, sources));
+        let (found, unchecked) = checked.unwrap_or_default();
+        let findings: Vec<_> = found.into_iter().map(|(finding, _)| finding).collect();
+        let summary = |facts: &InstructionFacts| {
+            let name = Some(&facts.instruction.name);
+            let has_finding = findings.iter().any(|it| it.instruction.as_ref() == name);
+            InstructionSummary::new(
+                facts,
+                program_facts,
+                sources,
+                has_finding || self.with_evidence,
+            )
+        };
+        let summaries = all_facts.par_iter().filter(|_| self.with_summaries).map(summary).collect();
+        Examined {
+            findings,
+            unchecked,
+            map,
+            all_evidence: all_evidence.unwrap_or_default(),
+            summaries,
+        }
+    }
+
     pub(crate) fn run(&self, sources: &Sources, progress: &(dyn Fn(&str) + Sync)) -> Analysis {
         let analysed = engine::analyze(
             sources,
@@ -104,43 +142,10 @@ impl EngineAnalyzer {
             progress,
         );
         progress("reading the facts");
-        let examine = |program: &Program| {
-            let all_facts: Vec<_> =
-                program.instructions.par_iter().map(InstructionFacts::new).collect();
-            let program_facts = ProgramFacts::new(program, &all_facts);
-            let checked = (self.wanted != Wanted::Map)
-                .then(|| rules::check(&program_facts, &all_facts, sources));
-            // The map must not depend on whether the rules ran.
-            all_facts.iter().for_each(|facts| facts.prover.renew());
-            let has_idl = sources.idls.iter().any(|idl| idl.package == program.path);
-            let map = (self.wanted != Wanted::Findings || self.with_evidence || has_idl)
-                .then(|| ProgramMap::new(&program_facts, &all_facts, sources));
-            let all_evidence = (map.as_ref().filter(|_| self.with_evidence))
-                .map(|map| evidence::all_evidence(map, &program_facts, &all_facts, sources));
-            let (found, unchecked) = checked.unwrap_or_default();
-            let findings: Vec<_> = found.into_iter().map(|(finding, _)| finding).collect();
-            let summary = |facts: &InstructionFacts| {
-                let name = Some(&facts.instruction.name);
-                let has_finding = findings.iter().any(|it| it.instruction.as_ref() == name);
-                InstructionSummary::new(
-                    facts,
-                    &program_facts,
-                    sources,
-                    has_finding || self.with_evidence,
-                )
-            };
-            let summaries =
-                all_facts.par_iter().filter(|_| self.with_summaries).map(summary).collect();
-            Examined {
-                findings,
-                unchecked,
-                map,
-                all_evidence: all_evidence.unwrap_or_default(),
-                summaries,
-            }
-        };
-        let mut examined: Vec<_> =
-            engine::on_all_cores(|| analysed.programs.par_iter().map(examine).collect());
+        let derived = engine::on_all_cores(|| derive::of_programs(&analysed.programs));
+        let mut examined: Vec<_> = engine::on_all_cores(|| {
+            derived.par_iter().map(|(program, all)| self.examine(program, all, sources)).collect()
+        });
         let programs: Vec<_> =
             analysed.programs.iter().map(|found| coverage(found, sources)).collect();
         let empty =

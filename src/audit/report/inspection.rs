@@ -7,7 +7,7 @@ use super::document::{Cell, Document, Line, quoted};
 use super::graph::Graph;
 use super::{CrossCheck, Report, cross_check, deployment, json, some_of};
 use crate::analysis::access::{
-    Guard, GuardKind, InstructionMap, Key, KeyKind, Power, PowerKind, ProgramMap,
+    Guard, GuardKind, InstructionMap, Key, KeyKind, NeedMap, Power, PowerKind, ProgramMap,
 };
 use crate::base::text::counted;
 use crate::input::chain::Deployment;
@@ -287,6 +287,21 @@ pub(super) fn add_instruction(document: &mut Document, instruction: &Instruction
         a.kind == PowerKind::Write && (a.kind, &a.location) == (b.kind, &b.location)
     };
     document.list(instruction.powers.chunk_by(are_one_write).map(power_line).collect());
+    let need_row = |need: &NeedMap| {
+        let outcome = match (&need.met_by, need.unknowns.first()) {
+            (Some(reason), _) => reason.clone(),
+            (None, Some(unknown)) => format!("OPEN, but {unknown}"),
+            (None, None) => "OPEN".to_owned(),
+        };
+        let effects = Line::new(some_of(&need.effects), Some(&need.location));
+        vec![Cell::Lines(vec![effects]), Cell::Text(need.need.clone()), Cell::Text(outcome)]
+    };
+    if !instruction.needs.is_empty() {
+        document.table(
+            &["Effect", "Needs", "Met because"],
+            instruction.needs.iter().map(need_row).collect(),
+        );
+    }
 }
 
 fn guard_line(guard: &Guard) -> Line {

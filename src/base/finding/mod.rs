@@ -1,6 +1,7 @@
 //! What an analyzer claims about a target, in terms that fit any language.
 
 mod catalog;
+mod kinship;
 mod reproduction;
 mod route;
 
@@ -10,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
+pub(crate) use self::kinship::{Earlier, successors};
 #[cfg(feature = "vm")]
 pub(crate) use self::reproduction::{AccountState, Execution, Touched};
 pub(crate) use self::reproduction::{Reproduced, Reproduction, Test};

@@ -6,7 +6,9 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Screen, Screened};
-use crate::base::finding::{Class, Finding, Routes, Severity, Verdict, gained_route};
+use crate::base::finding::{
+    Class, Earlier, Finding, Routes, Severity, Verdict, gained_route, successors,
+};
 use crate::base::text::counted;
 
 const VERSION: u32 = 1;
@@ -121,7 +123,24 @@ impl Baseline {
                 }
             }
         }
+        // The first release's rules have since been replaced, with their wording and severities.
+        let earlier: Vec<_> = (0..remains.len())
+            .filter(|at| !remains[*at] && self.findings[*at].routes.is_none())
+            .collect();
+        let new: Vec<_> = gravest_first.into_iter().filter(|at| entry_of[*at].is_none()).collect();
+        let heirs = successors(
+            &Vec::from_iter(earlier.iter().map(|at| self.findings[*at].earlier())),
+            &Vec::from_iter(new.iter().map(|at| &findings[*at])),
+        );
+        for (entry, heir) in
+            earlier.into_iter().zip(heirs).filter_map(|(entry, heir)| Some((entry, new[heir?])))
+        {
+            (entry_of[heir], remains[entry]) = (Some(&self.findings[entry]), true);
+        }
         let standing = |(now, then): (&Finding, Option<&Entry>)| match then {
+            Some(then) if then.routes.is_none() && now.verdict >= then.verdict => {
+                Standing::Accepted
+            }
             Some(then) if (Reverse(now.verdict), now.severity) <= then.weight() => {
                 let gained = then.routes.as_ref().and_then(|it| gained_route(it, &now.routes));
                 gained.map_or(Standing::Accepted, Standing::Grown)
@@ -186,6 +205,15 @@ impl Entry {
             verdict,
             routes,
             by_model,
+        }
+    }
+
+    fn earlier(&self) -> Earlier<'_> {
+        Earlier {
+            class: self.class,
+            program: self.program.as_deref(),
+            instruction: self.instruction.as_deref(),
+            title: &self.title,
         }
     }
 

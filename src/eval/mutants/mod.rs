@@ -23,8 +23,8 @@ use sha2::{Digest, Sha256};
 
 use self::guard_scan::Mutation;
 use super::audit_cache::AuditCache;
-use super::corpus::{Audited, are_kindred};
-use super::rows::{Outcome, Row, Rows};
+use super::corpus::Audited;
+use super::rows::{Outcome, Row, Rows, percent};
 use super::scan::{Claim, Scan};
 use super::suite_score::{Measure, SuiteScore};
 use super::{Plan, Suite};
@@ -60,10 +60,14 @@ pub(super) fn score(
     mutants.retain(|mutant| {
         plan.selection.allows_id(&mutant.id) && plan.selection.allows_class(mutant.mutation.class)
     });
-    let rows = mutants.par_iter().map(|mutant| row(mutant, cache)).collect::<Result<_>>()?;
+    let rows: Vec<_> =
+        mutants.par_iter().map(|mutant| row(mutant, cache)).collect::<Result<_>>()?;
+    // A guard that no result of any class misses is redundant, or meets a need that ares lacks.
+    let missed = rows.iter().filter(|row| !row.outcome.claims.is_empty()).count();
+    let explained = Measure::new("guards-that-meet-a-need", percent(missed, rows.len()));
     Ok(Rows::new(rows, false).map(|rows| {
         let mut score = SuiteScore::of_rows(suite, Rows { left_out, ..rows }, "caught");
-        score.measures.push(sample_size);
+        score.measures.extend([explained, sample_size]);
         score
     }))
 }
@@ -161,7 +165,7 @@ fn judge(class: Class, before: &Scan, after: &Scan) -> Outcome {
         count(after) > count(before)
     };
     let claims: Vec<_> = after.claims.iter().filter(is_new).cloned().collect();
-    let kindred = || claims.iter().filter(|claim| are_kindred(claim.class, class));
+    let kindred = || claims.iter().filter(|claim| claim.class.is_kin_of(class));
     let (passed, passed_with_leads) = (kindred().any(Claim::is_finding), kindred().count() > 0);
     let reason = if passed_with_leads { "only a lead" } else { "not reported" };
     Outcome { passed, passed_with_leads, reason: (!passed).then(|| reason.to_owned()), claims }

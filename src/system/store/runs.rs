@@ -6,6 +6,7 @@ use strum::{Display, IntoStaticStr};
 
 use super::sql::{Statement, Value, values};
 use super::{Batch, Store};
+use crate::base::finding::Class;
 
 const SELECT_RUNS: &str = "\
     SELECT id, project, target, ares_version, started_at, finished_at, outcome,
@@ -62,6 +63,14 @@ pub(crate) struct StoredGuard {
     pub digest: String,
     /// `None` where the store may hold no source.
     pub text: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct EarlierDecision {
+    pub fingerprint: String,
+    pub instruction: Option<String>,
+    pub title: String,
+    pub class: Class,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -204,6 +213,15 @@ impl Store {
         let sql =
             format!("SELECT {DECISION} FROM decisions WHERE project = $1 ORDER BY number DESC");
         self.rows(Statement::new(sql, values![project])).await
+    }
+
+    /// The project's decisions on results of other releases, each with its class, the newest first.
+    pub(crate) async fn earlier_decisions(&self, project: &str) -> Result<Vec<EarlierDecision>> {
+        let sql = "SELECT d.fingerprint, d.instruction, d.title, f.class FROM decisions d
+                   JOIN runs r ON r.id = d.run
+                   JOIN findings f ON f.run = d.run AND f.fingerprint = d.fingerprint
+                   WHERE d.project = $1 AND r.ares_version <> $2 ORDER BY d.number DESC";
+        self.rows(Statement::new(sql, values![project, env!("CARGO_PKG_VERSION")])).await
     }
 
     /// On each fingerprint, the newest first.

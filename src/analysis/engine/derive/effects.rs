@@ -50,6 +50,13 @@ impl Effect<'_> {
         }
     }
 
+    pub(crate) fn written(&self) -> Option<AccountId> {
+        match self.change {
+            Change::Write { account, .. } => Some(account),
+            _ => None,
+        }
+    }
+
     pub(crate) fn payment(&self) -> Option<&Payment<'_>> {
         match &self.change {
             Change::Pay(payment) => Some(payment),

@@ -2,7 +2,9 @@
 
 use smol_str::format_smolstr;
 
-use crate::analysis::engine::facts::{AccountId, AccountSet, Kind, Name, Operator, Term, Terms};
+use crate::analysis::engine::facts::{
+    AccountId, AccountSet, Kind, Name, Operator, Term, Terms, Traits,
+};
 
 /// A type and a field of it. Raw bytes have no type, and a range for a name.
 pub(crate) type FieldId = (Name, Name);
@@ -48,6 +50,36 @@ impl Terms {
             }
             _ => None,
         }
+    }
+
+    /// The value under any conversions and wrappers.
+    pub(crate) fn bare(&self, term: Term) -> Term {
+        match self.parts(term) {
+            (Kind::Cast(_), [inner])
+                if !self.is_argument(term) || self[*inner].shape.bits().is_some() =>
+            {
+                self.bare(*inner)
+            }
+            (Kind::Record(_), [Term::OPAQUE, entry]) => self.bare(self[*entry].args[0]),
+            _ => term,
+        }
+    }
+
+    /// All the arguments that a value is computed from, but for those that only pick an entry.
+    pub(crate) fn arguments_in(&self, value: Term) -> Vec<Term> {
+        let mut found = Vec::new();
+        self.walk([value], |term| {
+            let is_argument = self.is_argument(term);
+            // A number is the same inside a wrapper, and byte by byte.
+            let whole = match self.parts(term) {
+                (Kind::Field(name), [whole]) if name == "0" => *whole,
+                (Kind::Index, [whole, _]) if self[*whole].shape.bits().is_some() => *whole,
+                _ => term,
+            };
+            found.extend(is_argument.then(|| self.bare(whole)));
+            !is_argument && self[term].traits.has(Traits::ARG) && self.stored_field(term).is_none()
+        });
+        found
     }
 
     /// Whether the term reads this field of this account.

@@ -9,7 +9,8 @@ use super::effects::{self, Change, Effect};
 use super::fields::FieldRef;
 use super::proof::Prover;
 use crate::analysis::engine::facts::{
-    AccountId, AccountSet, Action, Cpi, Event, Instruction, Kind, Name, Term, Terms, Traits,
+    AccountId, AccountSet, Action, Cpi, Event, Instruction, Kind, Name, Operator, Term, Terms,
+    Traits,
 };
 
 pub(crate) struct InstructionFacts<'f> {
@@ -27,6 +28,8 @@ pub(crate) struct InstructionFacts<'f> {
     pub passed_on: AccountSet,
     /// Accounts whose address is stored.
     pub recorded: AccountSet,
+    /// Accounts that some call creates or first fills.
+    pub created: AccountSet,
     /// The types that each account is read or written as.
     types: Vec<BTreeSet<Name>>,
     /// Whether each term takes part in a guard or an effect.
@@ -80,9 +83,17 @@ impl<'f> InstructionFacts<'f> {
             moved: none,
             passed_on: none,
             recorded: none,
+            created: none,
             types: vec![BTreeSet::new(); instruction.accounts.len()],
         };
         facts.note_uses();
+        let is_created = |account: &AccountId| {
+            let is_filled =
+                facts.written.has(*account) || instruction.account(*account).wrapper.is_some();
+            is_filled && facts.is_new(facts.on_some_path(), *account)
+        };
+        facts.created = facts.noted("created if needed")
+            | instruction.account_ids().filter(is_created).collect::<AccountSet>();
         facts
     }
 
@@ -179,6 +190,24 @@ impl<'f> InstructionFacts<'f> {
             }
         });
         parts.collect::<Vec<_>>().join(",")
+    }
+
+    /// The accounts whose addresses are seeds of this one's.
+    pub(crate) fn seeds_of(&self, assumed: &Assumptions, account: AccountId) -> AccountSet {
+        let terms = self.terms;
+        let addresses =
+            assumed.key_equals(terms, account).filter(|it| terms[*it].kind == Kind::Pda);
+        let seeds = addresses.flat_map(|address| terms[terms[address].args[0]].values());
+        seeds.map(|seed| terms.key_owners(seed)).collect()
+    }
+
+    /// Whether an amount is no more than the rent for some bytes.
+    pub(crate) fn is_rent(&self, amount: Term) -> bool {
+        let terms = self.terms;
+        let is_balance = |(held, _): (Term, Term)| matches!(terms[held].kind, Kind::Lamports(_));
+        terms.contains(amount, |part| terms.is_call(part, "minimum_balance"))
+            && terms.plain_inputs(amount).is_empty()
+            && !terms.operands(amount, Operator::Sub).is_some_and(is_balance)
     }
 
     /// Whether the field bears on what the call does.
@@ -324,7 +353,13 @@ impl<'f> InstructionFacts<'f> {
                     && is_set_here(*value)
             }
             (Kind::Is(variant), [value]) => {
-                variant != "Decoded" && (variant != "Some" || !holds) && is_set_here(*value)
+                // A framework's account that is in some state has been created already.
+                let may_be_blank =
+                    self.instruction.account(account).wrapper.is_none() || variant == "Some";
+                variant != "Decoded"
+                    && (variant != "Some" || !holds)
+                    && may_be_blank
+                    && is_set_here(*value)
             }
             (Kind::Call(_), [value]) => !holds && is_set_here(*value),
             _ => !holds && is_set_here(*term),

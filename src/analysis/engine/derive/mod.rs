@@ -1,18 +1,39 @@
-//! Conclusions that rules share: effects, what is proved at each, and whom an instruction trusts.
+//! Conclusions that rules share: effects, what is proved at each, and what a caller cannot change.
 
 mod assumptions;
 mod effects;
 mod fields;
+mod fixed;
 mod instruction_facts;
+mod makers;
 mod program_facts;
 mod proof;
 mod propagation;
-mod trust;
+
+use rayon::prelude::*;
 
 pub(crate) use self::assumptions::Assumptions;
 pub(crate) use self::effects::{Change, Effect, Payment};
 pub(crate) use self::fields::{FieldId, FieldRef};
+pub(crate) use self::fixed::Fixed;
 pub(crate) use self::instruction_facts::InstructionFacts;
+pub(crate) use self::makers::Rank;
 pub(crate) use self::program_facts::{FieldFacts, Origin, ProgramFacts};
 pub(crate) use self::proof::Proof;
-pub(crate) use self::trust::Trust;
+use super::facts::Program;
+
+/// The conclusions about each program, which knows the types that the others create.
+pub(crate) fn of_programs(
+    programs: &[Program],
+) -> Vec<(ProgramFacts<'_>, Vec<InstructionFacts<'_>>)> {
+    let (mut tables, facts): (Vec<_>, Vec<_>) = programs
+        .par_iter()
+        .map(|program| {
+            let all: Vec<_> = program.instructions.par_iter().map(InstructionFacts::new).collect();
+            (ProgramFacts::new(program, &all), all)
+        })
+        .unzip();
+    let imports: Vec<_> = tables.iter().map(|own| own.types_from(&tables)).collect();
+    tables.iter_mut().zip(imports).for_each(|(own, types)| own.import(types));
+    tables.into_iter().zip(facts).collect()
+}

@@ -5,21 +5,39 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::effects::Change;
 use super::fields::FieldId;
 use super::instruction_facts::InstructionFacts;
+
 use crate::analysis::engine::facts::{AccountId, Kind, LayoutField, Name, Operator, Program, Term};
 
 pub(crate) struct ProgramFacts<'f> {
     pub program: &'f Program,
     fields: BTreeMap<FieldId, FieldFacts>,
-    /// Types of which only one account can exist.
-    singletons: BTreeSet<Name>,
-    /// Types whose accounts only a fixed key, or one that such an account names, can create.
-    vetted: BTreeSet<Name>,
-    /// For each type, the types of the accounts whose addresses are seeds of its own.
-    parents: BTreeMap<Name, BTreeSet<Name>>,
-    /// Types that some instruction creates.
-    created: BTreeSet<Name>,
+    /// The types that some instruction creates, or ties to another.
+    pub(super) types: BTreeMap<Name, TypeFacts>,
+    /// The types whose accounts callers pay lamports into.
+    funded: BTreeSet<Name>,
     /// For each pattern of seeds, whether all of its accounts are created with the canonical bump.
     canonical: BTreeMap<String, bool>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct TypeFacts {
+    pub is_created: bool,
+    /// Whether all this is known from another program, which creates it.
+    pub is_imported: bool,
+    /// Whether only one account of it can exist.
+    pub is_single: bool,
+    /// The fields that, together, only one account of it can have: those that hold its seeds.
+    pub identity: Option<Vec<Name>>,
+    /// Whether no stranger can create one.
+    pub is_vetted: bool,
+    /// The types of the accounts whose addresses are seeds of every account of it.
+    pub parents: BTreeSet<Name>,
+    /// Whether the address of a key that signs for its creation is among its seeds.
+    pub is_seeded_by_holder: bool,
+    /// The fields that, at every creation, get the address of a key that signs.
+    pub granters: BTreeSet<Name>,
+    /// The types that it is only ever tied to with their holder's consent.
+    pub granted_by: BTreeSet<Name>,
 }
 
 #[derive(Default)]
@@ -36,8 +54,16 @@ pub(crate) struct FieldFacts {
     pub compared_with: BTreeSet<Name>,
     /// Whether some instruction pays the account that it names.
     pub is_payee: bool,
+    /// Whether the program mints the token that it names.
+    pub is_issued: bool,
     /// Whether callers pay into the account that it names.
     pub takes_deposits: bool,
+    /// The instructions whose guards or effects read it.
+    pub read_in: BTreeSet<usize>,
+    /// Whether it is set when its account is created.
+    pub is_set_at_creation: bool,
+    /// Whether some amount that the program pays is computed from it, or limited by it.
+    pub sets_payout: bool,
     /// The patterns of the seeds that sign for tokens to leave the account that it names.
     pub spent_under: BTreeSet<String>,
 }
@@ -60,6 +86,20 @@ impl FieldFacts {
         self.writers.iter().any(|(_, known)| *known == origin)
     }
 
+    /// Whether every writer stores a value that the source fixes.
+    pub(crate) fn is_constant(&self) -> bool {
+        !self.writers.is_empty()
+            && self
+                .writers
+                .iter()
+                .all(|(_, origin)| matches!(origin, Origin::Blank | Origin::Constant))
+    }
+
+    /// Whether it is set to the address of an account that was passed.
+    pub(crate) fn names_account(&self) -> bool {
+        self.comes_from(Origin::OtherKey)
+    }
+
     /// Whether it names someone, rather than some account with data.
     pub(crate) fn is_authority(&self) -> bool {
         !self.signed_in.is_empty()
@@ -72,16 +112,14 @@ impl<'f> ProgramFacts<'f> {
         let mut program_facts = Self {
             program,
             fields: BTreeMap::new(),
-            singletons: BTreeSet::new(),
-            vetted: BTreeSet::new(),
-            parents: BTreeMap::new(),
-            created: BTreeSet::new(),
+            types: BTreeMap::new(),
+            funded: BTreeSet::new(),
             canonical: BTreeMap::new(),
         };
         for (at, facts) in all_facts.iter().enumerate() {
             program_facts.add_writes(at, facts);
             program_facts.add_comparisons(at, facts);
-            program_facts.add_parents(facts);
+            program_facts.add_reads(at, facts);
             program_facts.add_bumps(facts);
         }
         program_facts.classify_types(all_facts);
@@ -95,7 +133,11 @@ impl<'f> ProgramFacts<'f> {
             compared_in: BTreeSet::new(),
             signed_in: BTreeSet::new(),
             compared_with: BTreeSet::new(),
+            read_in: BTreeSet::new(),
+            is_set_at_creation: false,
+            sets_payout: false,
             is_payee: false,
+            is_issued: false,
             takes_deposits: false,
             spent_under: BTreeSet::new(),
         };
@@ -112,7 +154,7 @@ impl<'f> ProgramFacts<'f> {
     }
 
     pub(crate) fn is_singleton(&self, ty: &Name) -> bool {
-        self.singletons.contains(ty)
+        self.types.get(ty).is_some_and(|known| known.is_single)
     }
 
     /// Whether only one account of this one's type can exist.
@@ -126,16 +168,68 @@ impl<'f> ProgramFacts<'f> {
     }
 
     pub(crate) fn is_vetted(&self, ty: &Name) -> bool {
-        self.vetted.contains(ty)
+        self.types.get(ty).is_some_and(|known| known.is_vetted)
     }
 
     /// Whether a stranger can create an account of the type.
     pub(crate) fn is_open(&self, ty: &Name) -> bool {
-        self.created.contains(ty) && !self.is_vetted(ty)
+        self.is_created(ty) && !self.is_vetted(ty)
     }
 
     pub(crate) fn is_created(&self, ty: &Name) -> bool {
-        self.created.contains(ty)
+        self.types.get(ty).is_some_and(|known| known.is_created)
+    }
+
+    /// The fields that, together, only one account of the type can have.
+    pub(crate) fn identity(&self, ty: &Name) -> Option<&[Name]> {
+        self.types.get(ty)?.identity.as_deref()
+    }
+
+    /// Whether other types hang on this one, and it hangs on none that strangers can create.
+    pub(crate) fn is_root(&self, ty: &Name) -> bool {
+        let parents = |ty: &Name| {
+            let stored = self
+                .fields_of(ty)
+                .filter(|(_, uses)| uses.is_set_at_creation)
+                .flat_map(|(_, uses)| &uses.points_to);
+            let all = stored.chain(self.types.get(ty).into_iter().flat_map(|known| &known.parents));
+            all.filter(|parent| self.is_open(parent) && *parent != ty).cloned().collect::<Vec<_>>()
+        };
+        parents(ty).is_empty() && self.types.keys().any(|member| parents(member).contains(ty))
+    }
+
+    /// Whether any instruction creates an account of any type.
+    pub(crate) fn has_creations(&self) -> bool {
+        self.types.values().any(|known| known.is_created)
+    }
+
+    /// Whether accounts of the type are tied to another only with its holder's consent.
+    pub(crate) fn is_granted(&self, ty: &Name) -> bool {
+        self.types.get(ty).is_some_and(|known| !known.granted_by.is_empty())
+    }
+
+    pub(crate) fn is_granted_by(&self, ty: &Name, parent: &Name) -> bool {
+        self.types.get(ty).is_some_and(|known| known.granted_by.contains(parent))
+    }
+
+    /// Whether callers pay lamports into accounts of the type, beyond their rent.
+    pub(crate) fn is_funded(&self, ty: &Name) -> bool {
+        self.funded.contains(ty)
+    }
+
+    /// Whether accounts of the type belong to someone: a key that they store, or that is a seed.
+    pub(crate) fn has_holder(&self, ty: &Name) -> bool {
+        self.types.get(ty).is_some_and(|known| known.is_seeded_by_holder)
+            || self.fields_of(ty).any(|(_, facts)| facts.is_authority())
+    }
+
+    /// The first of the program's own types that the account is used as.
+    pub(crate) fn own_type<'i>(
+        &self,
+        facts: &'i InstructionFacts,
+        account: AccountId,
+    ) -> Option<&'i Name> {
+        facts.types(account).iter().find(|ty| self.is_own(ty))
     }
 
     /// Whether this program defines the type and keeps accounts of it.
@@ -193,6 +287,9 @@ impl<'f> ProgramFacts<'f> {
                             .is_some_and(|old| old.account == account && old.id.1 == *field)
                     })
             };
+            let checked = |is_known: &dyn Fn(Term) -> bool| {
+                facts.on_every_path().equals(|it| terms.bare(it) == terms.bare(value)).any(is_known)
+            };
             let origin = match key {
                 Some(key)
                     if facts.on_some_path().signers.has(key) && facts.types(key).is_empty() =>
@@ -202,12 +299,16 @@ impl<'f> ProgramFacts<'f> {
                 Some(_) => Origin::OtherKey,
                 None if terms.alternatives(value).iter().any(is_running) => Origin::Running,
                 None if terms.is_blank(value) => Origin::Blank,
-                None if terms.is_constant(value) => Origin::Constant,
+                None if terms.is_constant(value) || checked(&|it| terms.is_constant(it)) => {
+                    Origin::Constant
+                }
+                None if checked(&|it| terms[it].kind == Kind::Bump) => Origin::Computed,
                 None if !inputs.is_empty() => Origin::Argument,
                 None => Origin::Computed,
             };
             uses.writers.insert((at, origin));
-            uses.points_to.extend(key.into_iter().flat_map(|key| facts.types(key)).cloned());
+            uses.is_set_at_creation |= facts.created.has(account) && origin != Origin::Blank;
+            uses.points_to.extend(key.into_iter().flat_map(|key| sure_types(facts, key)));
         }
     }
 
@@ -226,6 +327,8 @@ impl<'f> ProgramFacts<'f> {
                         uses.is_payee |= payment.is_by_program;
                         uses.takes_deposits |= !payment.is_by_program;
                     }
+                    uses.is_issued |=
+                        facts.payments().any(|(_, it)| it.is("token.mint") && it.from.has(account));
                     let is_certain = facts.on_every_path().literals.contains(&(*term, true));
                     uses.compared_with.extend(is_certain.then(|| facts.name(account).clone()));
                     let payouts = facts.payments().filter_map(|(_, payment)| {
@@ -235,10 +338,14 @@ impl<'f> ProgramFacts<'f> {
                     });
                     let signers = payouts.flat_map(|call| &call.signers);
                     uses.spent_under.extend(signers.map(|address| facts.seed_pattern(*address)));
-                    uses.points_to.extend(facts.types(account).iter().cloned());
+                    uses.points_to.extend(sure_types(facts, account));
                     uses.signed_in.extend(
-                        (assumed.signers.has(account) && facts.types(account).is_empty())
-                            .then_some(at),
+                        ((assumed.signers - facts.created).has(account)
+                            && (facts.on_every_path().signers.has(account)
+                                || assumed
+                                    .key_equals(terms, account)
+                                    .all(|it| terms[it].kind != Kind::Pda)))
+                        .then_some(at),
                     );
                 } else if terms
                     .stored_field(other)
@@ -264,92 +371,45 @@ impl<'f> ProgramFacts<'f> {
         }
     }
 
-    fn add_parents(&mut self, facts: &InstructionFacts) {
+    fn add_reads(&mut self, at: usize, facts: &InstructionFacts) {
         let terms = facts.terms;
-        for account in facts.instruction.account_ids() {
-            let addresses = facts
-                .on_some_path()
-                .key_equals(terms, account)
-                .filter(|address| terms[*address].kind == Kind::Pda);
-            let seeds = addresses
-                .flat_map(|address| terms[terms[address].args[0]].values())
-                .filter_map(|seed| terms.key_owner(seed));
-            let kinds: BTreeSet<_> = seeds.flat_map(|seed| facts.types(seed)).collect();
-            for ty in facts.types(account).iter().filter(|ty| *ty != "TokenAccount") {
-                self.parents
-                    .entry(ty.clone())
-                    .or_default()
-                    .extend(kinds.iter().map(|kind| (*kind).clone()));
+        for field in &facts.fields_read {
+            self.fields.entry(field.id.clone()).or_default().read_in.insert(at);
+        }
+        let mut amounts = Vec::new();
+        for (_, payment) in facts.payments().filter(|(_, payment)| payment.amount != Term::OPAQUE) {
+            if payment.is_by_program {
+                amounts.push(payment.amount);
+            } else if payment.is("system") && !facts.is_rent(payment.amount) {
+                self.funded.extend(payment.to.iter().flat_map(|to| facts.types(to)).cloned());
             }
         }
+        let asked: Vec<_> = amounts.iter().flat_map(|amount| terms.plain_inputs(*amount)).collect();
+        let is_limit = |term: &Term| {
+            matches!(terms[*term].kind, Kind::Lt | Kind::Op(Operator::Sub))
+                && terms[*term].args.iter().any(|side| asked.contains(side))
+        };
+        let limits =
+            (0..terms.0.len() as u32).map(Term).filter(|_| !asked.is_empty()).filter(is_limit);
+        terms.walk(amounts.iter().copied().chain(limits), |term| {
+            let field = terms.stored_field(term);
+            let is_leaf = field.is_some();
+            field
+                .into_iter()
+                .for_each(|field| self.fields.entry(field.id).or_default().sets_payout = true);
+            !is_leaf && !terms[term].accounts.is_empty()
+        });
     }
 
-    /// Whether accounts of the type are, somewhere, derived from an account of one of the others.
+    /// Whether all accounts of the type are derived from an account of one of the others.
     pub(crate) fn is_derived_from(&self, ty: &Name, others: &BTreeSet<Name>) -> bool {
-        self.parents.get(ty).is_some_and(|parents| !parents.is_disjoint(others))
-    }
-
-    fn classify_types(&mut self, all_facts: &[InstructionFacts]) {
-        let mut creations: BTreeMap<Name, Vec<(&InstructionFacts, AccountId)>> = BTreeMap::new();
-        for facts in all_facts {
-            let on_demand = facts.noted("created if needed");
-            let is_created = |account: &AccountId| {
-                let is_filled = facts.written.has(*account)
-                    || facts.instruction.account(*account).wrapper.is_some();
-                on_demand.has(*account) || is_filled && facts.is_new(facts.on_some_path(), *account)
-            };
-            for account in facts.instruction.account_ids().filter(is_created) {
-                for ty in facts.types(account).iter().filter(|ty| self.is_own(ty)) {
-                    creations.entry(ty.clone()).or_default().push((facts, account));
-                }
-            }
-        }
-        self.created = creations.keys().cloned().collect();
-        let is_fixed = |(facts, account): &(&InstructionFacts, AccountId)| {
-            facts
-                .on_some_path()
-                .key_equals(facts.terms, *account)
-                .any(|address| is_fixed_address(facts, address))
-        };
-        self.singletons = creations
-            .iter()
-            .filter(|(_, places)| places.iter().all(is_fixed))
-            .map(|(ty, _)| ty.clone())
-            .collect();
-        self.vetted = self.singletons.clone();
-        loop {
-            let is_vetted = |places: &Vec<(&InstructionFacts, AccountId)>| {
-                places.iter().all(|(facts, _)| self.has_privileged_signer(facts))
-            };
-            let found: Vec<_> = creations
-                .iter()
-                .filter(|(ty, places)| !self.is_vetted(ty) && is_vetted(places))
-                .map(|(ty, _)| ty.clone())
-                .collect();
-            if found.is_empty() {
-                break;
-            }
-            self.vetted.extend(found);
-        }
-    }
-
-    /// Whether a signer must be a fixed key, or one that no stranger can have stored.
-    pub(crate) fn has_privileged_signer(&self, facts: &InstructionFacts) -> bool {
-        let (terms, assumed) = (facts.terms, facts.on_some_path());
-        let is_privileged = |other: Term| {
-            terms.is_constant(other)
-                || terms
-                    .stored_field(other)
-                    .is_some_and(|field| self.is_vetted(&field.id.0) || field.id.0 == "ProgramData")
-        };
-        assumed.signers.iter().any(|signer| assumed.key_equals(terms, signer).any(is_privileged))
+        self.types.get(ty).is_some_and(|known| !known.parents.is_disjoint(others))
     }
 }
 
-/// Whether the address is the same in every call, up to its bump.
-pub(super) fn is_fixed_address(facts: &InstructionFacts, address: Term) -> bool {
-    match facts.terms.parts(address) {
-        (Kind::Pda, [seeds, ..]) => facts.terms.is_constant(*seeds),
-        _ => facts.terms.is_constant(address),
-    }
+/// An entry of a list that is tried as several types tells nothing about any one of them.
+fn sure_types(facts: &InstructionFacts, account: AccountId) -> Vec<Name> {
+    let types = facts.types(account);
+    let is_sure = types.len() == 1 || !facts.instruction.account(account).is_remaining;
+    types.iter().filter(|_| is_sure).cloned().collect()
 }

@@ -206,8 +206,12 @@ impl<'f> Prover<'f> {
         };
         let is_stored = |value: Term| self.terms.stored_field(value).is_some();
         let is_account = |value: Term| matches!(self.terms[value].kind, Kind::Info(_));
-        let is_length =
-            |side: &Term| matches!(self.terms.parts(*side), (Kind::Call(name), _) if name == "len");
+        let is_length = |side: &Term| match self.terms.parts(*side) {
+            (Kind::Call(name), [list, ..]) if name == "len" => {
+                self.terms.stored_field(*list).is_none_or(|field| field.id.1.is_empty())
+            }
+            _ => false,
+        };
         match (&node.kind, &node.args[..]) {
             (Kind::Eq, sides) if is_fixed_key(sides) => !holds,
             // Whether a stored key is set is up to whoever keeps that state.

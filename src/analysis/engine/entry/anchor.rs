@@ -193,6 +193,7 @@ fn is_passed(machine: &mut Machine, value: Term) -> Term {
 fn declare(machine: &mut Machine, field: &Field, written: Ty, prepared: &Prepared) -> Option<Term> {
     let ty = machine.resolver.payload(written);
     let wrapper = machine.resolver.name(ty);
+    let takes_one_owner = field.ty.mentions("Account");
     let is_live = prepared.is_zero_copy && wrapper == "Account";
     let is_mutable = ["mut", "init", "init_if_needed", "zero", "zeroed", "associated"]
         .iter()
@@ -203,6 +204,7 @@ fn declare(machine: &mut Machine, field: &Field, written: Ty, prepared: &Prepare
         position: Some(machine.accounts.list.len() as u32),
         wrapper: Some(wrapper),
         is_optional: ty != written,
+        takes_one_owner,
         is_saved: is_mutable || is_live,
         is_written_in_place: is_live,
         ..Account::default()

@@ -119,6 +119,13 @@ impl Action {
 }
 
 impl Cpi {
+    /// Whether another program can spend with this one's signature. Opening an account cannot.
+    pub(crate) fn lends_signature(&self) -> bool {
+        let opens = ["system", "token.open", "token.prepare"]
+            .iter()
+            .any(|it| self.operation.starts_with(it));
+        !self.signers.is_empty() && !opens && self.program != Term::PROGRAM_ID
+    }
     pub(crate) fn role(&self, wanted: &str) -> Option<Term> {
         self.roles.iter().find(|(role, _)| role == wanted).map(|(_, term)| *term)
     }

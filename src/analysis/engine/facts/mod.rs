@@ -113,6 +113,8 @@ pub(crate) struct Account {
     pub wrapper: Option<Name>,
     /// Whether the caller may leave it out. Nothing is then checked about it.
     pub is_optional: bool,
+    /// Whether its type admits the accounts of one program, where an interface admits several.
+    pub takes_one_owner: bool,
     /// Whether the framework writes its copy of the data back.
     pub is_saved: bool,
     /// Whether the code changes its bytes directly, rather than a copy of them.

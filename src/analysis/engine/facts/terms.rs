@@ -332,6 +332,23 @@ impl Terms {
         (&self[term].kind, &self[term].args)
     }
 
+    pub(crate) fn is_call(&self, term: Term, function: &str) -> bool {
+        matches!(&self[term].kind, Kind::Call(name) if name == function)
+    }
+
+    /// The two sides, if the term is this operation.
+    pub(crate) fn operands(&self, term: Term, operator: Operator) -> Option<(Term, Term)> {
+        match self.parts(term) {
+            (Kind::Op(used), &[left, right]) if *used == operator => Some((left, right)),
+            _ => None,
+        }
+    }
+
+    /// Whether the term is this field of `base`.
+    pub(crate) fn is_part(&self, term: Term, base: Term, field: &str) -> bool {
+        matches!(self.parts(term), (Kind::Field(name), [whole]) if name == field && *whole == base)
+    }
+
     pub(crate) fn int(&self, term: Term) -> Option<i128> {
         match self[term].kind {
             Kind::Int(value) => Some(value),

@@ -1,11 +1,16 @@
 //! Calls to other programs, program-derived addresses, and what the runtime enforces about both.
 
 use super::Machine;
-use crate::analysis::engine::facts::{AccountSet, Action, Cpi, Kind, Name, Term, ViewKind};
+use crate::analysis::engine::facts::{
+    AccountId, AccountSet, Action, Cpi, Kind, Name, Shape, Term, Traits, ViewKind,
+};
 use crate::analysis::engine::resolve::Ty;
 
 /// The roles whose accounts a modelled call changes.
 const CHANGED_ROLES: [&str; 4] = ["from", "to", "account", "supply"];
+
+const TOKEN_PROGRAMS: [&str; 5] =
+    ["spl_token::ID", "spl_token_2022::ID", "pinocchio_token::ID", "Token::ID", "token::ID"];
 
 impl Machine<'_, '_> {
     /// With no bump given, the canonical one.
@@ -95,6 +100,7 @@ impl Machine<'_, '_> {
                 });
             }
         }
+        let instruction = self.as_token_call(instruction).unwrap_or(instruction);
         let mut signers = self.items(seeds);
         signers.retain(|(_, seeds)| *seeds != Term::UNIT);
         let signers: Vec<_> = signers
@@ -138,6 +144,39 @@ impl Machine<'_, '_> {
         self.forget_changed(&call);
         self.forget_balances(&call);
         Some(Term::UNIT)
+    }
+
+    /// The modelled form of an instruction for a token program that is put together by hand.
+    fn as_token_call(&mut self, instruction: Term) -> Option<Term> {
+        let (program, data) =
+            (self.arena.entry(instruction, "program_id")?, self.arena.entry(instruction, "data")?);
+        let metas = self.arena.entry(instruction, "accounts")?;
+        let is_token = match self.arena.parts(program) {
+            (Kind::Constant(name), _) => {
+                name.starts_with("Tokenkeg")
+                    || name.starts_with("TokenzQd")
+                    || TOKEN_PROGRAMS.contains(&name.as_str())
+            }
+            (Kind::List, bytes) => {
+                bytes.iter().take(4).map(|it| self.arena.int(*it)).eq([6, 221, 246, 225].map(Some))
+            }
+            _ => false,
+        };
+        let first = |term: &Term| self.arena[*term].values().find(|part| *part != Term::OPAQUE);
+        let tag =
+            std::iter::successors(Some(data), first).find(|it| self.arena.int(*it).is_some())?;
+        let mut amount = Term::OPAQUE;
+        self.arena.contains(data, |part| {
+            let is_amount = self.arena[part].shape == Shape::Unsigned(64);
+            amount = if is_amount { part } else { amount };
+            is_amount
+        });
+        let is_listed = matches!(self.arena.parts(metas), (Kind::List, [_, _, _, ..]));
+        let amount = if amount == Term::OPAQUE { self.arena.unknown() } else { amount };
+        let built = (is_token && is_listed).then(|| {
+            self.call_model("TokenCall", "by_tag", Ty::UNKNOWN, vec![instruction, tag, amount])
+        })??;
+        Some(self.content(built))
     }
 
     /// The key that a derived address was compared with: `likely`, or else the latest.
@@ -235,6 +274,9 @@ impl Machine<'_, '_> {
     fn forget_balances(&mut self, call: &Cpi) {
         let parties = ["from", "to", "created"].into_iter().filter_map(|role| call.role(role));
         let changed: AccountSet = match call.operation.as_str() {
+            "" if self.arena.has(call.inputs, Traits::ACCOUNTS) => {
+                (0..self.accounts.len()).map(|at| AccountId(at as u8)).collect()
+            }
             "" => self.arena[call.inputs].accounts,
             "system.allocate" | "system.assign" => return,
             operation if operation.starts_with("token.") && operation != "token.close" => return,

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Machine;
-use crate::analysis::engine::facts::{Kind, Term, Traits};
+use crate::analysis::engine::facts::{Action, Event, Kind, Term, Traits};
 
 pub(super) type Arms = SmallVec<[(Term, Term); 4]>;
 
@@ -125,6 +125,11 @@ impl Machine<'_, '_> {
         if !self.budget.spend() {
             return self.arena.unknown();
         }
+        if self.arena.int(right) == Some(0)
+            && let Some(is_empty) = self.emptiness(left)
+        {
+            return is_empty;
+        }
         match (self.arena.parts(left), self.arena.parts(right)) {
             ((Kind::Opaque, _), _) | (_, (Kind::Opaque, _)) => self.arena.unknown(),
             _ if left == right => {
@@ -211,9 +216,24 @@ impl Machine<'_, '_> {
         let (left, right) = (self.scalar(left), self.scalar(right));
         match (self.arena.int(left), self.arena.int(right)) {
             (Some(left), Some(right)) => boolean(left < right),
+            (Some(0), _) if let Some(is_empty) = self.emptiness(right) => self.not(is_empty),
             _ if left == Term::OPAQUE || right == Term::OPAQUE => self.arena.unknown(),
             _ => self.arena.make(Kind::Lt, &[left, right]),
         }
+    }
+
+    /// If this is the length of an account's data: the condition that it has none.
+    fn emptiness(&mut self, length: Term) -> Option<Term> {
+        let (Kind::Call(name), &[data]) = self.arena.parts(length) else { return None };
+        let Kind::Data(account) = *self.arena.kind(data) else { return None };
+        let may_be_it =
+            |it: Term| self.arena[it].accounts.has(account) || *self.arena.kind(it) == Kind::Pda;
+        let creates_it = |event: &Event| match &event.action {
+            Action::Call(call) => call.role("created").is_some_and(may_be_it),
+            _ => false,
+        };
+        (name == "len" && !self.events.iter().any(creates_it))
+            .then(|| self.arena.leaf(Kind::Fresh(account)))
     }
 
     /// One value for several cases, whose conditions exclude each other.
@@ -314,7 +334,7 @@ pub(super) fn variant_of(tag: &str) -> &str {
     tag.rsplit(':').next().unwrap_or(tag)
 }
 
-fn is_condition(kind: &Kind) -> bool {
+pub(super) fn is_condition(kind: &Kind) -> bool {
     matches!(
         kind,
         Kind::Bool(_)

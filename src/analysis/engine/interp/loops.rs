@@ -42,7 +42,10 @@ impl<'a> Machine<'_, 'a> {
         let mut outcomes = self.frame_mut().loops.pop()?.breaks;
         // A `loop` ends only through `break`, so the end of its body leads to one of those.
         let can_end = !matches!(repetition.kind, LoopKind::Forever) || !outcomes.is_empty();
-        let value = match end.filter(|_| can_end) {
+        // A search ends only at an account that passed its test.
+        let is_search =
+            outcomes.iter().any(|(_, found)| self.arena.has(*found, Traits::HANDLE)) && !is_block;
+        let value = match end.filter(|_| can_end && !is_search) {
             Some(value) if outcomes.is_empty() => value,
             end => {
                 let value = outcomes.first().filter(|_| !is_block).map(|(_, value)| *value);

@@ -10,6 +10,18 @@ impl Machine<'_, '_> {
             Operator::Eq | Operator::Ne => (self.eq(left, right), operator == Operator::Ne),
             Operator::Lt | Operator::Ge => (self.lt(left, right), operator == Operator::Ge),
             Operator::Gt | Operator::Le => (self.lt(right, left), operator == Operator::Le),
+            Operator::BitAnd | Operator::BitOr => {
+                let sides = [left, right].map(|side| self.content(side));
+                let is_test = |side: &Term| {
+                    super::logic::is_condition(self.arena.kind(*side))
+                        || *self.arena.kind(*side) == Kind::Not
+                };
+                return match (sides.iter().any(is_test), operator) {
+                    (true, Operator::BitAnd) => self.and(&sides),
+                    (true, _) => self.or(&sides),
+                    (false, _) => self.compute(Operator::Bits, left, right, Overflow::ByProfile),
+                };
+            }
             _ => return self.compute(operator, left, right, Overflow::ByProfile),
         };
         self.tested(test);

@@ -437,6 +437,8 @@ fn operator(operator: syn::BinOp) -> (Operator, bool) {
         B::ShlAssign(_) => (Operator::Shl, true),
         B::ShrAssign(_) => (Operator::Shr, true),
         B::BitXorAssign(_) | B::BitAndAssign(_) | B::BitOrAssign(_) => (Operator::Bits, true),
+        B::BitAnd(_) => (Operator::BitAnd, false),
+        B::BitOr(_) => (Operator::BitOr, false),
         _ => (Operator::Bits, false),
     }
 }

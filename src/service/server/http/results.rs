@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 
 use super::problem::{Answer, Problem};
 use super::{App, Shared};
+use crate::base::finding::{Earlier, Finding, successors};
 use crate::base::text::spaced;
 use crate::memory::{system_clock, timestamp};
+use crate::service::server::objects::of_audit;
 use crate::service::server::work::REPORTS;
 use crate::system::store::{Audit, Decision, Ruling, Token};
 
@@ -38,8 +40,9 @@ impl Shared {
     /// Each with the last decision on it, from this or any other audit of its project.
     pub(super) async fn findings(&self, audit: &Audit) -> Answer<Vec<Value>> {
         let mut report: Value = serde_json::from_slice(&self.report(audit, "json").await?)?;
-        let decisions = self.service.store.decisions_in(&project_of(audit)).await?;
+        let mut decisions = self.service.store.decisions_in(&project_of(audit)).await?;
         let mut findings: Vec<Value> = serde_json::from_value(report["findings"].take())?;
+        self.inherit(&mut decisions, &findings).await;
         for finding in &mut findings {
             let last = decisions.iter().find(|it| finding["fingerprint"] == it.fingerprint);
             finding["triage"] = json!(last.map(|it| {
@@ -53,6 +56,56 @@ impl Shared {
             }));
         }
         Ok(findings)
+    }
+
+    /// Moves decisions that another release's findings got to the findings in their place.
+    async fn inherit(&self, decisions: &mut [Decision], findings: &[Value]) {
+        let parsed = |all: &[Value]| -> Vec<Finding> {
+            all.iter().filter_map(|it| Finding::deserialize(it).ok()).collect()
+        };
+        let current = parsed(findings);
+        let mut earlier = Vec::new();
+        for decision in decisions
+            .iter()
+            .filter(|it| current.iter().all(|now| now.fingerprint != it.fingerprint))
+        {
+            // A report that has expired no longer says what the finding was.
+            let report = self
+                .service
+                .objects
+                .get(&of_audit(&decision.run, "report.json"))
+                .await
+                .unwrap_or_default();
+            let report: Value = serde_json::from_slice(&report).unwrap_or_default();
+            let then = report["findings"]
+                .as_array()
+                .filter(|_| report["ares_version"] != env!("CARGO_PKG_VERSION"));
+            let is_new = |it: &Finding| {
+                it.fingerprint == decision.fingerprint
+                    && earlier.iter().all(|known: &Finding| known.fingerprint != it.fingerprint)
+            };
+            let found = parsed(then.map_or(&[], Vec::as_slice)).into_iter().find(is_new);
+            earlier.extend(found);
+        }
+        let undecided: Vec<_> = current
+            .iter()
+            .filter(|it| decisions.iter().all(|known| known.fingerprint != it.fingerprint))
+            .collect();
+        let results = earlier.iter().map(|it| Earlier {
+            class: it.class,
+            program: it.program.as_deref(),
+            instruction: it.instruction.as_deref(),
+            title: &it.title,
+        });
+        for (old, heir) in earlier.iter().zip(successors(&Vec::from_iter(results), &undecided)) {
+            for (decision, heir) in decisions
+                .iter_mut()
+                .filter(|it| it.fingerprint == old.fingerprint)
+                .filter_map(|it| Some((it, heir?)))
+            {
+                decision.fingerprint.clone_from(&undecided[heir].fingerprint);
+            }
+        }
     }
 
     async fn finding(&self, audit: &Audit, name: &str) -> Answer<Value> {

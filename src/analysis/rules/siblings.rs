@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::analysis::engine::derive::{FieldId, InstructionFacts};
 use crate::analysis::engine::facts::{AccountId, Kind, Name};
+use crate::analysis::obligations::Gain;
 use crate::analysis::rules::shared::PayoutFlags;
 use crate::analysis::rules::{Claim, Context};
-use crate::base::finding::Level;
 
 const MIN_SIBLINGS: usize = 4;
 const MIN_PERCENT: usize = 80;
@@ -88,6 +88,6 @@ fn lead(context: &Context, account: AccountId, flag: &str, siblings: &[&str]) ->
         format!("Test `{name}.{flag}` here too, unless this instruction is meant to be exempt."),
     );
     claim
-        .graded(Level::Medium, Level::Medium)
+        .gaining(Gain::Setting)
         .doubt_if(true, "it differs from its siblings, which may be intended")
 }

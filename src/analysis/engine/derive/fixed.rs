@@ -1,0 +1,133 @@
+//! What a caller cannot change while keeping some accounts.
+//!
+//! It follows equalities one way only. A record that names a pool fixes the pool, and the pool
+//! does not fix the record. Whether an account's data can be believed is a separate question.
+
+use rustc_hash::FxHashSet;
+
+use super::assumptions::Assumptions;
+use super::instruction_facts::InstructionFacts;
+use super::program_facts::{Origin, ProgramFacts};
+use crate::analysis::engine::facts::{AccountId, AccountSet, Kind, Name, Term, Traits};
+
+/// How deeply seeds, hashes and lists may nest.
+const MAX_DEPTH: usize = 8;
+
+pub(crate) struct Fixed<'t, 'f> {
+    facts: &'t InstructionFacts<'f>,
+    program_facts: &'t ProgramFacts<'t>,
+    /// The accounts whose address follows.
+    pub accounts: AccountSet,
+    values: FxHashSet<Term>,
+    /// The fields that follow, of accounts that may not.
+    fields: FxHashSet<(AccountId, Name)>,
+}
+
+impl<'t, 'f> Fixed<'t, 'f> {
+    pub(crate) fn new(
+        facts: &'t InstructionFacts<'f>,
+        program_facts: &'t ProgramFacts<'t>,
+        assumed: &Assumptions,
+        kept: AccountSet,
+    ) -> Self {
+        let ids = facts.instruction.account_ids();
+        let single = ids.filter(|account| program_facts.is_single(facts, *account));
+        let mut fixed = Self {
+            facts,
+            program_facts,
+            accounts: kept | single.collect::<AccountSet>(),
+            values: FxHashSet::default(),
+            fields: FxHashSet::default(),
+        };
+        let mut open: Vec<_> = assumed.classes.iter().collect();
+        while let Some(at) = open.iter().position(|class| class.iter().any(|it| fixed.has(*it))) {
+            open.swap_remove(at).iter().for_each(|term| fixed.add(*term, MAX_DEPTH));
+        }
+        fixed
+    }
+
+    /// With values that are fixed in some other way, and what they are made from.
+    pub(crate) fn with(mut self, values: &[Term]) -> Self {
+        values.iter().for_each(|value| self.add(*value, 2 * MAX_DEPTH));
+        self
+    }
+
+    pub(crate) fn has(&self, term: Term) -> bool {
+        self.follows(term, MAX_DEPTH)
+    }
+
+    pub(crate) fn has_field(&self, account: AccountId, name: &str) -> bool {
+        self.accounts.has(account) || self.fields.contains(&(account, name.into()))
+    }
+
+    fn follows(&self, term: Term, depth: usize) -> bool {
+        let terms = self.facts.terms;
+        let node = &terms[term];
+        let is_plain = !node.traits.has(Traits::ARG | Traits::UNKNOWN | Traits::ACCOUNTS);
+        if is_plain && (node.accounts - self.accounts).is_empty() || self.values.contains(&term) {
+            return true;
+        }
+        match (&node.kind, &node.args[..]) {
+            _ if depth == 0 => false,
+            (Kind::Field(_), _)
+                if let Some(field) = terms.stored_field(term)
+                    && self.program_facts.is_key(&field.id)
+                    && self.program_facts.field(&field.id).comes_from(Origin::Constant)
+                    && self.program_facts.field(&field.id).is_constant() =>
+            {
+                true
+            }
+            // Which bump is used is a question of its own.
+            (Kind::Pda, [seeds, _, program]) => {
+                self.follows(*seeds, depth - 1) && self.follows(*program, depth - 1)
+            }
+            // One of several fixed values.
+            (Kind::Index | Kind::Slice, [base, ..]) => self.follows(*base, depth - 1),
+            (Kind::Op(_), parts) => parts.iter().all(|part| self.follows(*part, depth / 2)),
+            (_, []) | (Kind::Lamports(_), _) => false,
+            _ => node.values().all(|part| self.follows(part, depth - 1)),
+        }
+    }
+
+    fn add(&mut self, term: Term, depth: usize) {
+        let terms = self.facts.terms;
+        if !self.values.insert(term) || depth == 0 {
+            return;
+        }
+        match (terms.parts(term), terms.stored_field(term)) {
+            ((Kind::Key(account), _), _) => self.accounts |= *account,
+            (_, Some(field)) => {
+                self.fields.insert((field.account, field.id.1));
+                let identity = self.program_facts.identity(&field.id.0);
+                if identity
+                    .is_some_and(|all| all.iter().all(|it| self.has_field(field.account, it)))
+                {
+                    self.accounts |= field.account;
+                }
+            }
+            // Different inputs give different addresses and digests.
+            ((Kind::Pda, [seeds, _, program]), _) => {
+                self.add(*seeds, depth - 1);
+                self.add(*program, depth - 1);
+            }
+            ((Kind::Slice | Kind::Field(_), [base, ..]), _) if !terms.is_argument(*base) => {
+                self.add(*base, depth - 1)
+            }
+            ((Kind::Call(name), _), _) if matches!(name.as_str(), "len" | "min" | "max") => {}
+            (
+                (
+                    Kind::Call(_)
+                    | Kind::Cast(_)
+                    | Kind::List
+                    | Kind::Many
+                    | Kind::Choice
+                    | Kind::Record(_)
+                    | Kind::Entry(_),
+                    _,
+                ),
+                _,
+            ) => terms[term].values().for_each(|part| self.add(part, depth - 1)),
+            _ => {}
+        }
+    }
+}
