@@ -104,7 +104,10 @@ fn need<'c, 'f>(
     let outcome = match outcome {
         Outcome::Met(_) => outcome,
         _ => outcome
-            .unless_any(scope.unfollowed(terms[program].accounts))
+            .unless_any(match terms.is_argument(program) {
+                true => scope.unfollowed_with(program),
+                false => scope.unfollowed(terms[program].accounts),
+            })
             .unless(
                 scope.is_handed_to_self(terms[program].accounts),
                 "another instruction of this program gets it, and may compare it",

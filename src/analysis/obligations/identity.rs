@@ -187,7 +187,12 @@ fn owner<'c, 'f>(scope: &Scope<'c, 'f>, account: AccountId) -> Option<Need<'c, '
             .effects
             .iter()
             .any(|it| it.written().is_some() && terms[it.value()].accounts.has(account));
-    effects.retain(|effect| is_adopted || !is_copied && rests_on(scope, account, effect));
+    // The caller could make a call that the program does not sign by themselves.
+    let is_callers = |effect: &Effect| {
+        effect.call().is_some_and(|it| it.signers.is_empty() && it.operation.is_empty())
+    };
+    effects
+        .retain(|it| is_adopted || !is_copied && !is_callers(it) && rests_on(scope, account, it));
     let (effect, proof) = scope.prove_for(account.into(), effects, is_authentic)?;
     // What is forged at set-up misleads only those who then choose to use the new state.
     let is_set_up = scope.recorded.has(account)
@@ -270,14 +275,18 @@ fn is_changed(scope: &Scope, account: AccountId) -> bool {
                 || terms[paid].kind == Kind::Op(Operator::Add)
                     && terms[paid].args.iter().any(|part| terms.int(*part).is_some())
         };
-        let is_tested = |(test, _): &(Term, bool)| {
-            terms[*test].args.contains(&amount)
-                && terms[*test].args.iter().any(|side| terms.is_constant(*side))
+        let is_tested = |(test, holds): &(Term, bool)| {
+            let node = &terms[*test];
+            let is_zero =
+                *holds && node.kind == Kind::Eq && node.args.iter().any(|it| terms.is_blank(*it));
+            node.args.contains(&amount)
+                && node.args.iter().any(|side| terms.is_constant(*side))
+                && !is_zero
         };
+        let is_safe = |it: &Assumptions| it.owned.has(account) || it.literals.iter().any(is_tested);
         terms.is_argument(amount)
-            && !scope.on_some_path().owned.has(account)
-            && !scope.on_every_path().literals.iter().any(is_tested)
             && scope.payments().any(|(_, payment)| payment.is_by_program && is_flat(payment.amount))
+            && scope.prover.prove(Term::TRUE, is_safe) == Proof::Lacking
     };
     scope.payments().any(|(_, payment)| payment.call.is_none() && payment.from.has(account))
         || !last.into_values().all(|value| is_undone(value) || pays_for_nothing(value))

@@ -22,10 +22,7 @@ pub(super) fn needs<'c, 'f>(scope: &Scope<'c, 'f>, consents: &[Need<'c, 'f>]) ->
         )
     });
     for (effect, payment) in shared.filter_map(|need| Some((need.effect, need.effect.payment()?))) {
-        if scope
-            .payments()
-            .all(|(_, other)| !scope.is_inbound(other) || scope.is_rent(other.amount))
-        {
+        if !scope.payments().any(|(_, other)| scope.is_price(other)) {
             needs.extend(settled(scope, effect, payment));
             needs.extend(limit(scope, effect, payment));
         }

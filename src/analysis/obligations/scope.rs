@@ -35,7 +35,7 @@ pub(crate) struct Scope<'c, 'f> {
     /// For each account, those that another branch uses in its place.
     stand_ins: OnceCell<Vec<AccountSet>>,
     proofs: OnceCell<Vec<Term>>,
-bystanders: OnceCell<AccountSet>,
+    bystanders: OnceCell<AccountSet>,
     /// The effects, the gravest first.
     by_stake: OnceCell<Vec<&'c Effect<'f>>>,
 }
@@ -81,7 +81,10 @@ impl<'c, 'f> Scope<'c, 'f> {
             consulted: none,
             needs,
             proofs,
-            stand_ins, by_stake, bystanders };
+            stand_ins,
+            by_stake,
+            bystanders,
+        };
         let is_record = |account: &AccountId| {
             let holds_state =
                 !scope.types(*account).is_empty() || (scope.read | scope.written).has(*account);
@@ -214,6 +217,24 @@ impl<'c, 'f> Scope<'c, 'f> {
             && (!payment.is_by_program || payment.from.iter().any(is_callers) || is_pulled())
     }
 
+    /// Whether it is a constant sum to a constant address. That buys nothing that the caller sizes.
+    pub(super) fn is_tip(&self, payment: &Payment) -> bool {
+        let is_constant = |to: AccountId| {
+            self.on_every_path()
+                .key_equals(self.terms, to)
+                .any(|it| matches!(self.terms[it].kind, Kind::Constant(_)))
+        };
+        !payment.is_by_program
+            && self.terms.is_constant(payment.amount)
+            && !payment.to.meets(self.records)
+            && payment.to.only().is_some_and(is_constant)
+    }
+
+    /// Whether the caller pays, and more than rent or a tip.
+    pub(super) fn is_price(&self, payment: &Payment) -> bool {
+        self.is_inbound(payment) && !self.is_rent(payment.amount) && !self.is_tip(payment)
+    }
+
     /// The effects that an account may bear on, the gravest first, one for each path.
     pub(crate) fn effects_after(&self, account: AccountId) -> Vec<&'c Effect<'f>> {
         let mentions = |term: Term| self.terms[term].accounts.has(account);
@@ -243,27 +264,35 @@ impl<'c, 'f> Scope<'c, 'f> {
     }
 
     /// The records that change by themselves, with the signers that only they name. Taking them
-/// out of the call would leave the rest of it as it is.
-pub(super) fn bystanders(&self) -> AccountSet {
-let (terms, assumed) = (self.terms, self.on_some_path());
-let stands_by = |record: &AccountId| {
-let named = self.fixed(assumed, (*record).into()).accounts - self.fixed(assumed, AccountSet::default()).accounts;
-let is_alone = |term: Term| (terms[term].accounts - named).is_empty() && !terms[term].traits.has(Traits::ARG | Traits::UNKNOWN | Traits::SYSVAR);
-let is_apart = |effect: &Effect| match effect.written() == Some(*record) {
-true => is_alone(effect.value()),
-false => !(terms[effect.value()].accounts | self.changed_by(effect)).meets(named),
-};
-let is_tested = |test: &Term| terms[*test].accounts.meets(named) && !(is_alone(*test) && terms[*test].traits.has(Traits::IDENTITY)) && matches!(terms[*test].kind, Kind::Eq | Kind::Lt | Kind::Field(_));
-let stands_by = (named - *record - assumed.signers).is_empty()
-&& self.effects.iter().all(is_apart)
-&& !assumed.literals.iter().any(|(test, _)| is_tested(test));
-stands_by.then_some(named)
-};
-let changed = (self.records & self.written) - self.created - self.moved - self.passed_on;
-*self.bystanders.get_or_init(|| changed.iter().filter_map(|it| stands_by(&it)).collect())
-}
+    /// out of the call would leave the rest of it as it is.
+    pub(super) fn bystanders(&self) -> AccountSet {
+        let (terms, assumed) = (self.terms, self.on_some_path());
+        let stands_by = |record: &AccountId| {
+            let named = self.fixed(assumed, (*record).into()).accounts
+                - self.fixed(assumed, AccountSet::default()).accounts;
+            let is_alone = |term: Term| {
+                (terms[term].accounts - named).is_empty()
+                    && !terms[term].traits.has(Traits::ARG | Traits::UNKNOWN | Traits::SYSVAR)
+            };
+            let is_apart = |effect: &Effect| match effect.written() == Some(*record) {
+                true => is_alone(effect.value()),
+                false => !(terms[effect.value()].accounts | self.changed_by(effect)).meets(named),
+            };
+            let is_tested = |test: &Term| {
+                terms[*test].accounts.meets(named)
+                    && !(is_alone(*test) && terms[*test].traits.has(Traits::IDENTITY))
+                    && matches!(terms[*test].kind, Kind::Eq | Kind::Lt | Kind::Field(_))
+            };
+            let stands_by = (named - *record - assumed.signers).is_empty()
+                && self.effects.iter().all(is_apart)
+                && !assumed.literals.iter().any(|(test, _)| is_tested(test));
+            stands_by.then_some(named)
+        };
+        let changed = (self.records & self.written) - self.created - self.moved - self.passed_on;
+        *self.bystanders.get_or_init(|| changed.iter().filter_map(|it| stands_by(&it)).collect())
+    }
 
-/// The events at which the account's data is decoded.
+    /// The events at which the account's data is decoded.
     pub(crate) fn decodings(&self, account: AccountId) -> impl Iterator<Item = &'f Event> {
         let decodes = move |action: &Action| {
             matches!(action, Action::Decode { account: read, .. } if *read == account).then_some(())
@@ -383,11 +412,23 @@ let changed = (self.records & self.written) - self.created - self.moved - self.p
         });
         let with_all = gaps.filter(|(_, (name, inputs))| {
             let got: AccountSet = inputs.iter().map(|input| self.terms[*input].accounts).collect();
-            (accounts - got).is_empty()
+            !accounts.is_empty()
+                && (accounts - got).is_empty()
                 && accounts.iter().all(|account| given(account).any(|it| it == *name))
         });
         let names: BTreeSet<_> = with_all.map(|(_, (name, _))| name).collect();
         names.into_iter().map(not_followed).collect()
+    }
+
+    /// The same, for an argument.
+    pub(super) fn unfollowed_with(&self, argument: Term) -> Vec<String> {
+        let gaps = self.events(|action| match action {
+            Action::Gap { name, inputs } => {
+                inputs.iter().any(|it| self.terms.includes(*it, argument)).then_some(name)
+            }
+            _ => None,
+        });
+        gaps.map(|(_, name)| not_followed(name)).collect()
     }
 
     /// The same, for what the address alone cannot tell: the owner, the data, or a signature.

@@ -41,7 +41,10 @@ fn unsigned(context: &Context, need: &Need, account: AccountId) -> Claim {
             "`{name}` is matched by its address, but never has to sign. Addresses are public, so \
              anyone can pass it"
         ))
-        .fix(require_signature(context, name));
+        .fix(match context.instruction.account(account).is_optional {
+            true => format!("Return an error unless `{name}` is passed, and signs."),
+            false => require_signature(context, name),
+        });
     match context.tests().find(|(_, test)| is_comparison(*test)) {
         Some((event, _)) => {
             claim.through(context, event, "only the address is compared".to_owned())

@@ -25,7 +25,7 @@ fn check(context: &Context) -> Vec<Claim> {
     let dropped = dropped.filter(|(event, _)| {
         context.instruction.success != Term::FALSE && context.prover.at(event.path).is_some()
     });
-    // Code may change a copy to try something out, but not a running total beside a real payment.
+    // Code may change a copy to try something out, but then it uses the result, and pays nothing.
     let unsaved = context.events(|action| match action {
         Action::Note { name, inputs } if name == "copy changed" => {
             let account = terms[inputs[0]]
@@ -36,8 +36,17 @@ fn check(context: &Context) -> Vec<Claim> {
             else {
                 return None;
             };
-            let is_total = terms.stored_field(old).is_some()
-                && context.payments().any(|(_, payment)| payment.amount == amount);
+            let is_tested = || {
+                context.tests().any(|(_, test)| {
+                    matches!(terms[test].kind, Kind::Lt | Kind::Eq)
+                        && terms.includes(test, inputs[1])
+                })
+            };
+            let is_unused = || {
+                !context.effects.is_empty() && context.fed_by(inputs[1]).is_none() && !is_tested()
+            };
+            let is_paid = context.payments().any(|(_, payment)| payment.amount == amount);
+            let is_total = terms.stored_field(old).is_some() && (is_paid || is_unused());
             is_total.then_some(account)
         }
         _ => None,
@@ -72,16 +81,19 @@ fn not_mutable(context: &Context, event: &Event, account: AccountId, field: &str
 
 fn not_serialised(context: &Context, event: &Event, account: AccountId) -> Claim {
     let name = context.name(account);
-    let claim =
-        Claim::in_code(context, event, format!("The change to `{name}` is never written back"))
-            .field(name)
-            .explain(
-                format!(
-                    "A copy of `{name}` records the payment, and is dropped when the call ends. \
-                     The payment stands, and the next call sees the old figure."
-                ),
-                format!("Serialise the copy into the data of `{name}` before returning."),
-            );
+    let claim = Claim::in_code(
+        context,
+        event,
+        format!("The change to `{name}` is never written back"),
+    )
+    .field(name)
+    .explain(
+        format!(
+            "A total is changed in a copy of `{name}`, which is dropped when the call ends. \
+                     The call's other effects stand, and the next one sees the old figure."
+        ),
+        format!("Serialise the copy into the data of `{name}` before returning."),
+    );
     claim.unless_checked_in_gaps(context, account.into())
 }
 

@@ -8,7 +8,8 @@ use crate::analysis::obligations::{Gain, Lack, Need, Outcome, Owed, Reason, Scop
 
 pub(super) fn needs<'c, 'f>(scope: &Scope<'c, 'f>) -> Vec<Need<'c, 'f>> {
     let each = (scope.created & scope.written).iter().map(|account| Creation::new(scope, account));
-    each.filter_map(|it| it.claimed().or_else(|| it.administered())).collect()
+    each.filter_map(|it| it.claimed().or_else(|| it.administered()).or_else(|| it.represented()))
+        .collect()
 }
 
 struct Creation<'s, 'c, 'f> {
@@ -73,7 +74,7 @@ impl<'s, 'c, 'f> Creation<'s, 'c, 'f> {
         };
         let wallet = (named - scope.on_every_path().signers).iter().find(is_wallet);
         let is_payer =
-            wallet.is_some_and(|it| scope.noted("payer").has(it)) && assumed.signers.is_empty();
+            wallet.is_some_and(|it| scope.noted("payer").has(it) && !assumed.signers.has(it));
         let appoints = |id: &FieldId| {
             let uses = scope.program.field(id);
             scope.program.is_key(id)
@@ -140,6 +141,46 @@ impl<'s, 'c, 'f> Creation<'s, 'c, 'f> {
         let lack = super::lack::at_creation(scope, keeper);
         Some(Need {
             owed: Owed::Consent { loser: keeper, lack: outcome.is_open().then_some(lack) },
+            effect,
+            outcome,
+        })
+    }
+
+    /// It speaks for something that did not sign: the signer takes that thing's turn at changing a
+    /// shared total, or the call asks for its holder on one branch only.
+    fn represented(&self) -> Option<Need<'c, 'f>> {
+        let Self { scope, account, named, .. } = *self;
+        let (terms, possible) = (scope.terms, scope.on_some_path());
+        let global = scope.fixed(possible, AccountSet::default()).accounts;
+        let stored: AccountSet = scope.writes(account).map(|it| terms.key_owners(it.2)).collect();
+        let subjects = (named - global - scope.written - scope.moved)
+            .iter()
+            .filter(|it| !scope.is_token_state(*it));
+        let counts_for = |subject: AccountId, effect: &Effect| {
+            let value = effect.value();
+            let is_total = effect
+                .written()
+                .is_some_and(|total| !scope.created.has(total) && terms[value].accounts.has(total));
+            is_total
+                && (terms[value].accounts.has(subject)
+                    || self.parents.has(subject) && !terms.plain_inputs(value).is_empty())
+        };
+        let is_signers_turn = stored.meets(possible.signers) && !named.meets(possible.signers);
+        let turn = subjects.filter(|_| is_signers_turn).find_map(|subject| {
+            Some((scope.facts.effects.iter().find(|it| counts_for(subject, it))?, subject))
+        });
+        let asked = || {
+            let is_asked = |it: &AccountId| {
+                (scope.fixed(possible, (*it).into()).accounts - global)
+                    .meets(scope.on_every_path().signers)
+            };
+            Some((self.choices.first()?.0, self.parents.iter().find(is_asked)?))
+        };
+        let (effect, subject) = turn.or_else(asked)?;
+        let outcome = self.outcome(effect, subject.into(), true);
+        let lack = super::lack::at_creation(scope, subject);
+        Some(Need {
+            owed: Owed::Consent { loser: subject, lack: outcome.is_open().then_some(lack) },
             effect,
             outcome,
         })

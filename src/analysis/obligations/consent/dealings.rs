@@ -20,6 +20,8 @@ pub(super) struct Dealings<'s, 'c, 'f> {
     paid: Vec<Term>,
     /// The arguments that those amounts are computed from.
     paid_arguments: Vec<Term>,
+    /// Whether the caller pays a flat fee, which buys an entry or a fixed thing.
+    has_fee: bool,
     /// The records that the caller holds and that the call changes.
     held: OnceCell<AccountSet>,
     /// The conditions that a call can fail on.
@@ -28,11 +30,8 @@ pub(super) struct Dealings<'s, 'c, 'f> {
 
 impl<'s, 'c, 'f> Dealings<'s, 'c, 'f> {
     pub(super) fn new(scope: &'s Scope<'c, 'f>) -> Self {
-        let is_price = |payment: &&Payment| {
-            scope.is_inbound(payment)
-                && payment.amount != Term::OPAQUE
-                && !scope.is_rent(payment.amount)
-        };
+        let is_price =
+            |payment: &&Payment| scope.is_price(payment) && payment.amount != Term::OPAQUE;
         let payments = scope.payments().map(|(_, payment)| payment);
         let mut paid: Vec<_> = payments.filter(is_price).map(|payment| payment.amount).collect();
         paid.sort();
@@ -44,6 +43,7 @@ impl<'s, 'c, 'f> Dealings<'s, 'c, 'f> {
                 .with(scope.proofs()),
             paid_arguments: paid.iter().flat_map(|it| scope.terms.arguments_in(*it)).collect(),
             paid,
+            has_fee: scope.payments().any(|(_, it)| scope.is_tip(it)),
             held: OnceCell::new(),
             guards: OnceCell::new(),
         }
@@ -75,7 +75,10 @@ impl<'s, 'c, 'f> Dealings<'s, 'c, 'f> {
                 scope.created.has(*record) && is_signers()
                     || scope.prover.prove(path, holds) != Proof::Lacking
             };
-            (scope.written - scope.bystanders() | scope.moved & scope.records).iter().filter(is_held).collect()
+            (scope.written - scope.bystanders() | scope.moved & scope.records)
+                .iter()
+                .filter(is_held)
+                .collect()
         })
     }
 
@@ -147,7 +150,7 @@ impl<'s, 'c, 'f> Dealings<'s, 'c, 'f> {
                     || (scope.created | scope.on_every_path().signers).has(key)
                         && stake < Gain::Funds
             }
-            None if is_entry => is_dealing || self.stores_signer(account),
+            None if is_entry => is_dealing || self.has_fee || self.stores_signer(account),
             None => {
                 let input = terms.arguments_in(*input).first().copied().unwrap_or(*input);
                 let is_booked = |record: AccountId| {
@@ -325,6 +328,7 @@ impl<'s, 'c, 'f> Dealings<'s, 'c, 'f> {
             _ => false,
         });
         if is_priced
+            || self.has_fee && terms.int(payment.amount) == Some(1)
             || is_measured && payment.is("token.mint")
             || self.paid.iter().any(|it| terms[*it].traits.has(Traits::UNKNOWN))
             || is_new && !payment.from.is_empty()
@@ -421,6 +425,14 @@ impl<'s, 'c, 'f> Dealings<'s, 'c, 'f> {
             })
             && !terms
                 .contains(payment.amount, |part| matches!(terms[part].kind, Kind::Lamports(_)));
+        let is_work = |other: &Effect| {
+            !std::ptr::eq(other, effect)
+                && match &other.change {
+                    Change::Write { account, .. } => !scope.bystanders().has(*account),
+                    Change::Pay(other) => !scope.is_tip(other),
+                    Change::Call(call) => !terms[call.inputs].accounts.is_empty(),
+                }
+        };
         let is_side_payment = || {
             chosen.is_empty()
                 && !scope.on_every_path().signers.is_empty()
@@ -439,7 +451,7 @@ impl<'s, 'c, 'f> Dealings<'s, 'c, 'f> {
                 Outcome::open(Gain::Setting).unless(self.waits_on_state(scope.records), WAITS)
             }
             _ if is_refund
-                || is_wage && scope.effects.len() > 1
+                || is_wage && scope.effects.iter().any(is_work)
                 || is_due && self.is_seizure(payment) =>
             {
                 Outcome::Met(Reason::Mechanical)
@@ -532,7 +544,7 @@ impl<'s, 'c, 'f> Dealings<'s, 'c, 'f> {
             || terms[call.inputs].accounts.meets(new) && !chosen.iter().any(is_amount);
         let stake = if scope.on_some_path().signers.is_empty() { Gain::Setting } else { stake };
         let is_for_member = || {
-            (scope.records - loser).iter().any(|record| {
+            (scope.records - loser - scope.bystanders()).iter().any(|record| {
                 let (assumed, holds) = (scope.on_every_path(), |assumed: &Assumptions| {
                     authority::holds(scope, assumed, record)
                 });
@@ -552,15 +564,20 @@ impl<'s, 'c, 'f> Dealings<'s, 'c, 'f> {
         .accounts;
         let signers = scope.on_every_path().signers;
         let is_asked = named.meets(signers)
+            && (chosen.iter().any(is_amount) || !self.has_idle_authority(loser))
             || scope
-                .fixed(scope.on_some_path(), scope.records - scope.created)
+                .fixed(scope.on_some_path(), scope.records - scope.created - scope.bystanders())
                 .accounts
                 .meets(signers);
         let is_someones =
             loser.iter().filter_map(|it| scope.own_type(it)).any(|ty| scope.program.has_holder(ty));
         match () {
             () if is_set_up => Outcome::Met(Reason::OwnAffair),
-            () if !self.paid.is_empty() || !self.members(loser).is_empty() || is_for_member() => {
+            () if !self.paid.is_empty()
+                || self.has_fee && !chosen.iter().any(is_amount)
+                || !self.members(loser).is_empty()
+                || is_for_member() =>
+            {
                 Outcome::Met(Reason::PaidFor)
             }
             () if chosen.is_empty() => Outcome::Met(Reason::Mechanical),
@@ -577,6 +594,15 @@ impl<'s, 'c, 'f> Dealings<'s, 'c, 'f> {
                 "the program that is called may check the caller's values",
             ),
         }
+    }
+
+    /// Whether one of the records names a key that signs elsewhere, and that this call never reads.
+    fn has_idle_authority(&self, records: AccountSet) -> bool {
+        let scope = self.scope;
+        let types = records.iter().filter_map(|it| scope.own_type(it));
+        types
+            .flat_map(|ty| scope.program.fields_of(ty))
+            .any(|(_, uses)| !uses.signed_in.is_empty() && !uses.read_in.contains(&scope.position))
     }
 
     /// Whether all the inputs go to a fixed program, which may refuse them.

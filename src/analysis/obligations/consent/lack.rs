@@ -19,7 +19,7 @@ pub(super) fn explain<'c, 'f>(
     let named = signers.iter().find_map(|signer| {
         let names =
             |record: &AccountId| scope.fixed(possible, (*record).into()).accounts.has(signer);
-        Some((signer, (scope.records - loser.all).iter().find(names)?))
+        Some((signer, (scope.records - loser.all - scope.bystanders()).iter().find(names)?))
     });
     let recipient = effect.payment().filter(|it| scope.terms.plain_inputs(it.amount).is_empty());
     let recipient = recipient.and_then(|payment| payment.to.only());
@@ -35,9 +35,12 @@ pub(super) fn explain<'c, 'f>(
         (None, Some(signer)) => Lack::Untied(signer),
         (None, None) => Lack::NoSigner,
     };
+    let may_sign = |it: &AccountId| {
+        !matches!(scope.instruction.account(*it).wrapper.as_deref(), Some("Sysvar" | "Program"))
+    };
     let asked = match lack {
         Lack::Unsigned(account) => account.into(),
-        Lack::NoSigner => scope.accounts().collect(),
+        Lack::NoSigner => scope.accounts().filter(may_sign).collect(),
         Lack::FreeRecipient(to) => possible.signers | to,
         _ => possible.signers,
     };

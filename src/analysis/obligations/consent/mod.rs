@@ -146,8 +146,6 @@ fn is_new_at(scope: &Scope, effect: &Effect, account: AccountId) -> bool {
         return scope.created.has(account);
     }
     let Some(case) = scope.prover.at(effect.event.path) else { return true };
-    let possible = case.on_some_path();
-    scope.is_new(possible, account)
-        && (!possible.fresh.has(account)
-            || scope.prover.prove(effect.event.path, |it| it.fresh.has(account)) != Proof::Lacking)
+    scope.is_new(case.on_some_path(), account)
+        && scope.prover.prove(effect.event.path, |it| scope.is_new(it, account)) != Proof::Lacking
 }

@@ -36,14 +36,10 @@ fn balance<'c, 'f>(
     let used = scope.moved | scope.recorded | scope.written | scope.passed_on;
     // A balance that admits the caller must be theirs. One that another key's call reads need not.
     let assumed = scope.on_some_path();
-    let admits = !assumed.signers.is_empty()
-        && !scope
-            .fixed(
-                assumed,
-                (scope.records - scope.created | scope.moved - assumed.signers) - account,
-            )
-            .accounts
-            .meets(assumed.signers);
+    let state = (scope.records - scope.created) | (scope.moved - assumed.signers);
+    let signers = assumed.signers - scope.bystanders();
+    let admits =
+        !signers.is_empty() && !scope.fixed(assumed, state - account).accounts.meets(signers);
     let is_counted =
         || scope.effects.iter().any(|it| scope.terms[it.value()].accounts.has(account));
     if !scope.reads(account, "amount")
@@ -164,7 +160,6 @@ fn believed<'c, 'f>(scope: &Scope<'c, 'f>, account: AccountId) -> Option<Need<'c
     };
     let (effect, proof) = scope.prove_for(account.into(), effects, is_tied)?;
     let is_judged = scope.is_a(account, "Mint")
-        && effect.call().is_none_or(|it| !it.operation.is_empty())
         || scope.is_a(account, "Metadata")
         || is_own
         || scope.types(account).iter().any(|ty| {

@@ -29,8 +29,9 @@ pub(super) fn needs<'c, 'f>(scope: &Scope<'c, 'f>, consents: &[Need<'c, 'f>]) ->
         } else if scope.is_inbound(payment) {
             payment.to.iter().filter_map(|to| vault(scope, effect, payment, to)).collect()
         } else if payment.is_by_program {
+            let charged = if payment.is("token.burn") { payment.to } else { payment.from };
             let payers =
-                payment.from.iter().filter_map(|it| payer(scope, effect, payment, it, is_directed));
+                charged.iter().filter_map(|it| payer(scope, effect, payment, it, is_directed));
             payers.chain(sources(scope, effect, payment)).chain(recipients).collect()
         } else {
             Vec::new()
@@ -123,7 +124,15 @@ fn vault<'c, 'f>(
         .effects
         .iter()
         .any(|it| it.written().is_some() && terms.is_field(it.value(), account, "owner"));
-    if is_taken_on || is_opened || is_named_holder || scope.on_every_path().signers.has(account) {
+    // What the caller must move between accounts of their own is no price.
+    let is_callers = |assumed: &Assumptions| {
+        let mut owners = assumed.equals(|term| terms.is_field(term, account, "owner"));
+        assumed.signers.has(account)
+            || owners.any(|owner| terms.key_owners(owner).meets(assumed.signers))
+    };
+    let is_own =
+        is_callers(scope.on_every_path()) || scope.created.has(account) && is_callers(possible);
+    if is_taken_on || is_opened || is_named_holder || is_own {
         return None;
     }
     let paid_out: AccountSet =
@@ -235,7 +244,7 @@ fn vault<'c, 'f>(
             .payments()
             .any(|(_, main)| main.from.meets(payment.from) && main.to.iter().any(is_ours_already));
     let is_kept = is_fee
-        || reward.payment().is_some()
+        || reward.written().is_none()
         || stored.is_some()
         || scope.all.iter().any(|other| {
             other.payments().any(|(_, out)| {
@@ -272,7 +281,7 @@ fn payer<'c, 'f>(
 ) -> Option<Need<'c, 'f>> {
     let (terms, call) = (scope.terms, payment.call?);
     let possible = scope.on_some_path();
-    let is_mint = payment.is("token.mint");
+    let is_mint = payment.is("token.mint") || payment.is("token.burn");
     if !(payment.is("token.transfer") || is_mint)
         || (scope.created | possible.fresh | scope.recorded).has(account)
     {
@@ -289,10 +298,11 @@ fn payer<'c, 'f>(
                     || patterns.iter().any(|own| uses.spent_under.contains(own)))
         }
     });
+    if payment.is("token.burn") && stored.is_none() {
+        return None;
+    }
     let is_earned = !(books(scope, payment.amount) & scope.written).is_empty()
-        || scope
-            .payments()
-            .any(|(_, other)| scope.is_inbound(other) && !scope.is_rent(other.amount));
+        || scope.payments().any(|(_, other)| scope.is_price(other));
     let paid_in: AccountSet =
         scope.payments().filter(|(_, it)| scope.is_inbound(it)).map(|(_, it)| it.to).collect();
     let is_right = |assumed: &Assumptions| {
