@@ -126,18 +126,31 @@ impl<'s, 'c, 'f> Creation<'s, 'c, 'f> {
             })
         };
         let closers: Vec<_> = (0..scope.all.len()).filter(|at| closes(&scope.all[*at])).collect();
-        let (effect, keeper) = self.choices.iter().find_map(|(effect, id, choice)| {
-            let is_setter = |(at, origin): &&(usize, Origin)| {
-                *origin != Origin::Blank
-                    && !scope.all[*at].created.iter().any(|it| scope.all[*at].is_a(it, ty))
-            };
+        let creates = |at: usize| scope.all[at].created.iter().any(|it| scope.all[at].is_a(it, ty));
+        let chosen = self.choices.iter().find_map(|(effect, id, choice)| {
+            let is_setter =
+                |(at, origin): &&(usize, Origin)| *origin != Origin::Blank && !creates(*at);
             let setters = program.field(id).writers.iter().filter(is_setter).map(|it| it.0);
             let is_others_key = program.is_key(id)
                 && !scope.terms.key_owners(*choice).meets(scope.on_some_path().signers);
             let closers = closers.iter().copied().filter(|_| is_others_key);
             Some((*effect, keeper_of(setters.chain(closers).collect())?))
+        });
+        // An account of nobody's, all of whose changes are one keeper's, is that keeper's to make.
+        let (effect, keeper) = chosen.or_else(|| {
+            let writers = program.fields_of(ty).flat_map(|(_, uses)| &uses.writers).map(|it| it.0);
+            let later = writers.filter(|at| !creates(*at) && !program.has_holder(ty));
+            Some((
+                self.choices.first().map(|it| it.0).or(scope
+                    .facts
+                    .writes(self.account)
+                    .map(|it| it.0)
+                    .next())?,
+                keeper_of(later.collect())?,
+            ))
         })?;
-        let outcome = self.outcome(effect, self.parents | keeper, true);
+        // Paying opens a position of one's own. It does not buy the settings of a shared account.
+        let outcome = self.outcome(effect, self.parents | keeper, program.has_holder(ty));
         let lack = super::lack::at_creation(scope, keeper);
         Some(Need {
             owed: Owed::Consent { loser: keeper, lack: outcome.is_open().then_some(lack) },

@@ -452,7 +452,7 @@ impl<'s, 'c, 'f> Dealings<'s, 'c, 'f> {
             }
             _ if is_refund
                 || is_wage && scope.effects.iter().any(is_work)
-                || is_due && self.is_seizure(payment) =>
+                || is_due && chosen.is_empty() && self.is_seizure(payment) =>
             {
                 Outcome::Met(Reason::Mechanical)
             }

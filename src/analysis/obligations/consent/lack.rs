@@ -50,7 +50,9 @@ pub(super) fn explain<'c, 'f>(
             if standing(scope, possible, account) == Some(Standing::Authority)
                 && !scope.moved.has(account)
                 && !possible.signers.has(account)
-                && idle_signers(scope).is_empty() =>
+                && (idle_signers(scope).is_empty()
+                    || !(scope.passed_on | scope.recorded).has(account)
+                        && always_signs(scope, account)) =>
         {
             Outcome::open(gain.max(Gain::Slight))
         }
@@ -284,7 +286,20 @@ pub(super) fn idle_signer<'c, 'f>(scope: &Scope<'c, 'f>) -> Option<Need<'c, 'f>>
         .guards()
         .iter()
         .any(|it| terms[*it].traits.has(Traits::SYSVAR) && !terms[*it].accounts.is_empty());
-    if scope.effects.iter().any(is_refresh)
+    // What is wiped, and goes nowhere, is taken from someone.
+    let is_wiped = |effect: &Effect| match effect.change {
+        Change::Write { account, ty, field, value } => {
+            terms.is_constant(value)
+                && scope.program.has_holder(ty)
+                && scope.program.field(&(ty.clone(), field.clone())).sets_payout
+                && scope.writes(account).all(|it| terms[it.2].accounts.is_empty())
+                && !scope.created.has(account)
+        }
+        _ => false,
+    };
+    let is_destructive = scope.payments().all(|(_, it)| it.amount == Term::OPAQUE)
+        && (scope.effects.iter().any(is_wiped) || scope.payments().next().is_some());
+    if scope.effects.iter().any(is_refresh) && !is_destructive
         || is_timed
         || scope.fixed(possible, scope.records).accounts.meets(possible.signers)
     {

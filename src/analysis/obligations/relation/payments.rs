@@ -262,7 +262,13 @@ fn vault<'c, 'f>(
         })
         .map(|it| it.0)
         .collect::<AccountSet>();
+    let is_priced_by_mint = matches!(owed, Owed::Evidence { .. })
+        && terms
+            .fields_in(payment.amount)
+            .iter()
+            .any(|(_, it)| it.id.1 == "mint" && (payment.from | account).has(it.account));
     let outcome = doubted(scope, naming | account, proof, stake)
+        .unless(is_priced_by_mint, "the amount is computed from the mint, which may refuse others")
         .unless(is_commission, "it is a share beside the main payment, as a referrer's is")
         .unless(
             !is_kept,

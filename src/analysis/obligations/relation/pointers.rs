@@ -17,11 +17,11 @@ pub(super) fn needs<'c, 'f>(scope: &Scope<'c, 'f>) -> Vec<Need<'c, 'f>> {
         .filter(|holder| scope.own_type(*holder).is_some() && !scope.is_oracle(*holder))
     {
         let mut asked = AccountSet::default();
-        for target in records.iter().filter(|target| is_owed(scope, holder, *target)) {
+        for target in records.iter().filter(|target| scope.is_owed(holder, *target)) {
             // Two records that name each other need one link.
             if !asked.has(target)
                 && !(target < holder
-                    && is_owed(scope, target, holder)
+                    && scope.is_owed(target, holder)
                     && scope.own_type(target).is_some_and(|ty| {
                         scope.own_type(holder).is_some_and(|parent| {
                             scope.program.is_granted_by(parent, ty)
@@ -29,7 +29,11 @@ pub(super) fn needs<'c, 'f>(scope: &Scope<'c, 'f>) -> Vec<Need<'c, 'f>> {
                         })
                     }))
             {
-                let is_alike = |other: &AccountId| scope.types(*other) == scope.types(target);
+                // Each price needs an address of its own.
+                let is_alike = |other: &AccountId| {
+                    scope.types(*other) == scope.types(target)
+                        && (*other == target || !scope.is_oracle(target))
+                };
                 let alike: AccountSet = scope.records.iter().filter(is_alike).collect();
                 asked |= alike;
                 needs.extend(pointer(scope, holder, target, alike));
@@ -60,7 +64,7 @@ fn pointers<'c>(
 }
 
 fn field_for<'c>(scope: &Scope<'c, '_>, holder: AccountId, target: AccountId) -> Option<&'c Name> {
-    let mut fields = pointers(scope, holder).filter(|(id, uses)| {
+    let fields = pointers(scope, holder).filter(|(id, uses)| {
         // An address that is being replaced with this one's is not owed to it.
         let is_appointed = scope.created.has(holder)
             && (scope.recorded.has(target) || scope.writes(holder).any(|it| *it.1 == id.1))
@@ -77,22 +81,21 @@ fn field_for<'c>(scope: &Scope<'c, '_>, holder: AccountId, target: AccountId) ->
                 && scope.program.is_derived_from(&id.0, scope.types(target));
         !uses.points_to.is_disjoint(scope.types(target)) && is_clear && !is_appointed
     });
-    fields.next().map(|(id, _)| &id.1)
+    fields
+        .map(|(id, _)| &id.1)
+        .min_by_key(|name| scope.is_oracle(target) && scope.reads(holder, name))
 }
 
 impl Scope<'_, '_> {
     /// Whether accounts of the holder's type name one of the target's.
     pub(crate) fn is_owed(&self, holder: AccountId, target: AccountId) -> bool {
-        is_owed(self, holder, target)
+        let Some(ty) = self.own_type(holder).filter(|ty| !self.is_a(target, ty)) else {
+            return false;
+        };
+        !self.is_token_state(target)
+            && (self.program.is_derived_from(ty, self.types(target))
+                || field_for(self, holder, target).is_some())
     }
-}
-fn is_owed(scope: &Scope, holder: AccountId, target: AccountId) -> bool {
-    let Some(ty) = scope.own_type(holder).filter(|ty| !scope.is_a(target, ty)) else {
-        return false;
-    };
-    !scope.is_token_state(target)
-        && (scope.program.is_derived_from(ty, scope.types(target))
-            || field_for(scope, holder, target).is_some())
 }
 
 fn pointer<'c, 'f>(
