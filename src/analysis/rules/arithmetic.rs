@@ -45,6 +45,8 @@ fn limited_values(context: &Context) -> rustc_hash::FxHashSet<Term> {
     let terms = context.terms;
     let is_limit =
         |limit: Term| !terms.is_argument(limit) && !matches!(terms.int(limit), Some(0 | 1));
+    // To equal a number that anyone may have stored is no limit.
+    let is_fixed = |side: &Term| !is_stored_argument(context, *side);
     let settled: rustc_hash::FxHashMap<_, _> =
         context.on_every_path().literals.iter().copied().collect();
     let mut pairs = Vec::new();
@@ -52,6 +54,7 @@ fn limited_values(context: &Context) -> rustc_hash::FxHashSet<Term> {
         match (terms.parts(test), settled.get(&test)) {
             ((Kind::Lt, &[small, large]), Some(true))
             | ((Kind::Lt, &[large, small]), Some(false)) => pairs.push((small, large)),
+            ((Kind::Eq, sides), _) if !sides.iter().all(is_fixed) => {}
             // A test on one branch may go either way.
             ((Kind::Lt, &[first, second]), None) | ((Kind::Eq, &[first, second]), Some(true)) => {
                 pairs.extend([(first, second), (second, first)])

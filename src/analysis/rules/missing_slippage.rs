@@ -76,7 +76,8 @@ fn waived(context: &Context, effect: &Effect) -> Option<Claim> {
     (!is_measured).then(|| claim.gaining(Gain::Setting))
 }
 
-/// A division by a balance that other callers can change, in an amount that an argument scales.
+/// In an amount that an argument scales: a division by a balance that other callers can change, or
+/// a product with a price that each trade moves.
 fn moving_price(context: &Context, amount: Term) -> Option<Term> {
     let terms = context.terms;
     let is_moving = |term: Term| {
@@ -90,10 +91,32 @@ fn moving_price(context: &Context, amount: Term) -> Option<Term> {
         let is_price = terms.operands(term, Operator::Div).is_some_and(|(_, divisor)| {
             !terms[divisor].accounts.is_empty() && terms.contains(divisor, is_moving)
         });
-        price = price.or(is_price.then_some(term));
+        price = price.or((is_price || is_on_curve(context, amount, term)).then_some(term));
         price.is_none()
     });
     price
+}
+
+/// Whether the caller pays an argument times a shared figure, which that argument then changes.
+fn is_on_curve(context: &Context, amount: Term, product: Term) -> bool {
+    let terms = context.terms;
+    let is_moved = |count: Term, price: Term| {
+        terms.is_argument(terms.bare(count))
+            && terms.fields_in(price).iter().any(|(_, field)| {
+                !context.created.has(field.account)
+                    && context.writes(field.account).any(|(_, name, value)| {
+                        field.id.1.starts_with(name.as_str())
+                            && terms.includes(value, terms.bare(count))
+                    })
+            })
+    };
+    terms
+        .operands(product, Operator::Mul)
+        .is_some_and(|(left, right)| is_moved(left, right) || is_moved(right, left))
+        && terms
+            .operands(terms.bare(amount), Operator::Div)
+            .is_none_or(|it| terms[it.1].accounts.is_empty())
+        && context.payments().any(|(_, it)| it.amount == amount && !it.is_by_program)
 }
 
 /// An argument that only picks an entry of a list scales nothing.
@@ -135,7 +158,9 @@ fn unlimited(context: &Context, effect: &Effect, amount: Term, price: Term) -> O
     let terms = context.terms;
     let (event, _) = computations(context).find(|(_, (result, ..))| *result == price)?;
     // With the amount in the divisor, every trade moves the price.
-    let is_curve = terms[terms[price].args[1]].traits.has(Traits::ARG);
+    let is_curve = terms
+        .operands(price, Operator::Div)
+        .is_none_or(|(_, divisor)| terms[divisor].traits.has(Traits::ARG));
     let idle = context.instruction.arguments.iter().find(|argument| {
         terms[**argument].shape.bits() >= Some(64) && context.fed_by(**argument).is_none()
     });

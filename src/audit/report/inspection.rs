@@ -287,21 +287,24 @@ pub(super) fn add_instruction(document: &mut Document, instruction: &Instruction
         a.kind == PowerKind::Write && (a.kind, &a.location) == (b.kind, &b.location)
     };
     document.list(instruction.powers.chunk_by(are_one_write).map(power_line).collect());
-    let need_row = |need: &NeedMap| {
-        let outcome = match (&need.met_by, need.unknowns.first()) {
-            (Some(reason), _) => reason.clone(),
-            (None, Some(unknown)) => format!("OPEN, but {unknown}"),
-            (None, None) => "OPEN".to_owned(),
-        };
-        let effects = Line::new(some_of(&need.effects), Some(&need.location));
-        vec![Cell::Lines(vec![effects]), Cell::Text(need.need.clone()), Cell::Text(outcome)]
-    };
-    if !instruction.needs.is_empty() {
-        document.table(
-            &["Effect", "Needs", "Met because"],
-            instruction.needs.iter().map(need_row).collect(),
-        );
+    let mut needs: indexmap::IndexMap<_, Vec<_>> = indexmap::IndexMap::new();
+    for need in &instruction.needs {
+        needs.entry(some_of(&need.effects)).or_default().push(need_line(need));
     }
+    if !needs.is_empty() {
+        document.paragraph("What each effect needs, and what meets that:".to_owned());
+        let row = |(effect, lines)| vec![Cell::Text(effect), Cell::Lines(lines)];
+        document.table(&["Effect", "Needs"], needs.into_iter().map(row).collect());
+    }
+}
+
+fn need_line(need: &NeedMap) -> Line {
+    let outcome = match (&need.met_by, need.unknowns.first()) {
+        (Some(reason), _) => reason.clone(),
+        (None, Some(unknown)) => format!("OPEN, but {unknown}"),
+        (None, None) => "OPEN".to_owned(),
+    };
+    Line::new(format!("{}: {outcome}", need.need), Some(&need.location))
 }
 
 fn guard_line(guard: &Guard) -> Line {

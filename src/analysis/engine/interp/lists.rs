@@ -7,6 +7,8 @@ use crate::analysis::engine::resolve::{Head, Ty};
 
 /// A list of unknown length keeps this many possible items.
 const MAX_ITEMS: usize = 32;
+/// Wraps the accounts of an `enumerate`, so that each `next` still takes the following one.
+const NUMBERED: &str = "enumerate";
 
 impl Machine<'_, '_> {
     /// The items that a list may hold, each with the condition under which it does.
@@ -17,6 +19,7 @@ impl Machine<'_, '_> {
             _ if self.arena.is_spent() => Arms::new(),
             (Kind::List, items) => items.iter().map(|item| (Term::TRUE, *item)).collect(),
             (Kind::Many, _) => self.arena[value].arms().collect(),
+            (Kind::Call(name), &[accounts]) if name == NUMBERED => self.numbered(accounts),
             (Kind::Choice, _) => {
                 let many = self.gather(&self.arena.alternatives(value));
                 self.arena[many].arms().collect()
@@ -152,6 +155,10 @@ impl Machine<'_, '_> {
             ((&Kind::Accounts { list, from }, _), Some(skipped)) => {
                 self.arena.leaf(Kind::Accounts { list, from: from.saturating_add(skipped) })
             }
+            ((Kind::Call(name), &[accounts]), _) if name == NUMBERED => {
+                let rest = self.slice(accounts, start, end);
+                self.enumerate(rest)
+            }
             ((Kind::Accounts { .. }, _), None) => {
                 let id = self.arena.make(Kind::Slice, &[list, start, Term::OPAQUE]);
                 self.arena.leaf(Kind::Accounts { list: id.0, from: 0 })
@@ -202,6 +209,22 @@ impl Machine<'_, '_> {
 
     pub(super) fn enumerate(&mut self, list: Term) -> Term {
         let value = self.content(list);
+        match self.arena.kind(value) {
+            Kind::Accounts { .. } => self.arena.make(Kind::Call(NUMBERED.into()), &[value]),
+            Kind::List => {
+                let items: Vec<_> = self.numbered(list).iter().map(|(_, item)| *item).collect();
+                self.arena.make(Kind::List, &items)
+            }
+            _ => {
+                let items = self.numbered(list);
+                self.many(&items)
+            }
+        }
+    }
+
+    /// The items, each paired with its position.
+    fn numbered(&mut self, list: Term) -> Arms {
+        let value = self.content(list);
         let is_exact = *self.arena.kind(value) == Kind::List;
         let mut items = self.items(list);
         for (at, (_, item)) in items.iter_mut().enumerate() {
@@ -212,11 +235,7 @@ impl Machine<'_, '_> {
             };
             *item = self.arena.make(Kind::List, &[position, *item]);
         }
-        if is_exact {
-            self.arena.make(Kind::List, &items.iter().map(|(_, item)| *item).collect::<Vec<_>>())
-        } else {
-            self.many(&items)
-        }
+        items
     }
 
     /// Takes the next item from an iterator.
@@ -229,6 +248,10 @@ impl Machine<'_, '_> {
             (Kind::Accounts { .. }, _) => {
                 let info = self.element(list, zero);
                 (self.is(info, "Some"), info)
+            }
+            (Kind::Call(name), &[accounts]) if name == NUMBERED => {
+                let (position, info) = (self.arena.unknown(), self.element(accounts, zero));
+                (self.is(info, "Some"), self.arena.make(Kind::List, &[position, info]))
             }
             _ => {
                 let mut items = self.items(list);

@@ -12,8 +12,17 @@ const MAX_PARTS: usize = 20_000;
 const TRANSPARENT: [&str; 9] =
     ["Box", "Rc", "Arc", "Ref", "RefMut", "RefCell", "Cow", "ManuallyDrop", "MaybeUninit"];
 const MAYBES: [&str; 4] = ["Option", "Result", "COption", "ProgramResult"];
-const LISTS: [&str; 9] = [
-    "Vec", "VecDeque", "Iter", "IterMut", "IntoIter", "Peekable", "BTreeSet", "HashSet", "ArrayVec",
+const LISTS: [&str; 10] = [
+    "Vec",
+    "VecDeque",
+    "Iter",
+    "IterMut",
+    "IntoIter",
+    "Peekable",
+    "BTreeSet",
+    "HashSet",
+    "ArrayVec",
+    "Enumerate",
 ];
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Hash)]

@@ -39,6 +39,7 @@ impl<'s, 'c, 'f> Creation<'s, 'c, 'f> {
         let state = scope.fixed(assumed, scope.records - scope.created);
         let is_chosen = |input: &Term| {
             !own.has(*input)
+                && !terms.key_owners(*input).meets(named - assumed.signers)
                 && (!state.has(*input) || terms.key_owners(*input).meets(assumed.signers))
         };
         let choices = scope.facts.writes(account).filter_map(|(effect, ..)| {
@@ -67,8 +68,29 @@ impl<'s, 'c, 'f> Creation<'s, 'c, 'f> {
             seeds(scope, account).is_some_and(|seeds| terms[seeds].values().any(is_number));
         let is_single =
             !is_numbered && scope.fixed(assumed, AccountSet::default()).accounts.has(account);
-        let is_taken =
-            !is_numbered && !named.is_empty() && !named.meets(assumed.fresh | scope.created);
+        // So they do with a key that is stored, and that no instruction has a use for.
+        let is_nonce = |seed: AccountId| {
+            let mut stored = scope
+                .facts
+                .writes(account)
+                .filter(|it| terms.key_owner(it.2) == Some(seed))
+                .peekable();
+            let is_idle = |effect: &Effect| match effect.change {
+                Change::Write { ty, field, .. } => {
+                    let uses = scope.program.field(&(ty.clone(), field.clone()));
+                    uses.points_to.is_empty() && uses.compared_in.is_empty()
+                }
+                _ => false,
+            };
+            stored.peek().is_some()
+                && stored.all(|it| is_idle(it.0))
+                && !scope.on_some_path().signers.has(seed)
+                && !(scope.passed_on | scope.moved).has(seed)
+        };
+        let is_taken = !is_numbered
+            && !named.iter().any(is_nonce)
+            && !named.is_empty()
+            && !named.meets(assumed.fresh | scope.created);
         let is_wallet = |it: &AccountId| {
             scope.types(*it).is_empty() && !scope.is_derived(assumed, *it) && !scope.read.has(*it)
         };

@@ -7,7 +7,7 @@ mod pointers;
 use super::need::Need;
 use super::scope::Scope;
 use crate::analysis::engine::derive::{Assumptions, Fixed};
-use crate::analysis::engine::facts::{AccountId, AccountSet, Kind};
+use crate::analysis::engine::facts::{AccountId, AccountSet, Kind, Traits};
 
 pub(super) fn needs<'c, 'f>(scope: &Scope<'c, 'f>, consents: &[Need<'c, 'f>]) -> Vec<Need<'c, 'f>> {
     let mut needs = pointers::needs(scope);
@@ -21,7 +21,15 @@ impl Scope<'_, '_> {
     fn bearing(&self) -> AccountSet {
         let calls = self.effects.iter().filter_map(|effect| effect.call());
         let seeds = calls.flat_map(|call| &call.signers).map(|it| self.terms[*it].accounts);
-        self.consulted | self.written | self.moved | self.recorded | seeds.collect::<AccountSet>()
+        // A test that rests on unknown code may yet fail the call.
+        let unsure = self.tests().filter(|(_, test)| self.terms[*test].traits.has(Traits::UNKNOWN));
+        let tested = unsure.flat_map(|(_, test)| self.terms.fields_in(test)).map(|it| it.1.account);
+        self.consulted
+            | self.written
+            | self.moved
+            | self.recorded
+            | seeds.collect::<AccountSet>()
+            | tested.collect::<AccountSet>()
     }
 
     /// The records that the caller can pair with these only in the ways that the program meant:

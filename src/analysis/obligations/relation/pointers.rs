@@ -68,9 +68,14 @@ fn field_for<'c>(scope: &Scope<'c, '_>, holder: AccountId, target: AccountId) ->
         // An address that is being replaced with this one's is not owed to it.
         let is_appointed = scope.created.has(holder)
             && (scope.recorded.has(target) || scope.writes(holder).any(|it| *it.1 == id.1))
-            || scope
-                .writes(holder)
-                .any(|(_, name, value)| *name == id.1 && scope.terms.key_owners(value).has(target));
+            || scope.writes(holder).any(|(_, name, value)| {
+                *name == id.1
+                    && (scope.terms.key_owners(value).has(target)
+                        || scope
+                            .on_some_path()
+                            .key_equals(scope.terms, target)
+                            .any(|it| it == value))
+            });
         // A field that may hold one of several programs' accounts says little of any one of them.
         let kinds =
             uses.points_to.iter().filter(|ty| !scope.program.is_own(ty) && !ty.ends_with("Mint"));
