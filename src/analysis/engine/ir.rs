@@ -145,6 +145,7 @@ pub(crate) struct Impl {
     pub generics: Vec<Name>,
     pub trait_path: Option<Path>,
     pub self_ty: Type,
+    pub types: Vec<Alias>,
     pub functions: Vec<Function>,
 }
 

@@ -1,6 +1,6 @@
 use super::{Claim, Context, Rule, Tampering};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Name};
-use crate::analysis::obligations::{Lack, Need, Outcome, Owed, Stored};
+use crate::analysis::obligations::{Lack, Need, Owed, Stored};
 use crate::base::finding::Class;
 
 pub(super) const RULE: Rule = Rule {
@@ -131,7 +131,6 @@ fn word(context: &Context, need: &Need) -> Option<Claim> {
 fn consent(context: &Context, need: &Need, loser: AccountId, lack: Lack) -> Option<Claim> {
     let subject = context.name(loser);
     Some(match lack {
-        _ if is_said_elsewhere(context, need) => return None,
         Lack::Untied(signer) => {
             let (name, field) = (context.name(signer), authority_field(context, loser));
             let fix = match field {
@@ -199,30 +198,13 @@ fn consent(context: &Context, need: &Need, loser: AccountId, lack: Lack) -> Opti
     })
 }
 
-/// A signer with no say is one fault, however many accounts lose by it. The gravest speaks for all.
-fn is_said_elsewhere(context: &Context, need: &Need) -> bool {
-    let weight = |need: &Need| match (&need.owed, &need.outcome) {
-        (
-            Owed::Consent {
-                lack: Some(lack @ (Lack::Untied(signer) | Lack::Unrelated(signer, _))),
-                ..
-            },
-            Outcome::Open { gain, unknowns },
-        ) => Some((*signer, (unknowns.is_empty(), *gain, *lack == Lack::Untied(*signer)))),
-        _ => None,
-    };
-    let Some((signer, _)) = weight(need) else { return false };
-    let rivals = context.needs().iter().rev().filter_map(|it| Some((weight(it)?, it)));
-    let gravest =
-        rivals.filter(|((same, _), _)| *same == signer).max_by_key(|((_, weight), _)| *weight);
-    gravest.is_some_and(|(_, it)| !std::ptr::eq(it, need))
-}
-
+/// Whether a finding says that the account is the caller's to choose, or is not theirs.
 fn is_unlinked(context: &Context, account: AccountId) -> bool {
     context.needs().iter().filter(|need| need.outcome.is_finding()).any(|need| match need.owed {
         Owed::Pointer { holder: one, target: other, .. }
         | Owed::Parent { first: (one, _), second: other }
         | Owed::Source { record: one, bearer: other } => one == account || other == account,
+        Owed::Consent { loser, lack: Some(Lack::Untied(_)) } => loser == account,
         _ => false,
     })
 }

@@ -40,7 +40,11 @@ fn judge(context: &Context, drain: &Event, account: AccountId) -> Option<Claim> 
                     .flat_map(|other| &other.fields_read)
                     .any(|read| read.id.0 == *ty && read.id.1 == *field)
             };
+            let is_tag = context.program.program.layouts.get(ty).is_some_and(|layout| {
+                layout.fields.first().is_some_and(|first| first.name == *field)
+            });
             let is_marker = ty.is_empty()
+                || is_tag
                 || field.is_empty()
                 || terms[*value].kind != Kind::Int(0) && is_heeded();
             (is_marker && (is_wipe_enough || !terms.is_blank(*value) || !ty.is_empty()))

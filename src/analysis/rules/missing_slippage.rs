@@ -1,4 +1,4 @@
-use super::arithmetic::{computations, is_balance};
+use super::arithmetic::{computations, is_balance, is_paid_in};
 use super::{Claim, Context, Rule};
 use crate::analysis::engine::derive::{Change, Effect};
 use crate::analysis::engine::facts::{Kind, Operator, Term, Traits};
@@ -102,6 +102,7 @@ fn is_on_curve(context: &Context, amount: Term, product: Term) -> bool {
     let terms = context.terms;
     let is_moved = |count: Term, price: Term| {
         terms.is_argument(terms.bare(count))
+            && !is_paid_in(context, count)
             && terms.fields_in(price).iter().any(|(_, field)| {
                 !context.created.has(field.account)
                     && context.writes(field.account).any(|(_, name, value)| {

@@ -319,6 +319,12 @@ fn apply<'a>(
                 return not_followed(machine, &args);
             }
             machine.call_model("Constraints", &name, Ty::UNKNOWN, args.clone())?;
+            // Anchor demands the signature of a keypair even if its account exists.
+            let is_derived =
+                ["seeds", "associated_token::mint"].iter().any(|it| field.constraint(it).is_some());
+            if key == "init_if_needed" && !is_derived {
+                machine.call_model("Constraints", "signer", Ty::UNKNOWN, args.clone())?;
+            }
             if let Some(mint) = (key == "associated_token::authority")
                 .then(|| value_of(machine, "associated_token::mint"))
                 .flatten()

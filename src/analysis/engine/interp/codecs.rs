@@ -116,6 +116,10 @@ impl Machine<'_, '_> {
     /// A copy of the bytes as a type.
     pub(super) fn decode(&mut self, bytes: Term, ty: Ty) -> Term {
         let bytes = self.read(bytes);
+        // Accounts that go into a type whose code was not found could not be told apart.
+        self.budget.is_cut |= matches!(self.arena.kind(bytes), Kind::Accounts { from: 0, .. })
+            && self.is_structured(ty)
+            && self.accounts.list.is_empty();
         self.map_arms(bytes, |this, bytes| match this.bytes_owner(bytes) {
             Some(account)
                 if this.is_structured(ty)

@@ -29,6 +29,8 @@ pub(crate) struct Index<'a> {
     pub(super) implementors: FxHashMap<Name, Vec<usize>>,
     /// The target's methods and associated items.
     pub(super) members: FxHashMap<Name, Vec<FunctionId>>,
+    /// Associated types, each with its impl.
+    pub(super) member_types: FxHashMap<Name, Vec<(usize, &'a Type)>>,
     /// Modelled members, by the name of their type and their own.
     pub(super) model_members: FxHashMap<(Name, Name), Vec<FunctionId>>,
     /// Other modelled items.
@@ -85,6 +87,7 @@ impl<'a> Index<'a> {
             impls: Vec::new(),
             implementors: FxHashMap::default(),
             members: FxHashMap::default(),
+            member_types: FxHashMap::default(),
             model_members: FxHashMap::default(),
             models: FxHashMap::default(),
             declared: FxHashMap::default(),
@@ -281,6 +284,9 @@ impl<'a> Index<'a> {
                 }
                 _ => self.members.entry(function.name.clone()).or_default().push(id),
             }
+        }
+        for alias in &info.ir.types {
+            self.member_types.entry(alias.name.clone()).or_default().push((owner, &alias.ty));
         }
         if let Some(implemented) = &info.ir.trait_path {
             self.implementors.entry(implemented.last().clone()).or_default().push(owner);

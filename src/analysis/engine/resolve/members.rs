@@ -34,6 +34,23 @@ impl Resolver<'_> {
         found
     }
 
+    /// The associated type of this name, of one of the target's own types.
+    pub(super) fn member_type(&mut self, ty: Ty, name: &Name) -> Ty {
+        let index = self.index;
+        let candidates = index.member_types.get(name).filter(|_| self.is_own(ty));
+        let found = candidates
+            .into_iter()
+            .flatten()
+            .find(|(owner, _)| self.is_for(&index.impls[*owner], ty, 0));
+        let Some((owner, written)) = found.map(|(owner, ty)| (&index.impls[*owner], *ty)) else {
+            return Ty::UNKNOWN;
+        };
+        let mut generics = self.bind(&owner.ir.generics, &[]);
+        self.infer(&owner.ir.self_ty, ty, &mut generics);
+        let scope = self.scope(Scope { module: owner.module, self_ty: ty, generics });
+        self.ty(written, scope)
+    }
+
     /// Every item of this name that the program can see, with the type that it belongs to.
     pub(crate) fn any_members(&mut self, name: &Name, program: CrateId) -> Vec<(FunctionId, Ty)> {
         let index = self.index;

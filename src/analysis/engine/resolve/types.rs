@@ -197,11 +197,13 @@ impl<'a> Resolver<'a> {
         args: &[Type],
         scope: ScopeId,
     ) -> Ty {
-        if segments.is_empty() || path.qualifier.is_some() {
-            return Ty::UNKNOWN;
+        let Some(last) = segments.last() else { return Ty::UNKNOWN };
+        if let Some(qualifier) = &path.qualifier {
+            let ty = self.ty(qualifier, scope);
+            return self.member_type(ty, last);
         }
         if let Some(bound) = self.generic(&segments[0], scope) {
-            return if segments.len() == 1 { bound } else { Ty::UNKNOWN };
+            return segments[1..].iter().fold(bound, |ty, name| self.member_type(ty, name));
         }
         let (def, length) = self.resolve(self.scope_data(scope).module, segments, Namespace::Types);
         let args = self.types_of(args, scope);

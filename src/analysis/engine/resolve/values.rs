@@ -73,6 +73,10 @@ impl Resolver<'_> {
             ([_], Some(ty)) if last == "Self" => return Value::Constructor(self.name(ty), ty),
             ([_], Some(ty)) => return Value::Text(self.name(ty)),
             ([_, _], Some(ty)) => return self.associated(ty, last),
+            ([_, member, _], Some(ty)) => {
+                let ty = self.member_type(ty, member);
+                return self.associated(ty, last);
+            }
             ([_], None) if self.index.is_model(module) && last.starts_with("__") => {
                 return Value::Intrinsic(last[2..].into());
             }

@@ -200,7 +200,16 @@ impl Lowerer<'_> {
         let mut functions = Vec::new();
         item.items.iter().for_each(|member| self.member(member, &mut functions));
         let trait_path = item.trait_.as_ref().map(|(path, _)| self.path(None, path));
+        let types = item.items.iter().filter_map(|member| match member {
+            syn::ImplItem::Type(it) if self.reader.cfg.keeps(&it.attrs) => Some(Alias {
+                name: name(&it.ident),
+                generics: generics(&it.generics),
+                ty: self.ty(&it.ty),
+            }),
+            _ => None,
+        });
         Impl {
+            types: types.collect(),
             generics: generics(&item.generics),
             trait_path,
             self_ty: self.ty(&item.self_ty),
@@ -236,6 +245,7 @@ impl Lowerer<'_> {
             _ => None,
         });
         Impl {
+            types: Vec::new(),
             functions: functions.collect(),
             generics: generics(&item.generics),
             trait_path: None,

@@ -560,7 +560,7 @@ impl<'s, 'c, 'f> Dealings<'s, 'c, 'f> {
         // A signer who is only among the accounts at hand is not named in the instruction.
         let built = terms[call.inputs].args[0];
         let named = terms
-            [if matches!(terms[built].kind, Kind::Call(_)) { built } else { call.inputs }]
+            [if matches!(terms[built].kind, Kind::Record(_)) { call.inputs } else { built }]
         .accounts;
         let signers = scope.on_every_path().signers;
         let is_asked = named.meets(signers)

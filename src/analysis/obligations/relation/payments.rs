@@ -1,7 +1,9 @@
 //! The accounts on each side of a payment are the ones that the records speak of.
 
 use super::pointers::doubted;
-use crate::analysis::engine::derive::{Assumptions, Change, Effect, FieldFacts, Payment, Proof};
+use crate::analysis::engine::derive::{
+    Assumptions, Change, Effect, FieldFacts, Origin, Payment, Proof,
+};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Kind, Operator, Term, Traits};
 use crate::analysis::obligations::{Gain, Need, Outcome, Owed, Reason, Scope, Stored};
 
@@ -206,6 +208,8 @@ fn vault<'c, 'f>(
     let has_right_mint = |assumed: &Assumptions| {
         let fixed = scope.fixed(assumed, kept);
         !payment.is("token.transfer")
+            || !is_fee
+                && reward.written().is_some_and(|it| !booked.has(it) && !scope.created.has(it))
             || fixed.has_field(account, "mint")
             || scope.is_absent(assumed, account)
     };
@@ -395,6 +399,23 @@ fn sources<'c, 'f>(
     records.map(need).collect()
 }
 
+/// The key that is only ever stored together with the sum that is paid out, by whoever paid it in.
+fn depositor(scope: &Scope, payment: &Payment) -> Option<Stored> {
+    let (program, sum) = (scope.program, scope.terms.stored_field(payment.amount)?);
+    let setters = |uses: &FieldFacts| -> Vec<usize> {
+        uses.writers.iter().filter(|it| it.1 > Origin::Constant).map(|it| it.0).collect()
+    };
+    let deposits = setters(program.field(&sum.id));
+    let pays_in = |at: &usize| scope.all[*at].payments().any(|(_, it)| !it.is_by_program);
+    let (id, _) = program
+        .fields_of(&sum.id.0)
+        .find(|(_, uses)| uses.comes_from(Origin::SignerKey) && setters(uses) == deposits)?;
+    let assumed = scope.on_some_path();
+    let is_held = scope.fixed(assumed, sum.account.into()).accounts.meets(assumed.signers);
+    (deposits.iter().all(pays_in) && !is_held && !scope.is_inbound(payment))
+        .then(|| (sum.account, id.1.clone()))
+}
+
 /// The program pays into `account`, where the state names a payee that is not the caller.
 fn recipient<'c, 'f>(
     scope: &Scope<'c, 'f>,
@@ -464,7 +485,7 @@ fn recipient<'c, 'f>(
                     .meets(keepers - scope.fixed(possible, AccountSet::default()).accounts)
         })
     };
-    let stored = stored.or_else(credited);
+    let stored = stored.or_else(credited).or_else(|| depositor(scope, payment));
     // The rent of a closed account is owed only to a payee that it names itself.
     let stored =
         stored.filter(|(holder, _)| payment.amount != Term::OPAQUE || payment.from.has(*holder));

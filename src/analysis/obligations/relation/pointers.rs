@@ -88,7 +88,7 @@ fn field_for<'c>(scope: &Scope<'c, '_>, holder: AccountId, target: AccountId) ->
     });
     fields
         .map(|(id, _)| &id.1)
-        .min_by_key(|name| scope.is_oracle(target) && scope.reads(holder, name))
+        .min_by_key(|name| scope.is_oracle(target) == scope.reads(holder, name))
 }
 
 impl Scope<'_, '_> {
@@ -117,11 +117,16 @@ fn pointer<'c, 'f>(
         is_referred_to || scope.types(target).iter().any(|ty| !scope.program.is_own(ty));
     let is_linked = |assumed: &Assumptions| {
         let named = scope.fixed(assumed, holder.into());
-        // A third record that names both was checked when it was written.
+        // A third record that names both was checked when it was written. If it should name the
+        // target and does not, that is a need of its own.
         let names_both = |third: AccountId| {
             let fixed = scope.fixed(assumed, third.into()).accounts;
             (fixed.has(holder) && !scope.is_singleton(holder) || third == holder)
-                && fixed.meets(alike)
+                && (fixed.meets(alike)
+                    || third != holder
+                        && !fixed.has(target)
+                        && scope.is_owed(third, target)
+                        && !scope.fixed(assumed, holder.into()).accounts.has(third))
         };
         // Where the other of the kind is not passed, a sibling can name it.
         let is_matched = || {
