@@ -6,6 +6,7 @@
 mod callee;
 mod consent;
 mod distinctness;
+mod guards;
 mod harm;
 mod identity;
 mod need;

@@ -98,7 +98,7 @@ fn settled<'c, 'f>(
         && !payment.from.has(claim.account)
         || terms.contains(payment.amount, |part| matches!(terms[part].kind, Kind::Lamports(_)));
     let is_used_up = is_drained
-        || !(scope.on_some_path().fresh | scope.created - scope.noted("created if needed"))
+        || !(scope.on_some_path().fresh | (scope.created - scope.noted("created if needed")))
             .is_empty()
         || scope
             .payments()

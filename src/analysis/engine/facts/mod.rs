@@ -189,8 +189,4 @@ impl Layout {
     pub(crate) fn size(&self) -> Option<u64> {
         self.fields.iter().try_fold(0, |total: u64, field| total.checked_add(field.size?))
     }
-
-    pub(crate) fn keys(&self) -> impl Iterator<Item = &Name> {
-        self.fields.iter().filter(|field| field.ty == "Pubkey").map(|field| &field.name)
-    }
 }

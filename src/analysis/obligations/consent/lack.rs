@@ -44,12 +44,17 @@ pub(super) fn explain<'c, 'f>(
         Lack::FreeRecipient(to) => possible.signers | to,
         _ => possible.signers,
     };
+    // Each branch vouches for the key in a way of its own, so each takes it for the authority.
+    let is_vouched_apart = |account: AccountId| {
+        let is_named = |assumed: &Assumptions| scope.is_named(assumed, account);
+        !is_named(certain) && scope.prover.prove(effect.event.path, is_named) == Proof::Holds
+    };
     // What another branch proves of other keys is no test of this one's signature.
     let outcome = match (lack, outcome) {
         (Lack::Unsigned(account), Outcome::Open { gain, .. })
             if standing(scope, possible, account) == Some(Standing::Authority)
                 && !scope.moved.has(account)
-                && !possible.signers.has(account)
+                && (!possible.signers.has(account) || is_vouched_apart(account))
                 && (idle_signers(scope).is_empty()
                     || !(scope.passed_on | scope.recorded).has(account)
                         && always_signs(scope, account)) =>
@@ -98,7 +103,7 @@ fn unsigned(
     loser: AccountSet,
 ) -> Option<AccountId> {
     let everyones =
-        scope.fixed(possible, scope.records - scope.created | loser | scope.attested()).accounts;
+        scope.fixed(possible, (scope.records - scope.created) | loser | scope.attested()).accounts;
     let own = scope.fixed(possible, loser).accounts;
     let claimants = (everyones - certain.signers).iter().filter_map(|account| {
         let standing = standing(scope, possible, account)?;

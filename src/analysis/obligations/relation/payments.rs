@@ -4,7 +4,7 @@ use super::pointers::doubted;
 use crate::analysis::engine::derive::{
     Assumptions, Change, Effect, FieldFacts, Origin, Payment, Proof,
 };
-use crate::analysis::engine::facts::{AccountId, AccountSet, Kind, Operator, Term, Traits};
+use crate::analysis::engine::facts::{AccountId, AccountSet, Kind, Term, Traits};
 use crate::analysis::obligations::{Gain, Need, Outcome, Owed, Reason, Scope, Stored};
 
 pub(super) fn needs<'c, 'f>(scope: &Scope<'c, 'f>, consents: &[Need<'c, 'f>]) -> Vec<Need<'c, 'f>> {
@@ -205,11 +205,17 @@ fn vault<'c, 'f>(
                 && reward.payment().is_none()
                 && booked.is_empty()
     };
+    let may_be_mint = |uses: &FieldFacts| {
+        uses.points_to.contains("Mint") || uses.read_in.is_empty() && !uses.is_authority()
+    };
+    // Nothing is credited, and no record here names a mint.
+    let is_any_token_meant = !is_fee
+        && reward.written().is_some_and(|it| !booked.has(it) && !scope.created.has(it))
+        && idle_pointer(scope, may_be_mint).is_none();
     let has_right_mint = |assumed: &Assumptions| {
         let fixed = scope.fixed(assumed, kept);
         !payment.is("token.transfer")
-            || !is_fee
-                && reward.written().is_some_and(|it| !booked.has(it) && !scope.created.has(it))
+            || is_any_token_meant
             || fixed.has_field(account, "mint")
             || scope.is_absent(assumed, account)
     };
@@ -316,7 +322,7 @@ fn payer<'c, 'f>(
     let paid_in: AccountSet =
         scope.payments().filter(|(_, it)| scope.is_inbound(it)).map(|(_, it)| it.to).collect();
     let is_right = |assumed: &Assumptions| {
-        let fixed = scope.fixed(assumed, scope.records | scope.created | paid_in - account);
+        let fixed = scope.fixed(assumed, scope.records | scope.created | (paid_in - account));
         let is_signed_for = call.signers.iter().all(|address| fixed.has(*address));
         let is_delivered = payment.to.iter().all(|to| scope.has_fixed_owner(assumed, &fixed, to));
         let is_own_authority = call.role("authority") == call.role("from");
@@ -425,16 +431,9 @@ fn recipient<'c, 'f>(
 ) -> Option<Need<'c, 'f>> {
     let (terms, possible) = (scope.terms, scope.on_some_path());
     let is_fixed = |assumed: &Assumptions, to: AccountId| {
-        let fixed = scope.fixed(
-            assumed,
-            (scope.records
-                | scope.created & scope.written
-                | scope.recorded
-                | assumed.signers
-                | scope.attested())
-                - to
-                | assumed.signers,
-        );
+        let state =
+            scope.records | (scope.created & scope.written) | scope.recorded | scope.attested();
+        let fixed = scope.fixed(assumed, (state - to) | assumed.signers);
         fixed.accounts.has(to)
             || scope.has_fixed_owner(assumed, &fixed, to)
             || scope.is_absent(assumed, to)
@@ -495,24 +494,21 @@ fn recipient<'c, 'f>(
             scope.own_type(it.account).is_some() && !scope.program.field(&it.id).is_authority()
         })
     };
-    let is_named_somewhere = payment.amount != Term::OPAQUE && is_owner_named()
-        || payment.amount != Term::OPAQUE
-            && !scope
-                .fields_naming(possible, account)
-                .iter()
-                .all(|it| scope.is_token_state(it.account));
     // A comparison that only picks a branch demands nothing.
-    let is_named_somewhere = is_named_somewhere
-        && scope.guards().iter().any(|it| {
-            terms[*it].kind == Kind::Eq
-                && terms[*it].accounts.has(account)
-                && terms[*it].accounts.meets(scope.records - account)
-                && (terms[*it].args.iter().any(|side| {
-                    terms.key_owner(*side) == Some(account)
-                        || terms.is_field(*side, account, "owner")
-                }))
-        })
-        || is_named_somewhere && is_owner_named();
+    let demands = |guard: &Term| {
+        let is_it = |side: &Term| {
+            terms.key_owner(*side) == Some(account) || terms.is_field(*side, account, "owner")
+        };
+        let node = &terms[*guard];
+        node.kind == Kind::Eq
+            && node.accounts.meets(scope.records - account)
+            && node.args.iter().any(is_it)
+    };
+    let is_stored = || {
+        scope.fields_naming(possible, account).iter().any(|it| !scope.is_token_state(it.account))
+    };
+    let is_named_somewhere = payment.amount != Term::OPAQUE
+        && (is_owner_named() || is_stored() && scope.guards().iter().any(demands));
     if payment.is("token.burn") || stored.is_none() && !is_named_somewhere {
         return None;
     }

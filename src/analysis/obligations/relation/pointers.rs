@@ -6,8 +6,8 @@ use crate::analysis::obligations::{Gain, Need, Outcome, Owed, Reason, Scope};
 
 pub(super) fn needs<'c, 'f>(scope: &Scope<'c, 'f>) -> Vec<Need<'c, 'f>> {
     let is_own = |account: &AccountId| {
-        !scope.types(*account).is_empty()
-            && !(scope.is_oracle(*account) && scope.recorded.has(*account))
+        let is_new_oracle = scope.is_oracle(*account) && scope.recorded.has(*account);
+        !scope.types(*account).is_empty() && !is_new_oracle
     };
     let records: AccountSet =
         (scope.records & (scope.bearing() | scope.passed_on)).iter().filter(is_own).collect();
@@ -19,16 +19,13 @@ pub(super) fn needs<'c, 'f>(scope: &Scope<'c, 'f>) -> Vec<Need<'c, 'f>> {
         let mut asked = AccountSet::default();
         for target in records.iter().filter(|target| scope.is_owed(holder, *target)) {
             // Two records that name each other need one link.
-            if !asked.has(target)
-                && !(target < holder
-                    && scope.is_owed(target, holder)
-                    && scope.own_type(target).is_some_and(|ty| {
-                        scope.own_type(holder).is_some_and(|parent| {
-                            scope.program.is_granted_by(parent, ty)
-                                || scope.program.is_granted_by(ty, parent)
-                        })
-                    }))
-            {
+            let types = scope.own_type(target).zip(scope.own_type(holder));
+            let is_paired = |(one, other)| {
+                scope.program.is_granted_by(one, other) || scope.program.is_granted_by(other, one)
+            };
+            let is_asked_back =
+                target < holder && scope.is_owed(target, holder) && types.is_some_and(is_paired);
+            if !asked.has(target) && !is_asked_back {
                 // Each price needs an address of its own.
                 let is_alike = |other: &AccountId| {
                     scope.types(*other) == scope.types(target)
@@ -197,7 +194,7 @@ fn minted_for<'c, 'f>(scope: &Scope<'c, 'f>, holder: AccountId) -> Option<Need<'
                     && (named.has_field(it, "mint") || named.has_field(it, "mint_authority"))
             })
             || scope.fixed(assumed, scope.records - holder).accounts.meets(mints)
-                && !(named.accounts & scope.records - holder).is_empty()
+                && !(named.accounts & (scope.records - holder)).is_empty()
     };
     let (effect, proof) = scope.prove_for(holder.into(), scope.effects_after(holder), is_linked)?;
     let outcome = doubted(scope, AccountSet::from(holder) | target, proof, scope.stake(effect));
@@ -277,7 +274,7 @@ fn parent<'c, 'f>(
             let fixed = scope.fixed(assumed, record.into());
             fixed.has_field(first, field) && fixed.has_field(second, other_field)
         };
-        (scope.records - scope.created | both).iter().any(third)
+        ((scope.records - scope.created) | both).iter().any(third)
     };
     let (effect, proof) = scope.prove_for(both, effects, is_linked)?;
     let outcome = doubted(scope, both, proof, scope.stake(effect));
