@@ -14,6 +14,8 @@ pub(super) const RULE: Rule = Rule {
     check,
 };
 
+const ANOTHER: &str = "the caller chooses a seed, and may do as well with another";
+
 fn check(context: &Context) -> Vec<Claim> {
     [bare_creations, associated_creations, balance_tests, top_ups, closings]
         .into_iter()
@@ -73,7 +75,20 @@ fn bare_creation(context: &Context, effect: &Effect) -> Option<Claim> {
          address of `{name}` and fund it first, and it can then never be made."
     );
     let fix = "Top the address up to the rent minimum, then `allocate` and `assign` it.";
-    Some(Claim::in_code(context, effect.event, title).explain(description, fix.to_owned()))
+    let claim = Claim::in_code(context, effect.event, title).explain(description, fix.to_owned());
+    Some(claim.doubt_if(call.signers.iter().all(|it| is_one_of_many(context, *it)), ANOTHER))
+}
+
+/// Whether a seed is an argument that nothing else decides, or an address that has such a seed.
+fn is_one_of_many(context: &Context, address: Term) -> bool {
+    let (terms, assumed) = (context.terms, context.on_some_path());
+    let state = context.fixed(assumed, context.records - context.created);
+    let is_free = |address: Term| match terms.parts(address) {
+        (Kind::Pda, [seeds, ..]) => terms.arguments_in(*seeds).iter().any(|it| !state.has(*it)),
+        _ => false,
+    };
+    let new = terms[address].accounts & (context.created | assumed.fresh);
+    is_free(address) || new.iter().any(|seed| assumed.key_equals(terms, seed).any(is_free))
 }
 
 fn associated_creations(context: &Context) -> Vec<Claim> {
@@ -102,7 +117,9 @@ fn associated_creations(context: &Context) -> Vec<Claim> {
         // Nobody can open an account for a mint that does not exist yet.
         let is_out_of_reach = terms[mint].accounts.meets(context.on_some_path().fresh)
             || terms[owner].accounts.meets(unforeseeable(context));
-        (!is_out_of_reach).then(|| taken_first(context, account, event))
+        (!is_out_of_reach).then(|| {
+            taken_first(context, account, event).doubt_if(is_one_of_many(context, owner), ANOTHER)
+        })
     });
     claims.collect()
 }

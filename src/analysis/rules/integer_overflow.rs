@@ -127,7 +127,12 @@ fn judge(context: &Context, event: &Event, result: Term, ty: &str) -> Option<Cla
          `[profile.release]` in the workspace's root manifest."
             .to_owned(),
     );
-    let claim = claim.gaining(Gain::FundsLater).exposing(context, effect);
+    // A stored number is a setting of whoever made its account, and a signed one may shrink a sum.
+    let is_direct = arguments.iter().any(|it| terms.is_argument(*it))
+        && matches!(terms[result].shape, Shape::Unsigned(_));
+    let claim = claim
+        .gaining(if is_direct { Gain::FundsLater } else { Gain::Setting })
+        .exposing(context, effect);
     Some(
         claim
             .doubt_if(context.is_privileged(), "only a privileged key can choose the number")

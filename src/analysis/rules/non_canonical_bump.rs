@@ -76,6 +76,11 @@ fn judge(context: &Context, event: &Event, address: Term) -> Option<Claim> {
     let proof = Some(context.prover.prove(event.path, is_only_one))
         .filter(|proof| *proof != Proof::Holds)?;
     let effect = context.effects_after(account).first().copied().or(context.effects.first())?;
+    let is_one_of_signers = terms[seeds].accounts.meets(case.on_every_path().signers)
+        && terms
+            .arguments_in(seeds)
+            .iter()
+            .any(|it| Some(*it) != chosen && terms[*it].shape.bits().is_some());
     let (name, bump) = (context.name(account), context.text(bump));
     let claim = Claim::on(context, account, format!("The caller chooses the bump of `{name}`"))
         .explain(
@@ -93,7 +98,8 @@ fn judge(context: &Context, event: &Event, address: Term) -> Option<Claim> {
             .gaining(Gain::Setting)
             .through(context, event, "the address is derived here".to_owned())
             .exposing(context, effect)
-            .proof(proof),
+            .proof(proof)
+            .doubt_if(is_one_of_signers, "the signer can have many such accounts anyway"),
     )
 }
 

@@ -59,9 +59,10 @@ fn judge(context: &Context, event: &Event, account: AccountId, value: Term) -> O
         return None;
     }
     let is_token_state = matches!(field.id.0.as_str(), "TokenAccount" | "Mint");
-    let is_changed = context
-        .payments()
-        .any(|(_, payment)| (payment.from | payment.to).has(account) && payment.is("token"));
+    let is_changed = context.payments().any(|(_, payment)| {
+        let is_handover = payment.is("token.approve") || payment.is("token.set_authority");
+        (payment.from | payment.to).has(account) && payment.is("token") && !is_handover
+    });
     if is_token_state && !matches!(field.id.1.as_str(), "amount" | "supply")
         || field.id.1 == "supply" && !is_changed
     {

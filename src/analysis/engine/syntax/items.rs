@@ -90,8 +90,13 @@ impl Lowerer<'_> {
         self.position.pop();
         let lowered =
             Module { name, file: None, attributes: self.attributes(&module.attrs), items };
+        let is_program = lowered.attributes.has("program");
+        let glob = Use { path: vec!["self".into(), lowered.name.clone()], name: None };
         self.items
             .push(Item { is_public: is_public(&module.vis), kind: ItemKind::Module(lowered) });
+        // Anchor's macro imports the handlers, so that other modules can call them.
+        self.items
+            .extend(is_program.then_some(Item { is_public: false, kind: ItemKind::Use(glob) }));
     }
 
     fn imports(&mut self, tree: &syn::UseTree, mut path: Vec<Name>, is_public: bool) {

@@ -162,7 +162,8 @@ fn pointer<'c, 'f>(
         if proof == Proof::Partly && is_unread && !is_listed { Proof::Lacking } else { proof };
     // The record is about an account of another program, which knows where that belongs.
     let possible = scope.on_some_path();
-    let about = (scope.seeds_of(possible, holder) - possible.signers - scope.records).iter();
+    let seeds = scope.seeds_of(possible, holder) - possible.signers;
+    let about = seeds.iter().filter(|it| scope.own_type(*it).is_none());
     let mut pairs = about.flat_map(|seed| {
         (scope.fixed(possible, target.into()).accounts
             - scope.fixed(possible, AccountSet::default()).accounts
@@ -171,7 +172,20 @@ fn pointer<'c, 'f>(
             .map(move |it| AccountSet::from(seed) | it)
     });
     let is_delegated = proof != Proof::Holds && pairs.any(|pair| scope.is_forwarded(pair));
+    // The holder's seeds are spelt with the target, and sign a call that gets the holder.
+    let mut calls = scope.effects.iter().filter_map(Effect::call);
+    let is_spelt = calls.any(|call| {
+        call.operation.is_empty()
+            && scope.terms[call.inputs].accounts.has(holder)
+            && scope
+                .own_type(holder)
+                .is_some_and(|ty| scope.program.is_derived_from(ty, scope.types(target)))
+            && call.signers.iter().any(|it| {
+                scope.terms[*it].accounts.has(target) && scope.terms[*it].accounts.has(holder)
+            })
+    });
     let outcome = doubted(scope, both, proof, scope.stake(effect))
+        .unless(is_spelt, "the program signs with seeds that hold both, which the callee may match")
         .unless(is_delegated, "another program gets what the two are about, and may compare that");
     Some(Need { owed: Owed::Pointer { holder, field: field.cloned(), target }, effect, outcome })
 }
