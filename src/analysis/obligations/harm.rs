@@ -127,10 +127,19 @@ impl Scope<'_, '_> {
             Change::Call(call) if call.operation.is_empty() => Gain::Setting,
             Change::Call(_) => Gain::Slight,
             Change::Write { account, ty, field, .. } => {
-                let uses = self.program.field(&((*ty).clone(), (*field).clone()));
+                let id = ((*ty).clone(), (*field).clone());
+                let uses = self.program.field(&id);
+                // It is matched with someone's address, though that may never have to sign.
+                let names_someone = self.program.is_key(&id)
+                    && !uses.compared_in.is_empty()
+                    && uses.points_to.is_empty();
                 let is_new = self.created.has(*account);
                 match () {
-                    () if !is_new && (!uses.signed_in.is_empty() || uses.is_payee) => Gain::Funds,
+                    () if !is_new
+                        && (!uses.signed_in.is_empty() || uses.is_payee || names_someone) =>
+                    {
+                        Gain::Funds
+                    }
                     () if uses.sets_payout || uses.takes_deposits && !is_new => Gain::FundsLater,
                     () if uses.read_in.is_empty() && !uses.is_authority() => Gain::Slight,
                     () => Gain::Setting,

@@ -35,6 +35,14 @@ pub(super) struct Claim {
     effect: Option<usize>,
 }
 
+impl Context<'_, '_> {
+    /// A claim for each open need that `word` has words for.
+    pub(super) fn word_needs(&self, word: fn(&Context, &Need) -> Option<Claim>) -> Vec<Claim> {
+        let open = self.needs().iter().filter(|need| need.outcome.is_open());
+        open.filter_map(|need| word(self, need)).collect()
+    }
+}
+
 impl Claim {
     pub(super) fn at(span: Span, role: impl ToString, title: String) -> Self {
         let (description, fix, field) = Default::default();

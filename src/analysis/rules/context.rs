@@ -3,11 +3,10 @@
 use std::cell::OnceCell;
 use std::ops::Deref;
 
-use super::claim::Claim;
 use super::shared::Shared;
 use crate::analysis::engine::derive::{Assumptions, Rank};
 use crate::analysis::engine::facts::{AccountId, Term};
-use crate::analysis::obligations::{Need, Scope};
+use crate::analysis::obligations::Scope;
 use crate::base::source::Sources;
 
 pub(super) struct Context<'c, 'f> {
@@ -30,12 +29,6 @@ impl<'c, 'f> Deref for Context<'c, 'f> {
 impl<'c, 'f> Context<'c, 'f> {
     pub(super) fn new(scope: Scope<'c, 'f>, shared: &'c Shared<'f>, sources: &'c Sources) -> Self {
         Self { scope, shared, sources, limited: OnceCell::new(), routes: OnceCell::new() }
-    }
-
-    /// A claim for each open need that `word` has words for.
-    pub(super) fn word_needs(&self, word: fn(&Context, &Need) -> Option<Claim>) -> Vec<Claim> {
-        let open = self.needs().iter().filter(|need| need.outcome.is_open());
-        open.filter_map(|need| word(self, need)).collect()
     }
 
     /// Whether no stranger can make the call.

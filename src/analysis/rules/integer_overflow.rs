@@ -146,7 +146,12 @@ fn are_compared(context: &Context, left: Term, right: Term) -> bool {
     let holds = |side: Term, operand: Term| terms.includes(side, terms.bare(operand));
     let is_part_of_left = terms.includes(right, terms.bare(left))
         && !matches!(terms[terms.bare(right)].kind, Kind::Op(Operator::Add));
+    // Two values that a branch has put in order.
+    let arms = |side: Term| terms.alternatives(terms.bare(side)).into_iter().map(|it| it.1);
+    let are_ordered =
+        arms(left).count() > 1 && arms(left).all(|arm| arms(right).any(|it| it == arm));
     is_part_of_left
+        || are_ordered
         || context.tests().filter(|(_, test)| terms[*test].kind == Kind::Lt).any(|(_, test)| {
             let (first, second) = (terms[test].args[0], terms[test].args[1]);
             holds(first, left) && holds(second, right) || holds(second, left) && holds(first, right)

@@ -13,7 +13,7 @@ pub(crate) struct ProgramFacts<'f> {
     fields: BTreeMap<FieldId, FieldFacts>,
     /// The types that some instruction creates, or ties to another.
     pub(super) types: BTreeMap<Name, TypeFacts>,
-    /// The types whose accounts callers pay lamports into.
+    /// The types whose accounts callers pay lamports into, or draw on.
     funded: BTreeSet<Name>,
     /// For each pattern of seeds, whether all of its accounts are created with the canonical bump.
     canonical: BTreeMap<String, bool>,
@@ -212,7 +212,7 @@ impl<'f> ProgramFacts<'f> {
         self.types.get(ty).is_some_and(|known| known.granted_by.contains(parent))
     }
 
-    /// Whether callers pay lamports into accounts of the type, beyond their rent.
+    /// Whether accounts of the type hold lamports beyond their rent.
     pub(crate) fn is_funded(&self, ty: &Name) -> bool {
         self.funded.contains(ty)
     }
@@ -380,6 +380,9 @@ impl<'f> ProgramFacts<'f> {
         for (_, payment) in facts.payments().filter(|(_, payment)| payment.amount != Term::OPAQUE) {
             if payment.is_by_program {
                 amounts.push(payment.amount);
+                let holds_funds = payment.call.is_none() && terms.is_argument(payment.amount);
+                let payers = payment.from.iter().filter(|_| holds_funds);
+                self.funded.extend(payers.flat_map(|from| facts.types(from)).cloned());
             } else if payment.is("system") && !facts.is_rent(payment.amount) {
                 self.funded.extend(payment.to.iter().flat_map(|to| facts.types(to)).cloned());
             }

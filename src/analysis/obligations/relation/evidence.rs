@@ -24,7 +24,15 @@ pub(super) fn needs<'c, 'f>(scope: &Scope<'c, 'f>) -> Vec<Need<'c, 'f>> {
 
 /// What the caller has put at stake or spoken for: evidence may hang on any of these.
 fn parties(scope: &Scope, assumed: &Assumptions, account: AccountId) -> AccountSet {
-    (scope.records | scope.created | scope.moved | scope.recorded | assumed.signers) - account
+    let mut calls = scope.effects.iter().filter_map(Effect::call);
+    // A mint that the program has another one change is what the call is about.
+    let is_changed = calls.any(|call| call.operation.is_empty() && call.lends_signature());
+    let is_subject = |it: &AccountId| {
+        is_changed && scope.is_a(*it, "Mint") && scope.instruction.account(*it).is_saved
+    };
+    let mints: AccountSet = scope.passed_on.iter().filter(is_subject).collect();
+    (scope.records | scope.created | scope.moved | scope.recorded | assumed.signers | mints)
+        - account
 }
 
 /// A token balance that counts for something is of a known mint, and of a known holder.

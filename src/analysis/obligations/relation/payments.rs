@@ -314,7 +314,10 @@ fn payer<'c, 'f>(
                     || patterns.iter().any(|own| uses.spent_under.contains(own)))
         }
     });
-    if payment.is("token.burn") && stored.is_none() {
+    let is_compared =
+        scope.fields_naming(possible, account).iter().any(|it| scope.records.has(it.account));
+    let is_stored = stored.is_some() || is_compared;
+    if payment.is("token.burn") && !is_stored {
         return None;
     }
     let is_earned = !(books(scope, payment.amount) & scope.written).is_empty()
@@ -338,7 +341,7 @@ fn payer<'c, 'f>(
             || scope.is_absent(assumed, account)
             || is_excluded
             || is_own_authority && is_signed_for
-            || stored.is_none()
+            || !is_stored
                 && (!is_earned
                     && (is_directed || is_delivered && terms[payment.amount].accounts.has(account))
                     || is_signed_for

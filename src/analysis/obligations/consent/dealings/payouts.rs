@@ -57,7 +57,9 @@ impl Dealings<'_, '_, '_> {
         let is_slight =
             || stake < Gain::Funds && (is_due || !self.held().is_empty() && personal.is_empty());
         let outcome = match self.delivery(effect, payment) {
-            Proof::Holds if !chosen.iter().all(|it| self.is_limited(*it)) => {
+            Proof::Holds
+                if !self.is_only_way_out() && !chosen.iter().all(|it| self.is_limited(*it)) =>
+            {
                 Outcome::open(stake.min(Gain::FundsLater))
             }
             Proof::Holds if is_due || personal.is_empty() => Outcome::Met(Reason::Mechanical),
@@ -76,7 +78,7 @@ impl Dealings<'_, '_, '_> {
         )
     }
 
-    /// Whether it spends from an account whose owner has made the program a delegate for all callers.
+    /// Whether it spends what someone has approved for the program, and so for all its callers.
     fn spends_anothers_approval(&self, payment: &Payment) -> bool {
         let (scope, terms, assumed) = (self.scope, self.scope.terms, self.scope.on_every_path());
         let signers = || payment.call.iter().flat_map(|call| &call.signers);
@@ -155,6 +157,12 @@ impl Dealings<'_, '_, '_> {
         };
         let others = (scope.records & scope.written) - self.held() - loser;
         !others.iter().any(is_charged) && self.members(payment.from).iter().any(is_own)
+    }
+
+    /// Whether no record has a claim on the funds, and no other instruction could pay them out.
+    fn is_only_way_out(&self) -> bool {
+        let paying = self.scope.all.iter().filter(|it| it.payments().any(|it| it.1.is_by_program));
+        self.scope.records.is_empty() && paying.count() == 1
     }
 
     /// How far the state fixes who is paid.
