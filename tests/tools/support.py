@@ -34,6 +34,8 @@ pub mod till {
 
     pub fn set_fee(ctx: Context<SetFee>, fee: u16) -> Result<()> {
         ctx.accounts.till.fee = fee;
+        ctx.accounts.till.sub_lamports(fee.into())?;
+        ctx.accounts.payee.add_lamports(fee.into())?;
         Ok(())
     }
 }
@@ -43,6 +45,8 @@ pub struct SetFee<'info> {
     #[account(mut, has_one = keeper)]
     pub till: Account<'info, Till>,
     pub keeper: Signer<'info>,
+    #[account(mut)]
+    pub payee: SystemAccount<'info>,
 }
 
 #[account]

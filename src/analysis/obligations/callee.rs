@@ -168,6 +168,12 @@ fn owns_known_account(scope: &Scope, assumed: &Assumptions, program: Term) -> bo
 fn is_own_signature(scope: &Scope, call: &Cpi, signing: AccountSet) -> bool {
     let assumed = scope.on_every_path();
     let global = scope.fixed(assumed, AccountSet::default()).accounts;
+    // A second party among the seeds has a stake in what the signature can spend.
+    let mut seeds = call.signers.iter().flat_map(|address| scope.terms.fields_in(*address));
+    let signers = scope.fixed(assumed, assumed.signers);
+    let is_shared = seeds
+        .any(|(seed, field)| scope.program.field(&field.id).is_authority() && !signers.has(seed));
     !call.signers.is_empty()
+        && !is_shared
         && (scope.fixed(assumed, signing).accounts - global).meets(assumed.signers)
 }

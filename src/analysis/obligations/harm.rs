@@ -133,7 +133,12 @@ impl Scope<'_, '_> {
                 let names_someone = self.program.is_key(&id)
                     && !uses.compared_in.is_empty()
                     && uses.points_to.is_empty();
-                let is_new = self.created.has(*account);
+                // An account that may exist can be taken over, unless its address is the signer's own.
+                let assumed = self.on_some_path();
+                let may_be_anothers = self.noted("created if needed").has(*account)
+                    && !(self.seeds_of(assumed, *account) | *account).meets(assumed.signers)
+                    && !self.read.has(*account);
+                let is_new = self.created.has(*account) && !may_be_anothers;
                 match () {
                     () if !is_new
                         && (!uses.signed_in.is_empty() || uses.is_payee || names_someone) =>

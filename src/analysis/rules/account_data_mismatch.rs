@@ -162,13 +162,12 @@ fn consent(context: &Context, need: &Need, loser: AccountId, lack: Lack) -> Opti
         Lack::Unrelated(signer, holder) => {
             let (name, voucher) = (context.name(signer), context.name(holder));
             let place = if context.own_type(loser).is_some() { loser } else { holder };
-            Claim::for_need(
+            let claim = Claim::for_need(
                 context,
                 need,
                 place,
                 format!("`{voucher}` vouches for the signer, but gives no say over `{subject}`"),
             )
-            .shown_by(Tampering::Swapped(AccountSet::from(signer) | holder, None))
             .because(format!(
                 "`{name}` is checked against `{voucher}`, and `{subject}` names neither. A caller \
                  can bring a `{voucher}` of their own"
@@ -176,7 +175,12 @@ fn consent(context: &Context, need: &Need, loser: AccountId, lack: Lack) -> Opti
             .fix(format!(
                 "Require that `{subject}` stores the address of `{name}` or of `{voucher}`, or \
                  that only its holder can create a `{voucher}`."
-            ))
+            ));
+            // A planted record cannot show that a stranger could have one.
+            match need.outcome.is_finding() {
+                true => claim.shown_by(Tampering::Swapped(AccountSet::from(signer) | holder, None)),
+                false => claim,
+            }
         }
         Lack::FreeRecipient(recipient) => {
             let name = context.name(recipient);

@@ -81,19 +81,16 @@ fn not_mutable(context: &Context, event: &Event, account: AccountId, field: &str
 
 fn not_serialised(context: &Context, event: &Event, account: AccountId) -> Claim {
     let name = context.name(account);
-    let claim = Claim::in_code(
-        context,
-        event,
-        format!("The change to `{name}` is never written back"),
-    )
-    .field(name)
-    .explain(
-        format!(
-            "A total is changed in a copy of `{name}`, which is dropped when the call ends. \
-                     The call's other effects stand, and the next one sees the old figure."
-        ),
-        format!("Serialise the copy into the data of `{name}` before returning."),
-    );
+    let claim =
+        Claim::in_code(context, event, format!("The change to `{name}` is never written back"))
+            .field(name)
+            .explain(
+                format!(
+                    "A total is changed in a copy of `{name}`, which is dropped when the call \
+                     ends. The call's other effects stand, and the next one sees the old figure."
+                ),
+                format!("Serialise the copy into the data of `{name}` before returning."),
+            );
     claim.unless_checked_in_gaps(context, account.into())
 }
 

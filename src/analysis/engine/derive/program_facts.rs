@@ -376,6 +376,18 @@ impl<'f> ProgramFacts<'f> {
         for field in &facts.fields_read {
             self.fields.entry(field.id.clone()).or_default().read_in.insert(at);
         }
+        for call in facts.effects.iter().filter_map(|it| it.call()) {
+            let is_gift = call.role("amount").is_some_and(|it| {
+                !terms.plain_inputs(it).is_empty()
+                    && terms.contains(it, |part| terms.is_call(part, "minimum_balance"))
+            });
+            let created = call
+                .role("created")
+                .filter(|_| is_gift)
+                .map(|it| terms[it].accounts)
+                .unwrap_or_default();
+            self.funded.extend(created.iter().flat_map(|it| facts.types(it)).cloned());
+        }
         let mut amounts = Vec::new();
         for (_, payment) in facts.payments().filter(|(_, payment)| payment.amount != Term::OPAQUE) {
             if payment.is_by_program {

@@ -59,7 +59,7 @@ pub(super) fn explain<'c, 'f>(
                     || !(scope.passed_on | scope.recorded).has(account)
                         && always_signs(scope, account)) =>
         {
-            Outcome::open(gain.max(Gain::Slight))
+            Outcome::open(gain.max(Gain::Setting))
         }
         (_, outcome) => outcome,
     };
@@ -74,6 +74,11 @@ pub(super) fn explain<'c, 'f>(
         && scope.proofs().is_empty()
         && !matches!(lack, Lack::Unsigned(it) if possible.signers.has(it));
     let other = other_consent(scope, named.map(|it| it.1)).filter(|_| !is_usual);
+    // One type may stand for several kinds of record, as an enum does.
+    let is_other_kind = named.is_some_and(|(_, voucher)| {
+        scope.types(voucher) == scope.types(loser.main)
+            && scope.fixed(certain, voucher.into()).accounts.has(loser.main)
+    });
     let is_forwarded = matches!(lack, Lack::Unsigned(account) if scope.is_forwarded(account));
     let outcome = outcome
         .unless_any(asked.iter().flat_map(|account| match lack {
@@ -81,6 +86,7 @@ pub(super) fn explain<'c, 'f>(
             _ => scope.unfollowed(account.into()),
         }))
         .unless(is_forwarded, "it is passed to another program, which may demand its signature")
+        .unless(is_other_kind, "the signer has a record of the same type that is about this one")
         .unless_any(other.map(str::to_owned));
     Need { owed: Owed::Consent { loser: loser.main, lack: Some(lack) }, effect, outcome }
 }
@@ -105,10 +111,19 @@ fn unsigned(
     let everyones =
         scope.fixed(possible, (scope.records - scope.created) | loser | scope.attested()).accounts;
     let own = scope.fixed(possible, loser).accounts;
+    // With no signer at all, whoever holds a record that changes is the one who is missing.
+    let changed = scope.records & scope.written;
+    let members = match possible.signers.is_empty() {
+        true => scope.fixed(possible, changed).accounts,
+        false => AccountSet::default(),
+    };
     let claimants = (everyones - certain.signers).iter().filter_map(|account| {
         let standing = standing(scope, possible, account)?;
-        (own.has(account) || standing == Standing::Authority || scope.attested().has(account))
-            .then_some(((standing, own.has(account)), account))
+        (own.has(account)
+            || standing == Standing::Authority
+            || scope.attested().has(account)
+            || standing == Standing::Named && members.has(account))
+        .then_some(((standing, own.has(account)), account))
     });
     // Beside a signer that nothing looks at, the tie is what is missing.
     let has_idle_signer = !idle_signers(scope).is_empty();

@@ -32,9 +32,12 @@ impl Dealings<'_, '_, '_> {
         let is_dealing = !self.paid.is_empty() || !members.is_empty();
         let is_running = terms.fields_in(value).iter().any(|(_, field)| field.account == account);
         let is_entry = !scope.program.is_single_key(id) || id.0.is_empty() && id.1 == "..";
+        let uses = scope.program.field(id);
+        let is_appointment =
+            uses.is_authority() && !is_entry && !(is_dealing && uses.read_in.is_empty());
         let is_paid_for = |input: &Term| match terms.key_owner(*input) {
             // Whoever buys something is recorded as its holder.
-            Some(key) if scope.program.field(id).is_authority() && !is_entry => {
+            Some(key) if is_appointment => {
                 self.is_bought(account) && !self.governs(account, id) && !scope.records.has(key)
             }
             Some(key) => {
