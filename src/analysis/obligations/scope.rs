@@ -231,7 +231,7 @@ impl<'c, 'f> Scope<'c, 'f> {
     }
 
     /// Whether the caller pays, and more than rent or a tip.
-    pub(super) fn is_price(&self, payment: &Payment) -> bool {
+    pub(crate) fn is_price(&self, payment: &Payment) -> bool {
         self.is_inbound(payment) && !self.is_rent(payment.amount) && !self.is_tip(payment)
     }
 

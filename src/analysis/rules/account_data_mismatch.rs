@@ -131,6 +131,17 @@ fn word(context: &Context, need: &Need) -> Option<Claim> {
 fn consent(context: &Context, need: &Need, loser: AccountId, lack: Lack) -> Option<Claim> {
     let subject = context.name(loser);
     Some(match lack {
+        Lack::Untied(_) if let Some(amount) = unpriced(context, need) => Claim::for_need(
+            context,
+            need,
+            loser,
+            format!("`{amount}` is paid out, whatever the caller pays in"),
+        )
+        .because(format!(
+            "The caller chooses `{amount}`, and it has no part in what they pay. They can pay \
+             little and ask for much"
+        ))
+        .fix(format!("Work out `{amount}` from what is paid in, or the price from `{amount}`.")),
         Lack::Untied(signer) => {
             let (name, field) = (context.name(signer), authority_field(context, loser));
             let fix = match field {
@@ -200,6 +211,13 @@ fn consent(context: &Context, need: &Need, loser: AccountId, lack: Lack) -> Opti
         }
         _ => return None,
     })
+}
+
+/// The argument that is paid out, in a call that is a deal but for that.
+fn unpriced(context: &Context, need: &Need) -> Option<String> {
+    let amount = need.effect.payment().filter(|it| !context.is_inbound(it))?.amount;
+    let is_deal = context.payments().any(|(_, it)| context.is_price(it));
+    (is_deal && context.terms.is_argument(amount)).then(|| context.text(amount))
 }
 
 /// Whether a finding says that the account is the caller's to choose, or is not theirs.
