@@ -34,6 +34,22 @@ fn a_sound_program_exits_0() {
 }
 
 #[test]
+fn the_example_has_its_planted_faults_and_no_others() {
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/vault");
+    let report = audit(1, TempDir::new().unwrap().path(), example);
+    let fixes = report["findings"].as_array().unwrap().iter().map(|finding| &finding["fix"]);
+    assert_eq!(
+        Vec::from_iter(fixes),
+        [
+            "Declare `admin` as `Signer<'info>`.",
+            "Add `has_one = owner` to the constraints of `position`.",
+            "Add `constraint = destination.key() != source.key()` to the constraints of \
+             `destination`.",
+        ]
+    );
+}
+
+#[test]
 fn a_finding_exits_1_unless_fail_on_allows_it() {
     let folder = package(FAULTY);
     let finding = &audit(1, folder.path(), ".")["findings"][0];

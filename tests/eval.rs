@@ -155,6 +155,13 @@ fn noise_is_listed_and_held_to_its_limit() {
     assert!(with_limit("findings-per-10k-lines.max = 2", 0).contains("src/lib.rs:19"));
     assert!(with_limit("findings-per-10k-lines.max = 1.9", 1).contains("FAILED"));
     assert!(with_limit("findings.max = 2", 2).contains("does not measure"));
+
+    with_limit("programs-that-exit-0.min = 1", 1);
+    for (real, code) in [(true, 0), (false, 1)] {
+        let row = |line, real| json!({"program": "registry", "file": "src/lib.rs", "line": line, "class": "missing-signer", "real": real});
+        corpus.label("judged.jsonl", &[row(19, real), row(20, !real)]);
+        with_limit("precision-high-or-critical.min = 100", code);
+    }
 }
 
 #[test]

@@ -23,6 +23,11 @@ pub(super) fn score(
     let per_10k_lines = |count: f64| 10_000.0 * count / lines.max(1.0);
     let findings = programs.iter().flat_map(|program| &program.findings);
     let grave = findings.filter(|finding| finding.severity >= Severity::High).count();
+    let is_clean = |program: &&ProgramNoise| {
+        program.unusable.is_empty()
+            && program.losses == 0
+            && program.findings.iter().all(|it| it.severity < Severity::High)
+    };
     let mut measures = vec![
         Measure::new(
             "findings-per-10k-lines",
@@ -30,6 +35,10 @@ pub(super) fn score(
         ),
         Measure::new("leads-per-10k-lines", per_10k_lines(sum(|program| program.leads.len()))),
         Measure::new("high-or-critical", grave as f64),
+        Measure::new(
+            "programs-that-exit-0",
+            percent(programs.iter().filter(is_clean).count(), programs.len()),
+        ),
         Measure::new("unusable-scans", sum(|program| program.unusable.len())),
         Measure::new("parts-not-analysed", sum(|program| program.losses)),
     ];

@@ -18,7 +18,19 @@ fn check(context: &Context) -> Vec<Claim> {
 
 fn word(context: &Context, need: &Need) -> Option<Claim> {
     Some(match &need.owed {
-        Owed::Consent { loser, lack: Some(lack) } => consent(context, need, *loser, *lack)?,
+        Owed::Consent { loser, lack: Some(lack) } => {
+            let others = || context.needs().iter();
+            if others().any(|charge| follows_from(context, need, charge)) {
+                return None;
+            }
+            let claim = consent(context, need, *loser, *lack)?;
+            match others()
+                .find(|it| it.effect.payment().is_some() && follows_from(context, it, need))
+            {
+                Some(payout) => claim.open(context, payout),
+                None => claim,
+            }
+        }
         Owed::Pointer { holder, field, target } => {
             pointer(context, need, *holder, field.as_ref(), *target)
         }
@@ -211,6 +223,29 @@ fn consent(context: &Context, need: &Need, loser: AccountId, lack: Lack) -> Opti
         }
         _ => return None,
     })
+}
+
+/// Whether the need is open only because its amount is charged to a member's record without that
+/// member's consent. That is one fault, and is mended at the record.
+fn follows_from(context: &Context, need: &Need, charge: &Need) -> bool {
+    let loser = |need: &Need| match need.owed {
+        Owed::Consent { loser, lack: Some(Lack::Untied(_) | Lack::Unrelated(..)) } => {
+            Some(loser).filter(|_| need.outcome.is_finding())
+        }
+        _ => None,
+    };
+    let (Some(pool), Some(record)) = (loser(need), loser(charge)) else { return false };
+    let (terms, amount, charged) = (context.terms, need.effect.value(), charge.effect.value());
+    let is_member = |record, pool| {
+        context.is_owed(record, pool)
+            || context.fixed(context.on_some_path(), record.into()).accounts.has(pool)
+    };
+    let is_same_sum = !terms.is_constant(amount) && terms.includes(charged, amount)
+        || terms.arguments_in(amount).iter().any(|it| terms.includes(charged, *it));
+    charge.effect.written().is_some()
+        && is_same_sum
+        && !is_member(pool, record)
+        && (is_member(record, pool) || need.effect.payment().is_some())
 }
 
 /// The argument that is paid out, in a call that is a deal but for that.

@@ -56,18 +56,6 @@ pub(super) fn needs<'c, 'f>(scope: &Scope<'c, 'f>) -> Vec<Need<'c, 'f>> {
             _ => lack::explain(scope, effect, loser, outcome),
         });
     }
-    // A payout that is charged to another's record lacks that holder's consent, which is said once.
-    let is_charge = |need: &Need| need.outcome.is_finding() && need.effect.written().is_some();
-    let charges: Vec<_> =
-        needs.iter().filter(|it| is_charge(it)).map(|it| it.effect.value()).collect();
-    needs.retain(|need| {
-        let is_charged = |amount: Term| {
-            !scope.terms.is_constant(amount)
-                && charges.iter().any(|value| scope.terms.includes(*value, amount))
-        };
-        !matches!(need.owed, Owed::Consent { lack: Some(Lack::Unrelated(..)), .. })
-            || !need.effect.payment().is_some_and(|it| is_charged(it.amount))
-    });
     needs.extend(creation::needs(scope));
     if needs.iter().all(|need| !need.outcome.is_finding()) {
         needs.extend(lack::idle_authority(scope).or_else(|| lack::idle_signer(scope)));
