@@ -133,7 +133,7 @@ impl Scope<'_, '_> {
                 let names_someone = self.program.is_key(&id)
                     && !uses.compared_in.is_empty()
                     && uses.points_to.is_empty();
-                // An account that may exist can be taken over, unless its address is the signer's own.
+                // One that may exist can be taken over, unless its address is the signer's own.
                 let assumed = self.on_some_path();
                 let may_be_anothers = self.noted("created if needed").has(*account)
                     && !(self.seeds_of(assumed, *account) | *account).meets(assumed.signers)
