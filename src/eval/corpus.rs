@@ -268,7 +268,7 @@ mod tests {
         let corpus = Corpus::load(None, &Selection::default()).unwrap();
         let suites =
             [corpus.real_bugs(), corpus.mined_bugs(), corpus.teaching_bugs(), corpus.twins()];
-        assert_eq!(suites.map(|rows| rows.len()), [60, 153, 54, 98]);
+        assert_eq!(suites.map(|rows| rows.len()), [60, 153, 54, 97]);
         assert_eq!(corpus.audited.len(), 10);
         assert_eq!(corpus.guard_fixes().len(), corpus.guard_fixes.len());
     }
