@@ -163,22 +163,26 @@ fn consent(context: &Context, need: &Need, loser: AccountId, lack: Lack) -> Opti
                      `{name}` a seed of its address."
                 ),
             };
-            Claim::for_need(
+            let claim = Claim::for_need(
                 context,
                 need,
                 loser,
                 format!("Any signer can call `{}` on `{subject}`", context.instruction.name),
             )
-            .shown_by(
-                field.map_or(Tampering::swap(signer), |it| {
-                    Tampering::untie(signer, loser, it, signer)
-                }),
-            )
             .because(format!(
                 "`{name}` signs, but nothing ties it to `{subject}`. Anyone can sign with a key \
                  of their own"
             ))
-            .fix(fix)
+            .fix(fix);
+            // That any signer is accepted shows no fault, if they may be paying in another program.
+            if !need.outcome.is_finding() && context.is_forwarded(signer) {
+                return Some(claim);
+            }
+            claim.shown_by(
+                field.map_or(Tampering::swap(signer), |it| {
+                    Tampering::untie(signer, loser, it, signer)
+                }),
+            )
         }
         // The missing link has a finding of its own.
         Lack::Unrelated(_, holder) if is_unlinked(context, holder) => return None,
