@@ -8,7 +8,7 @@ mod lack;
 use rustc_hash::FxHashMap;
 
 use self::dealings::Dealings;
-use super::need::{Gain, Lack, Need, Outcome, Owed, Reason};
+use super::need::{Gain, Need, Outcome, Owed, Reason};
 use super::scope::Scope;
 use crate::analysis::engine::derive::{Assumptions, Change, Effect, Proof};
 use crate::analysis::engine::facts::{AccountId, AccountSet, Cpi, Term};
