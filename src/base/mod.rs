@@ -2,6 +2,7 @@
 
 pub(crate) mod bill;
 pub(crate) mod build;
+pub(crate) mod campaign;
 pub(crate) mod debate;
 pub(crate) mod edit;
 pub(crate) mod engagement;

@@ -40,7 +40,7 @@ impl ExecutionArgs {
             return Ok(None);
         }
         Feature::Vm.require()?;
-        Ok(Some(Proving { binary: binary.map(read_binary).transpose()? }))
+        Ok(Some(Proving { binary: binary.map(read_binary).transpose()?, address: None }))
     }
 
     /// Checks the folder before the work starts.
@@ -114,7 +114,7 @@ fn support(
         .with_context(|| format!("cannot make `{}`", folder.display()))?;
     let builds = builds.map(|builds| builds.canonicalize().unwrap_or(builds));
     let way = builds.and_then(|builds| pathdiff::diff_paths(builds, folder.canonicalize().ok()?));
-    Ok(crate::execute::prove::support(&way.unwrap_or("../target/deploy".into()).to_string_lossy()))
+    Ok(crate::execute::solana::support(&way.unwrap_or("../target/deploy".into()).to_string_lossy()))
 }
 
 #[cfg(not(feature = "vm"))]

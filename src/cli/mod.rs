@@ -11,6 +11,7 @@ mod doctor;
 mod eval;
 mod execution;
 mod explain;
+mod fuzz;
 mod inspect;
 mod job;
 mod listing;
@@ -65,6 +66,8 @@ enum Command {
     Inspect(inspect::Arguments),
     /// Show the guards, powers and findings that a change adds and removes
     Diff(diff::Arguments),
+    /// Run sequences of calls against a program's binary, and report those that do harm
+    Fuzz(Box<fuzz::Arguments>),
     /// Draft the policies that say what must hold
     #[command(subcommand)]
     Policy(policy::Command),
@@ -179,6 +182,9 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         }
         (Command::Diff(arguments), Ok(settings)) => {
             runtime.block_on(diff::run(arguments, &settings))
+        }
+        (Command::Fuzz(arguments), Ok(settings)) => {
+            runtime.block_on(fuzz::run(*arguments, &settings))
         }
         (Command::Debate(arguments), Ok(settings)) => {
             runtime.block_on(debate::run(arguments, &settings))

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use super::common::{ares, exits, write};
-use super::programs::{deploy, source};
+use super::programs::{deploy, project, source};
 
 fn files(folder: &Path) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
@@ -46,6 +46,16 @@ fn compile(tests: &Path, test: &Path) -> PathBuf {
     program
 }
 
+fn run_first(tests: &Path) -> Output {
+    let test = files(&tests.join("tests"))
+        .filter(|it| it.extension() == Some("rs".as_ref()))
+        .min()
+        .unwrap();
+    let program = Some(test.with_extension("exe")).filter(|it| it.exists());
+    let program = program.unwrap_or_else(|| compile(tests, &test));
+    Command::new(program).current_dir(tests).output().unwrap()
+}
+
 fn fails_on_the_bug_and_passes_on_the_fix(name: &str, run: impl Fn(&Path) -> Output) {
     let [bug, fix] = ["bug", "fix"].map(|side| format!("{name}-{side}"));
     let project = source(&bug);
@@ -68,17 +78,28 @@ fn each_test_fails_on_the_bug_and_passes_on_the_fix() {
     {
         fails_on_the_bug_and_passes_on_the_fix(
             program.file_stem().unwrap().to_str().unwrap(),
-            |tests| {
-                let test = files(&tests.join("tests"))
-                    .filter(|it| it.extension() == Some("rs".as_ref()))
-                    .min()
-                    .unwrap();
-                let program = Some(test.with_extension("exe")).filter(|it| it.exists());
-                let program = program.unwrap_or_else(|| compile(tests, &test));
-                Command::new(program).current_dir(tests).output().unwrap()
-            },
+            run_first,
         );
     }
+}
+
+#[test]
+#[ignore = "needs tests/prove/build"]
+fn the_fuzzers_test_replays_the_whole_sequence() {
+    let project = project("cooldown-stake", "bug", "bug");
+    exits(
+        1,
+        &mut ares(
+            project.path(),
+            &["fuzz", ".", "--seed=1", "--calls=1", "--emit-tests=regressions"],
+        ),
+    );
+    let tests = project.path().join("regressions");
+    let told = String::from_utf8(run_first(&tests).stdout).unwrap();
+    assert!(told.contains("the_changed_call_has_no_effect ... FAILED"), "{told}");
+    assert!(told.contains("ends as in the report"), "{told}");
+    deploy(&project, "cooldown-stake-bug", "cooldown-stake-fix");
+    assert!(run_first(&tests).status.success());
 }
 
 #[test]
@@ -96,10 +117,10 @@ fn slow_cargo_runs_them_as_they_are() {
 fn an_edited_file_is_kept() {
     let project = source("tip-jar-bug");
     deploy(&project, "tip-jar-bug", "tip-jar-bug");
-    write(project.path(), "regressions/tests/support/mod.rs", "// Mine.");
+    write(project.path(), "regressions/tests/replay/mod.rs", "// Mine.");
     let (_, log) = exits(1, &mut ares(project.path(), &["audit", ".", "--emit-tests=regressions"]));
     assert!(log.contains("was left as it is"), "{log}");
-    let kept = fs::read_to_string(project.path().join("regressions/tests/support/mod.rs"));
+    let kept = fs::read_to_string(project.path().join("regressions/tests/replay/mod.rs"));
     assert_eq!(kept.unwrap(), "// Mine.");
 }
 
@@ -110,6 +131,6 @@ fn they_take_the_binary_from_where_the_audit_did() {
     deploy(&project, "tip-jar-bug", "tip-jar-bug");
     fs::rename(project.path(), root.path().join("jar")).unwrap();
     exits(1, &mut ares(root.path(), &["audit", ".", "--emit-tests=regressions"]));
-    let support = fs::read_to_string(root.path().join("regressions/tests/support/mod.rs")).unwrap();
+    let support = fs::read_to_string(root.path().join("regressions/tests/replay/mod.rs")).unwrap();
     assert!(support.contains(r#""../jar/target/deploy""#), "{support}");
 }

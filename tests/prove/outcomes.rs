@@ -1,5 +1,8 @@
 //! What a run does to a finding, and where its binary comes from.
 
+use std::fs::File;
+use std::time::SystemTime;
+
 use assert_cmd::Command;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -26,12 +29,15 @@ fn finding(command: &mut Command) -> Value {
 
 #[test]
 #[ignore = "needs tests/prove/build"]
-fn a_reproduction_shows_the_accounts_and_what_was_planted() {
+fn a_reproduction_shows_the_accounts_and_the_calls_that_led_to_them() {
     let project = source(BUG);
     deploy(&project, BUG, BUG);
     let run = &finding(&mut proving(&project, &[]))["reproduction"];
     assert_eq!(run["outcome"], "reproduced");
-    assert_eq!(run["planted"], json!(["`jar`"]));
+    assert_eq!(run["planted"], json!([]));
+    let steps = run["steps"].as_array().unwrap().iter();
+    let calls: Vec<_> = steps.map(|it| it.as_str().unwrap().split('`').nth(1).unwrap()).collect();
+    assert_eq!(calls, ["open", "tip", "cash_out"]);
     let [control, changed] = ["control", "changed"].map(|it| &run[it]["accounts"]);
     assert_eq!((&control[0]["signs"], &changed[0]["signs"]), (&json!(true), &json!(false)));
     assert!(changed[1]["after"]["lamports"].as_u64() < changed[1]["before"]["lamports"].as_u64());
@@ -44,13 +50,27 @@ fn a_reproduction_shows_the_accounts_and_what_was_planted() {
 
 #[test]
 #[ignore = "needs tests/prove/build"]
-fn a_refusal_lowers_the_confidence_and_removes_nothing() {
+fn a_refusal_from_a_real_state_leaves_a_lead() {
     let project = source(BUG);
     deploy(&project, BUG, BUG);
     write(project.path(), "other.so", binary(FIX));
     let found = finding(&mut proving(&project, &["--binary=other.so"]));
     assert_eq!(found["reproduction"]["outcome"], "blocked");
-    assert_eq!((&found["confidence"], &found["verdict"]), (&json!("low"), &json!("supported")));
+    assert_eq!((&found["confidence"], &found["verdict"]), (&json!("low"), &json!("unresolved")));
+    exits(0, &mut proving(&project, &["--binary=other.so"]));
+}
+
+#[test]
+#[ignore = "needs tests/prove/build"]
+fn a_build_that_is_older_than_the_source_clears_nothing() {
+    let project = source(BUG);
+    deploy(&project, BUG, FIX);
+    let build =
+        File::options().write(true).open(project.path().join("target/deploy/tip_jar_bug.so"));
+    build.unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    let (report, _) = exits(1, &mut proving(&project, &[]));
+    assert!(report.contains("may not match the source"), "{report}");
+    assert_eq!(finding(&mut proving(&project, &[]))["confidence"], "high");
 }
 
 #[test]
@@ -77,24 +97,48 @@ fn a_link_to_a_binary_outside_the_checkout_is_not_followed() {
 
 #[test]
 #[ignore = "needs tests/prove/build"]
-fn the_code_on_chain_is_run_here_and_no_transaction_is_sent() {
-    let node = Server::start(|request| {
-        let account = json!({
-            "data": [BASE64_STANDARD.encode(binary(BUG)), "base64"], "executable": true,
-            "lamports": 1, "owner": "BPFLoader2111111111111111111111111111111111",
-        });
+fn the_code_and_the_accounts_on_chain_are_run_here_and_no_transaction_is_sent() {
+    const JAR: &str = "7eQkWTtJFZmC4BCAwYdnBpsWWGkEyQWCp35UiZDtN9TS";
+    let project = source(BUG);
+    deploy(&project, BUG, BUG);
+    let filled =
+        finding(&mut proving(&project, &[]))["reproduction"]["control"]["accounts"][1]["before"]
+            .clone();
+    let node = Server::start(move |request| {
+        let account = |data: Vec<u8>, owner: &str, lamports: &Value| {
+            json!({
+                "data": [BASE64_STANDARD.encode(data), "base64"], "executable": owner != ADDRESS,
+                "lamports": lamports, "owner": owner,
+            })
+        };
+        let code = account(binary(BUG), "BPFLoader2111111111111111111111111111111111", &json!(1));
+        let jar = account(
+            hex::decode(filled["data"].as_str().unwrap()).unwrap(),
+            ADDRESS,
+            &filled["lamports"],
+        );
         let asked = request.body["params"][0].as_array().into_iter().flatten();
-        let value = Vec::from_iter(asked.map(|it| (it == ADDRESS).then_some(&account)));
-        let result = json!({"context": {"slot": 1}, "value": value});
+        let value = Vec::from_iter(asked.map(|it| (it == ADDRESS).then_some(&code)));
+        let result = match request.body["method"] == "getProgramAccounts" {
+            true => json!([{"pubkey": JAR, "account": jar}]),
+            false => json!({"context": {"slot": 1}, "value": value}),
+        };
         Reply::status(200, json!({"jsonrpc": "2.0", "id": 1, "result": result}))
     });
-    let project = source(BUG);
     deploy(&project, BUG, FIX);
     let mut command = proving(&project, &["--program", ADDRESS]);
     command.env("SOLANA_RPC_URL", &node.url).env("ARES_VERIFIER_URL", &node.url);
-    assert_eq!(finding(&mut command)["reproduction"]["outcome"], "reproduced");
-    let calls = node.requests().into_iter().filter(|it| it.head.starts_with("post"));
-    calls.for_each(|call| assert_eq!(call.body["method"], "getMultipleAccounts"));
+    let run = &finding(&mut command)["reproduction"];
+    assert_eq!(
+        (&run["outcome"], &run["changed"]["accounts"][1]["address"]),
+        (&json!("reproduced"), &json!(JAR))
+    );
+    for call in node.requests().into_iter().filter(|it| it.head.starts_with("post")) {
+        assert!(
+            ["getMultipleAccounts", "getProgramAccounts"]
+                .contains(&call.body["method"].as_str().unwrap())
+        );
+    }
 }
 
 #[test]

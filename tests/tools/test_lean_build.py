@@ -31,6 +31,7 @@ def test_both_builds_give_one_report_and_share_a_store(tmp_path: Path) -> None:
         ("network", ["audit", str(VAULT), "--llm"]),
         ("network", ["audit", "--program", ADDRESS, "--cluster", NOWHERE]),
         ("vm", ["audit", str(VAULT), "--prove"]),
+        ("vm", ["fuzz", str(VAULT)]),
         ("ingest", ["ingest", ".", "--offline"]),
         ("eval", ["eval", "--suite", "fixtures"]),
         ("mcp", ["mcp"]),

@@ -9,6 +9,10 @@ use crate::base::finding::{
 use crate::base::policy::{Config, Policy};
 use crate::base::source::Sources;
 
+pub(super) fn title(name: &str) -> String {
+    format!("The policy \"{name}\" is broken")
+}
+
 pub(super) fn of(
     policy: &Policy,
     breach: &Breach,
@@ -38,7 +42,7 @@ pub(super) fn of(
         values => format!(" One such call has {}.", values.join(", ")),
     };
     let (impact, likelihood) = policy.severity.levels();
-    let title = format!("The policy \"{name}\" is broken");
+    let title = title(name);
     let role = if function.is_empty() { &instruction.name } else { function };
     Finding {
         fingerprint: fingerprint(Class::PolicyViolation, program, name, role),

@@ -14,7 +14,7 @@ type Place = (String, String);
 
 #[derive(Default, Clone)]
 pub(crate) struct Meant {
-    permissionless: BTreeSet<Place>,
+    pub(super) permissionless: BTreeSet<Place>,
     /// Each with the keys of which one signs it.
     trusted: BTreeMap<Place, String>,
 }

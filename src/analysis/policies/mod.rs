@@ -23,6 +23,8 @@ mod solver;
 mod state;
 mod subject;
 mod vaults;
+#[cfg(feature = "vm")]
+mod watched;
 
 use self::breach::Breach;
 use self::checker::Checker;
@@ -31,6 +33,8 @@ pub(crate) use self::intent::Meant;
 use self::names::Names;
 use self::resolve::{Mismatch, Resolved};
 use self::subject::Subject;
+#[cfg(feature = "vm")]
+pub(crate) use self::watched::{Datum, Key, Observed, Time, Watchlist};
 use crate::analysis::engine::facts::Facts;
 use crate::analysis::engine::{self, derive};
 use crate::base::finding::Finding;
@@ -186,6 +190,41 @@ fn judge(
         }
     }
     results
+}
+
+/// The policies that apply, to be checked against calls that run. [`check`] reports any mistake.
+#[cfg(feature = "vm")]
+pub(crate) fn watchlist(
+    declared: &Declared,
+    sources: &Sources,
+    options: &engine::Options,
+) -> Watchlist {
+    if declared.policies.is_empty() && declared.intent.permissionless.is_empty() {
+        return Watchlist::default();
+    }
+    with_checkers(sources, options, true, |_, checkers| {
+        let applied = declared
+            .policies
+            .iter()
+            .enumerate()
+            .flat_map(|(at, it)| apply(at, it, checkers))
+            .flatten();
+        let policies = applied.map(|Applied { policy, program, resolved }| {
+            let (Policy { name, severity, .. }, names) =
+                (&declared.policies[policy], checkers[program].names);
+            watched::Watched {
+                name: name.text.clone(),
+                program: names.program.program.name.clone(),
+                severity: *severity,
+                resolved,
+                instructions: names.all.iter().map(|it| it.instruction.name.clone()).collect(),
+            }
+        });
+        Watchlist {
+            policies: policies.collect(),
+            meant: Meant::new(&declared.intent, checkers).unwrap_or_default(),
+        }
+    })
 }
 
 pub(crate) struct Draft {

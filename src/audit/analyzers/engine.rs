@@ -221,6 +221,7 @@ impl EngineAnalyzer {
             summaries: examined.iter_mut().flat_map(|it| take(&mut it.summaries)).collect(),
             deployment: None,
             browsing: None,
+            campaign: None,
             findings: examined
                 .into_iter()
                 .flat_map(|it| it.findings)

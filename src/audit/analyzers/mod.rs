@@ -20,6 +20,7 @@ pub(crate) use self::semgrep::Semgrep;
 pub(crate) use self::solidity::Solidity;
 use crate::analysis::access::{InstructionSummary, ProgramMap};
 use crate::analysis::evidence::InstructionEvidence;
+use crate::base::campaign::Campaign;
 use crate::base::finding::Finding;
 use crate::base::policy::Checked;
 use crate::base::source::Sources;
@@ -46,6 +47,8 @@ pub(crate) struct Analysis {
     pub summaries: Vec<InstructionSummary>,
     pub deployment: Option<Deployment>,
     pub browsing: Option<Browsing>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub campaign: Option<Campaign>,
     pub findings: Vec<Finding>,
     #[serde(default)]
     pub policies: Vec<Checked>,
@@ -104,6 +107,7 @@ impl From<Status> for Analysis {
             summaries: Vec::new(),
             deployment: None,
             browsing: None,
+            campaign: None,
             findings: Vec::new(),
             policies: Vec::new(),
             mistake: None,

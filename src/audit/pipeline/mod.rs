@@ -11,6 +11,8 @@ mod prove;
 mod reason;
 mod schedule;
 mod scope;
+#[cfg(feature = "vm")]
+mod subject;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -36,6 +38,7 @@ use crate::audit::analyzers::{
     WithoutSource,
 };
 use crate::audit::report::Report;
+use crate::base::campaign::Budget;
 use crate::base::engagement::Engagement;
 use crate::base::policy::Screening;
 use crate::base::source::Sources;
@@ -70,6 +73,8 @@ pub(crate) struct Request {
     pub semgrep: Semgrep,
     /// Set if findings are to be run.
     pub proving: Option<Proving>,
+    /// Set, beside `proving`, if the programs are to be fuzzed. Only the harm that is done counts.
+    pub fuzzing: Option<Budget>,
     /// Set if the target's code may be built.
     pub foundry: Option<Foundry>,
     /// Set if models are to read the source.
@@ -144,6 +149,9 @@ pub(crate) fn draft(request: &Request, target: &Target) -> Draft {
 }
 
 fn analyzers(request: &Request) -> Vec<Arc<dyn Analyzer>> {
+    if request.fuzzing.is_some() {
+        return vec![Arc::new(engine(request))];
+    }
     vec![
         match request.source {
             Some(_) => Arc::new(engine(request)),
@@ -182,6 +190,8 @@ fn plan_with(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> PhaseGraph 
     let prover = request.proving.clone().map(|proving| Prover {
         proving,
         features: request.chosen_features(),
+        declared: screening.declared(),
+        is_untrusted: screening.is_untrusted,
         deployment_reader: request.deployment_reader.clone(),
     });
     let reporting = Reporting {
@@ -196,18 +206,24 @@ fn plan_with(request: Request, analyzers: Vec<Arc<dyn Analyzer>>) -> PhaseGraph 
         config: screening.config.clone(),
         with_documents: reasoning.is_some(),
     };
-    let engine = engine(&request);
+    let (engine, fuzzing) = (engine(&request), request.fuzzing.clone());
     let mut graph = PhaseGraph::new(request.checkpointing.clone());
     let mut add = |phase, inputs: &[usize]| graph.add(phase, inputs);
     let intake = add(Phase::Intake(Box::new(request)), &[]);
     let load = add(Phase::LoadSource(Box::new(loading)), &[intake]);
     let analyses: Vec<_> =
         analyzers.into_iter().map(|analyzer| add(Phase::Analyze(analyzer), &[load])).collect();
-    let merge = add(Phase::Merge, &[&[load], &analyses[..]].concat());
+    let mut for_report = [&[intake, load], &analyses[..]].concat();
+    let fuzz = prover
+        .clone()
+        .zip(fuzzing)
+        .map(|(prover, budget)| add(Phase::Fuzz(prover, budget), &for_report));
+    for_report.extend(fuzz);
+    let merge =
+        add(Phase::Merge, &[vec![load], fuzz.map_or(analyses.clone(), |it| vec![it])].concat());
     let verify = add(Phase::Verify, &[merge]);
-    let for_report = [&[intake, load], &analyses[..]].concat();
     let prove = |prover| add(Phase::Prove(prover), &[&for_report[..], &[verify]].concat());
-    let verify = prover.clone().map_or(verify, prove);
+    let verify = prover.filter(|_| fuzz.is_none()).map_or(verify, prove);
     let screen = add(Phase::Screen(screening.clone()), &[load, verify]);
     let memorize = |step| Some(Phase::Memorize(step, audit_memory.clone()?));
     let begin = Vec::from_iter(memorize(memorize::Step::Begin).map(|phase| add(phase, &[load])));

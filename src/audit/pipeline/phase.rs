@@ -10,6 +10,7 @@ use super::{Request, memorize, merge, prove, reason, scope, verify};
 use crate::analysis::engine;
 use crate::audit::analyzers::{Analysis, Analyzer, EngineAnalyzer};
 use crate::audit::report::Report;
+use crate::base::campaign::Budget;
 use crate::base::engagement::Engagement;
 use crate::base::policy::{Config, Screening};
 use crate::base::source::Sources;
@@ -25,6 +26,7 @@ pub(super) enum Phase {
     Merge,
     Verify,
     Prove(prove::Prover),
+    Fuzz(prove::Prover, Budget),
     Reason(reason::Step, Arc<Reasoning>, Box<EngineAnalyzer>),
     Memorize(memorize::Step, Arc<AuditMemory>),
     Screen(Screening),
@@ -57,6 +59,7 @@ impl Phase {
             Self::Merge => "merge",
             Self::Verify => "verify",
             Self::Prove(_) => "prove",
+            Self::Fuzz(..) => "fuzz",
             Self::Reason(step, ..) => step.into(),
             Self::Memorize(step, _) => step.into(),
             Self::Screen(_) => "screen",
@@ -68,7 +71,7 @@ impl Phase {
     /// the checkout, the program's binary, or decisions that were made meanwhile.
     pub(super) fn reads_local_state(&self) -> bool {
         match self {
-            Self::Intake(_) | Self::LoadSource(_) | Self::Prove(_) => true,
+            Self::Intake(_) | Self::LoadSource(_) | Self::Prove(_) | Self::Fuzz(..) => true,
             Self::Memorize(step, _) => *step != memorize::Step::Background,
             _ => false,
         }
@@ -116,6 +119,9 @@ impl Phase {
             Self::Prove(prover) => {
                 progress("running the findings");
                 Artifact::Findings(prover.run(&inputs).await?)
+            }
+            Self::Fuzz(prover, budget) => {
+                Artifact::Analysis(prover.fuzz(&inputs, budget.clone(), progress).await?)
             }
             Self::Reason(step, reasoning, engine) => {
                 reason::run(*step, reasoning, engine, &inputs, &progress).await?

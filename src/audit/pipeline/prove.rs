@@ -1,4 +1,4 @@
-//! The phase that runs findings against the program's binary.
+//! The phases that run the programs' binaries: to try findings, or to fuzz.
 
 use std::sync::Arc;
 
@@ -6,7 +6,11 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::artifact::Artifacts;
+use crate::audit::analyzers::Analysis;
+use crate::base::campaign::Budget;
 use crate::base::finding::{Finding, Reproduced, Reproduction};
+use crate::base::policy::Declared;
+use crate::base::status::Progress;
 use crate::input::chain::DeploymentReader;
 use crate::input::workspace::Binary;
 
@@ -14,6 +18,9 @@ use crate::input::workspace::Binary;
 pub(crate) struct Proving {
     /// The one that the user named. It beats the code on chain, which beats a build in the target.
     pub binary: Option<Binary>,
+    /// Where the only program is deployed, if not where its source says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
 }
 
 #[derive(Clone)]
@@ -21,6 +28,9 @@ pub(crate) struct Proving {
 pub(super) struct Prover {
     pub proving: Proving,
     pub features: Option<Vec<String>>,
+    pub declared: Declared,
+    /// Whether the target is a stranger's, so that a build which comes with it clears nothing.
+    pub is_untrusted: bool,
     pub deployment_reader: Option<Arc<DeploymentReader>>,
 }
 
@@ -33,66 +43,57 @@ pub(super) fn fill_in(finding: &mut Finding) {
     finding.reproduction.get_or_insert_with(|| Reproduction::bare(Reproduced::Unsupported, why));
 }
 
+#[cfg(not(feature = "vm"))]
 impl Prover {
-    #[cfg(not(feature = "vm"))]
     pub(super) async fn run(&self, _: &Artifacts) -> Result<Vec<Finding>> {
         Err(crate::base::build::Feature::Vm.absence())
     }
 
-    #[cfg(feature = "vm")]
-    pub(super) async fn run(&self, inputs: &Artifacts) -> Result<Vec<Finding>> {
-        use crate::analysis::engine::facts::Program;
-
-        let (sources, target) = (inputs.sources()?.clone(), inputs.target()?.cloned());
-        let mut findings: Vec<_> = inputs.findings().cloned().collect();
-        let programs =
-            inputs.analyses().flat_map(|it| &it.programs).filter(|it| it.framework != "foundry");
-        let is_alone = programs.count() == 1;
-        let (named, features) = (self.proving.binary.clone(), self.features.clone());
-        let fits = |it: &&Binary| {
-            is_alone || sources.packages.iter().any(|own| own.binary_name() == it.file_name)
-        };
-        if let Some(stray) = named.as_ref().filter(|it| !fits(it)) {
-            tracing::warn!(
-                "--binary {} has the name of no program here, and is not run",
-                stray.origin
-            );
-        }
-        let deployed = match &self.deployment_reader {
-            Some(deployment_reader) => deployment_reader.binary().await,
-            None => None,
-        };
-        let work = move || {
-            let binaries = |program: &Program| {
-                let package = &sources.packages[program.package];
-                let declared =
-                    program.instructions.iter().find_map(|it| it.wire.address.as_deref());
-                let named =
-                    named.clone().filter(|it| is_alone || it.file_name == package.binary_name());
-                let deployed =
-                    deployed.clone().filter(|it| is_alone || it.address.as_deref() == declared);
-                let built = || {
-                    anyhow::Context::context(target.as_ref(), "there is no source")?
-                        .built(package, &sources)
-                };
-                let deployed = deployed.map(|it| Binary { file_name: package.binary_name(), ..it });
-                let binary = named.or(deployed).map_or_else(built, Ok);
-                binary.map_err(|error| no_binary(&program.name, &package.binary_name(), &error))
-            };
-            let results = crate::execute::prove::prove(&sources, features, &findings, &binaries);
-            for (finding, result) in findings.iter_mut().zip(results) {
-                result.into_iter().for_each(|result| finding.weigh(result));
-            }
-            findings
-        };
-        Ok(tokio::task::spawn_blocking(work).await?)
+    pub(super) async fn fuzz(&self, _: &Artifacts, _: Budget, _: Progress) -> Result<Analysis> {
+        Err(crate::base::build::Feature::Vm.absence())
     }
 }
 
 #[cfg(feature = "vm")]
-fn no_binary(program: &str, file_name: &str, error: &anyhow::Error) -> String {
-    format!(
-        "`{program}` has no binary to run: {error}. Build it with `cargo build-sbf`, or give \
-         --program, or a --binary named `{file_name}`."
-    )
+impl Prover {
+    pub(super) async fn run(&self, inputs: &Artifacts) -> Result<Vec<Finding>> {
+        let mut findings: Vec<_> = inputs.findings().cloned().collect();
+        let is_trusted = !self.is_untrusted || self.proving.binary.is_some();
+        self.with_subject(inputs, move |subject| {
+            let results = crate::execute::solana::prove(subject, &findings);
+            for (finding, result) in findings.iter_mut().zip(results) {
+                if let Some(result) = result {
+                    finding.weigh(Reproduction {
+                        is_decisive: result.is_decisive && is_trusted,
+                        ..result
+                    });
+                }
+            }
+            findings
+        })
+        .await
+    }
+
+    pub(super) async fn fuzz(
+        &self,
+        inputs: &Artifacts,
+        budget: Budget,
+        progress: Progress,
+    ) -> Result<Analysis> {
+        use crate::base::status::Outcome;
+        use crate::execute::solana::{Fuzzed, fuzz};
+
+        let Fuzzed { campaign, findings, gaps } =
+            self.with_subject(inputs, move |it| fuzz(it, &budget, &*progress)).await?;
+        let (outcome, detail) = match gaps.join(" ").trim_end_matches('.') {
+            "" => (Outcome::Ok, "every instruction was reached".to_owned()),
+            gaps if campaign.instructions.is_empty() => (Outcome::Failed, gaps.to_owned()),
+            gaps => (Outcome::Degraded, gaps.to_owned()),
+        };
+        Ok(Analysis {
+            findings,
+            campaign: Some(campaign),
+            ..Analysis::bare(crate::base::campaign::NAME, outcome, detail)
+        })
+    }
 }

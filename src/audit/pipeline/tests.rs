@@ -48,6 +48,7 @@ impl Analyzer for Scripted {
             summaries: Vec::new(),
             deployment: None,
             browsing: None,
+            campaign: None,
             findings,
         })
     }

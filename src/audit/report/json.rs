@@ -10,7 +10,7 @@ use super::excerpt::is_deceptive;
 const SCHEMA_VERSION: u32 = 1;
 
 pub(super) fn render(report: &Report) -> Result<String> {
-    document(&json!({
+    let mut whole = json!({
         "schema_version": SCHEMA_VERSION,
         "complete": report.is_complete(),
         "warnings": report.warnings(),
@@ -28,7 +28,13 @@ pub(super) fn render(report: &Report) -> Result<String> {
         "models": report.models,
         "memory": report.memory,
         "billing": report.bill,
-    }))
+    });
+    if let Some(campaign) = &report.campaign {
+        whole["fuzzing"] = json!(campaign);
+        whole["instructions"] =
+            whole["fuzzing"].as_object_mut().and_then(|it| it.shift_remove("instructions")).into();
+    }
+    document(&whole)
 }
 
 /// JSON is read in terminals too, so escape the deceptive characters that it allows raw.

@@ -45,6 +45,7 @@ pub(crate) use self::inspection::{Inspection, MapFormat};
 pub(crate) use self::json::document as json_document;
 use crate::analysis::access::ProgramMap;
 use crate::audit::analyzers::{Analysis, Browsing, ProgramCoverage};
+use crate::base::campaign::Campaign;
 use crate::base::engagement::Cover;
 use crate::base::finding::{Finding, Reproduced, Reproduction, Verdict};
 use crate::base::policy::{self, Checked, Hidden, Notice, Screen, Screened};
@@ -75,6 +76,9 @@ pub(crate) struct Report {
     pub deployment: Option<Deployment>,
     pub cross_check: CrossCheck,
     pub browsing: Option<Browsing>,
+    /// Set if the findings are the fuzzer's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub campaign: Option<Campaign>,
     pub analyzers: Vec<Status>,
     /// Supported findings, then leads, then refuted claims; the gravest first within each.
     pub findings: Vec<Finding>,
@@ -111,7 +115,7 @@ impl Report {
     pub(crate) fn new<'a>(
         path_in_checkout: String,
         analyses: impl Iterator<Item = &'a Analysis>,
-        Screened { shown: mut findings, mut hidden, notices }: Screened,
+        Screened { shown: mut findings, mut hidden, mut notices }: Screened,
     ) -> Self {
         order::sort(&mut findings);
         hidden.sort_by_cached_key(|hidden| order::by_severity(&hidden.finding));
@@ -120,17 +124,24 @@ impl Report {
             finding.id = format!("ARES-{number:03}");
         }
         let (mut programs, mut maps, mut analyzers) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut deployment, mut browsing, mut policies) = (None, None, Vec::new());
+        let (mut deployment, mut browsing, mut campaign, mut policies) =
+            (None, None, None, Vec::new());
         for analysis in analyses {
             deployment = deployment.or_else(|| analysis.deployment.clone());
             browsing = browsing.or_else(|| analysis.browsing.clone());
+            campaign = campaign.or_else(|| analysis.campaign.clone());
             programs.extend_from_slice(&analysis.programs);
             maps.extend_from_slice(&analysis.maps);
             policies.extend_from_slice(&analysis.policies);
             analyzers.push(analysis.status.clone());
         }
+        // Both speak of the engine's results, which the fuzzer's report leaves out.
+        if campaign.is_some() {
+            (policies, notices) = Default::default();
+        }
         Self {
             path_in_checkout,
+            campaign,
             origin: None,
             revision: None,
             cover: Cover::default(),
@@ -192,6 +203,7 @@ impl Report {
                 .to_owned()
         });
         let runs = self.findings.iter().filter_map(|it| it.reproduction.as_ref());
+        let mismatches = runs.clone().filter_map(|it| it.mismatch.clone());
         let unrun: BTreeSet<_> = runs
             .filter(|it| {
                 it.outcome == Reproduced::Inconclusive
@@ -199,6 +211,7 @@ impl Report {
                     && it.planted.is_empty()
             })
             .map(|it| format!("Some results were not run. {}", it.detail))
+            .chain(mismatches)
             .collect();
         unread
             .into_iter()
@@ -334,7 +347,8 @@ impl Report {
     fn work_lines(&self) -> Vec<String> {
         let bill = self.bill.as_ref().map(|bill| format!("credits: {bill}"));
         (self.policy_line().into_iter())
-            .chain(self.reproduction_line())
+            .chain(self.reproduction_line().filter(|_| self.campaign.is_none()))
+            .chain(self.campaign.iter().flat_map(Campaign::lines))
             .chain(self.model_lines())
             .chain(self.memory_line())
             .chain(bill)

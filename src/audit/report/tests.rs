@@ -69,6 +69,7 @@ fn report() -> Report {
         summaries: Vec::new(),
         deployment: None,
         browsing: None,
+        campaign: None,
         findings: Vec::new(),
     };
     let findings = vec![lead, Finding { related, ..supported(&file, 2) }];

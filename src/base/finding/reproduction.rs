@@ -17,6 +17,15 @@ pub(crate) struct Reproduction {
     pub binary: Option<String>,
     /// The state that was written directly, instead of reached by instructions.
     pub planted: Vec<String>,
+    /// The calls from an empty chain on, each as a sentence. Empty if all state was planted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<String>,
+    /// Why the binary may not be built from this source.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mismatch: Option<String>,
+    /// Whether every way to the fault was refused, in states that the program itself reached.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_decisive: bool,
     pub control: Option<Execution>,
     pub changed: Option<Execution>,
     pub test: Option<Test>,
@@ -87,15 +96,29 @@ impl Reproduced {
 
 impl Reproduction {
     pub(crate) fn bare(outcome: Reproduced, detail: &str) -> Self {
-        let (binary, planted, control, changed, test) = Default::default();
-        Self { outcome, detail: detail.to_owned(), binary, planted, control, changed, test }
+        let (binary, planted, steps, mismatch, is_decisive, control, changed, test) =
+            Default::default();
+        Self {
+            outcome,
+            detail: detail.to_owned(),
+            binary,
+            planted,
+            steps,
+            mismatch,
+            is_decisive,
+            control,
+            changed,
+            test,
+        }
     }
 
     /// For the forms of the report that people read, each line with its label.
     pub(crate) fn lines(&self) -> Vec<(&'static str, String)> {
         let mut lines = vec![(self.label(), self.detail.clone())];
-        if let Some(run) = self.changed.as_ref().filter(|_| self.outcome == Reproduced::Reproduced)
-        {
+        let is_shown = self.outcome == Reproduced::Reproduced;
+        let steps = self.steps.iter().zip(1..).filter(|_| is_shown || self.is_decisive);
+        lines.extend(steps.map(|(step, number)| ("step", format!("{number}. {step}"))));
+        if let Some(run) = self.changed.as_ref().filter(|_| is_shown && self.control.is_some()) {
             let signers =
                 run.accounts.iter().filter(|it| it.signs).map(|it| format!("`{}`", it.name));
             let signers = Some(signers.collect::<Vec<_>>().join(", ")).filter(|it| !it.is_empty());
@@ -123,8 +146,8 @@ impl Reproduction {
 }
 
 impl Finding {
-    /// A run settles the doubts about a lead. A refusal lowers the confidence, and removes nothing:
-    /// another call may get through, and the binary may be of other source.
+    /// A run settles the doubts about a lead. A refusal removes nothing, since another call may get
+    /// through: it lowers the confidence, and a decisive one makes a finding a lead.
     pub(crate) fn weigh(&mut self, reproduction: Reproduction) {
         let evidence = |stance| Evidence {
             source: SOURCE.to_owned(),
@@ -137,6 +160,12 @@ impl Finding {
                 doubts.for_each(|doubt| doubt.stance = Stance::Notes);
                 self.evidence.push(evidence(Stance::Supports));
                 (self.verdict, self.confidence) = (Verdict::Supported, Level::High);
+            }
+            Reproduced::Blocked if reproduction.mismatch.is_some() => {}
+            Reproduced::Blocked if reproduction.is_decisive => {
+                self.evidence.push(evidence(Stance::Doubts));
+                (self.verdict, self.confidence) =
+                    (self.verdict.max(Verdict::Unresolved), Level::Low);
             }
             Reproduced::Blocked => {
                 self.evidence.push(evidence(Stance::Notes));

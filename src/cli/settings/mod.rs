@@ -96,3 +96,8 @@ fn home() -> Option<PathBuf> {
     let chosen = std::env::var_os("ARES_HOME").filter(|folder| !folder.is_empty());
     chosen.map(PathBuf::from).or_else(|| Some(dirs::data_dir()?.join("ares")))
 }
+
+/// Where the fuzzer keeps its sequences for a target.
+pub(super) fn corpus_file(target: &str) -> Option<PathBuf> {
+    Some(home()?.join("fuzz").join(format!("{:.16}.json", crate::base::text::digest(target))))
+}

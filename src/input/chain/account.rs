@@ -5,9 +5,11 @@ use borsh::BorshDeserialize;
 use super::Address;
 
 #[derive(Debug, Clone)]
-pub(super) struct Account {
+pub(crate) struct Account {
     pub address: Address,
     pub owner: Address,
+    #[cfg_attr(not(feature = "vm"), expect(dead_code, reason = "only the VM needs it"))]
+    pub lamports: u64,
     pub executable: bool,
     pub data: Vec<u8>,
 }

@@ -41,6 +41,17 @@ impl Address {
     }
 }
 
+#[cfg(feature = "vm")]
+impl Address {
+    pub(crate) fn from_bytes(bytes: [u8; 32]) -> Self {
+        Self(bytes)
+    }
+
+    pub(crate) fn to_bytes(self) -> [u8; 32] {
+        self.0
+    }
+}
+
 impl FromStr for Address {
     type Err = &'static str;
 

@@ -19,6 +19,8 @@ use anyhow::{Context, Result};
 use tokio::sync::OnceCell;
 use url::Url;
 
+#[cfg(feature = "vm")]
+pub(crate) use self::account::Account;
 use self::account::Accounts;
 pub(crate) use self::address::Address;
 pub(crate) use self::authority::{Authority, Controller};
@@ -84,7 +86,24 @@ impl DeploymentReader {
             file_name: String::new(),
             address: Some(self.program.to_string()),
             is_stale: false,
+            is_from_chain: true,
         })
+    }
+
+    /// Those that the program owns.
+    #[cfg(feature = "vm")]
+    pub(crate) async fn owned_accounts(&self) -> Result<Vec<Account>> {
+        Node::new(&self.settings)?.owned_by(self.program).await
+    }
+
+    /// Those of them that exist.
+    #[cfg(feature = "vm")]
+    pub(crate) async fn accounts(&self, addresses: &[Address]) -> Result<Vec<Account>> {
+        let (node, mut all) = (Node::new(&self.settings)?, Vec::new());
+        for batch in addresses.chunks(rpc::MAX_ADDRESSES) {
+            all.extend(node.accounts(batch, None).await?.1.0);
+        }
+        Ok(all)
     }
 
     async fn read(&self) -> Result<Deployment> {

@@ -56,6 +56,8 @@ struct Reply {
 #[derive(Deserialize)]
 struct Encoded {
     owner: Address,
+    #[serde(default)]
+    lamports: u64,
     executable: bool,
     data: (String, String),
 }
@@ -95,13 +97,28 @@ impl Node {
             self.call("getMultipleAccounts", json!([addresses, options])).await?;
         ensure!(value.len() == addresses.len(), "{} left accounts out of its answer", self.host);
         let found = addresses.iter().zip(value).filter_map(|(address, it)| Some((*address, it?)));
-        let decoded = found.map(|(address, Encoded { owner, executable, data })| {
-            let data = BASE64_STANDARD.decode(data.0).ok().filter(|_| data.1 == "base64");
-            let data =
-                data.with_context(|| format!("{} sent data that is not base64", self.host))?;
-            Ok(Account { address, owner, executable, data })
-        });
+        let decoded = found.map(|(address, account)| self.decode(address, account));
         Ok((context.slot, Accounts(decoded.collect::<Result<_>>()?)))
+    }
+
+    #[cfg(feature = "vm")]
+    pub(super) async fn owned_by(&self, program: Address) -> Result<Vec<Account>> {
+        #[derive(Deserialize)]
+        struct Entry {
+            pubkey: Address,
+            account: Encoded,
+        }
+        let options = json!({"encoding": "base64", "commitment": self.commitment});
+        let entries: Vec<Entry> =
+            self.call("getProgramAccounts", json!([program, options])).await?;
+        entries.into_iter().map(|it| self.decode(it.pubkey, it.account)).collect()
+    }
+
+    fn decode(&self, address: Address, account: Encoded) -> Result<Account> {
+        let Encoded { owner, lamports, executable, data } = account;
+        let data = BASE64_STANDARD.decode(data.0).ok().filter(|_| data.1 == "base64");
+        let data = data.with_context(|| format!("{} sent data that is not base64", self.host))?;
+        Ok(Account { address, owner, lamports, executable, data })
     }
 
     /// Of the transactions that name the address, the newest first.

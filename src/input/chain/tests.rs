@@ -45,8 +45,15 @@ fn well_formed() -> (Address, Address, Vec<Account>) {
         (program, [&[2, 0, 0, 0], data_address.bytes()].concat()),
         (data_address, [&[3, 0, 0, 0, 7, 0, 0, 0, 0, 0, 0, 0, 1], key.bytes(), code].concat()),
     ];
-    let own = own.map(|(address, data)| Account { address, owner: LOADER, executable: true, data });
+    let own = own.map(|(address, data)| Account {
+        address,
+        owner: LOADER,
+        lamports: 1,
+        executable: true,
+        data,
+    });
     let others = encoded["accounts"].as_object().unwrap().values().map(|it| Account {
+        lamports: 1,
         address: address(&it["address"]),
         owner: address(&it["owner"]),
         executable: false,

@@ -20,6 +20,8 @@ pub(crate) struct Binary {
     pub address: Option<String>,
     /// Whether source was changed after it was built.
     pub is_stale: bool,
+    #[serde(default)]
+    pub is_from_chain: bool,
 }
 
 impl Binary {
@@ -39,6 +41,7 @@ impl Binary {
             file_name,
             address: None,
             is_stale: false,
+            is_from_chain: false,
         })
     }
 }
@@ -77,5 +80,41 @@ impl super::Target {
             is_stale,
             ..binary
         })
+    }
+
+    /// The programs that the nearest `Anchor.toml` gives a file and an address, inside the border.
+    pub(crate) fn neighbours(&self) -> Vec<Binary> {
+        const MAX_NEIGHBOURS: usize = 16;
+        let disk = self.disk();
+        let folders = disk
+            .resolve(&self.folder)
+            .into_iter()
+            .flat_map(|own| own.ancestors().map(Path::to_owned).collect::<Vec<_>>());
+        let manifest = folders.take_while(|it| disk.allows(it)).find_map(|folder| {
+            let text =
+                super::disk::read_text(&disk.resolve(&folder.join("Anchor.toml")).ok()?).ok()?;
+            Some((folder, text.parse::<toml::Table>().ok()?))
+        });
+        let Some((folder, manifest)) = manifest else { return Vec::new() };
+        let text = |table: &toml::Value, key: &str| Some(table.get(key)?.as_str()?.to_owned());
+        let genesis =
+            manifest.get("test").and_then(|it| it.get("genesis")?.as_array()).into_iter().flatten();
+        let named = genesis.filter_map(|it| text(it, "address").zip(text(it, "program")));
+        let clusters = manifest
+            .get("programs")
+            .and_then(|it| it.as_table())
+            .into_iter()
+            .flat_map(|it| it.values());
+        let listed =
+            clusters.filter_map(|it| it.as_table()).flatten().flat_map(|(name, address)| {
+                let files = ["target/deploy", "tests/fixtures", "verifiable-builds"]
+                    .map(|it| format!("{it}/{name}.so"));
+                files.into_iter().filter_map(|file| Some((address.as_str()?.to_owned(), file)))
+            });
+        let read = named.chain(listed).filter_map(|(address, file)| {
+            let binary = Binary::read(&disk.resolve(&folder.join(file)).ok()?).ok()?;
+            Some(Binary { address: Some(address), ..binary })
+        });
+        read.take(MAX_NEIGHBOURS).collect()
     }
 }
