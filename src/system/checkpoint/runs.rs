@@ -1,6 +1,7 @@
 //! A folder for each run of the command line. It holds source, so it never leaves the machine.
 
 use std::fs::{self, File, TryLockError};
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,7 +25,7 @@ const KEPT_COMPLETE: usize = 20;
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// `ares runs` holds a lock for an instant, to see whether a run is under way.
-const LOCK_TRIES: usize = 20;
+const LOCK_TRIES: usize = 80;
 const LOCK_PAUSE: Duration = Duration::from_millis(25);
 
 /// The folders of all runs.
@@ -60,8 +61,9 @@ struct Manifest {
     options: Value,
 }
 
+/// From the system's randomness, since runs that start together can read the same time.
 pub(crate) fn new_id() -> String {
-    format!("{:012x}", fastrand::u64(..1 << 48))
+    format!("{:012x}", RandomState::new().hash_one(()) >> 16)
 }
 
 impl Runs {
