@@ -1,6 +1,7 @@
 //! `ares serve`, `ares worker` and `ares token`
 
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -49,6 +50,10 @@ pub(super) enum TokenCommand {
         /// Who holds it; triage is recorded under this name [default: the account]
         #[arg(long)]
         name: Option<String>,
+
+        /// How long it lasts, such as 90days or 12h [default: until it is revoked]
+        #[arg(long, value_name = "TIME", value_parser = lifetime)]
+        expires_in: Option<Duration>,
     },
     /// List the tokens, without their secrets
     List {
@@ -66,6 +71,13 @@ fn socket(text: &str) -> Result<SocketAddr, &'static str> {
         .ok()
         .and_then(|mut found| found.next())
         .ok_or("give HOST:PORT, such as 127.0.0.1:8642")
+}
+
+fn lifetime(text: &str) -> Result<Duration, &'static str> {
+    const CENTURY: Duration = Duration::from_hours(100 * 366 * 24);
+    let time =
+        humantime::parse_duration(text.trim()).ok().filter(|it| !it.is_zero() && *it <= CENTURY);
+    time.ok_or("give a time with its unit, such as 90days, of up to 100 years")
 }
 
 impl Command {
@@ -94,7 +106,7 @@ pub(super) async fn run(command: Command, settings: Settings) -> Result<Exit> {
                 tracing::info!(url = format!("http://{address}"), "listening");
                 // Elsewhere than on loopback, stdout is most often a log.
                 if is_first && address.ip().is_loopback() {
-                    let (_, secret) = server::issue(&store, "default", "first").await?;
+                    let (_, secret) = server::issue(&store, "default", "first", None).await?;
                     Output::Stdout.write(&format!(
                         "Sign in at http://{address} with this token, \
                          which is shown only once:\n{secret}\n"
@@ -122,10 +134,11 @@ async fn token(command: TokenCommand, store: &crate::system::store::Store) -> Re
 
     const MAX_NAME_CHARS: usize = 200;
     match command {
-        TokenCommand::Create { account, name } => {
+        TokenCommand::Create { account, name, expires_in } => {
             let name =
                 crate::base::text::clipped(name.as_ref().unwrap_or(&account), MAX_NAME_CHARS);
-            let (token, secret) = crate::service::server::issue(store, &account, &name).await?;
+            let (token, secret) =
+                crate::service::server::issue(store, &account, &name, expires_in).await?;
             tracing::info!("token {} is for the account `{account}`", token.id);
             Ok(secret + "\n")
         }

@@ -41,6 +41,9 @@ class Checked(Client):
     def check(self, answer: Answer, response: Any) -> None:
         if "$ref" in response:
             response = self.description["components"]["responses"][response["$ref"].split("/")[-1]]
+        if "content" not in response:
+            assert not answer.body
+            return
         media = answer.headers["content-type"].partition(";")[0]
         schema = response["content"][media].get("schema", {})
         if media.endswith("json"):
@@ -131,15 +134,18 @@ def test_each_format_has_the_finding(owner: Checked, audit: str, form: str) -> N
     assert "\x1b" not in text
 
 
-def test_each_route_answers_as_described(owner: Checked, audit: str) -> None:
+def test_each_route_answers_as_described(owner: Checked, till: Path) -> None:
+    audit = owner.finished(owner.upload(archive(till)))["id"]
+    deletion_last = sorted(owner.operations(audit), key=lambda it: it[0] == "DELETE")
     statuses = {
         (method, path.rsplit("/")[-1]): owner.call(method, path, body).status
-        for method, path, body in owner.operations(audit)
+        for method, path, body in deletion_last
     }
     assert {route: it for route, it in statuses.items() if it != 200} == {
         ("POST", "audits"): 400,
         ("POST", "stop"): 409,
         ("POST", "resume"): 409,
+        ("DELETE", audit): 204,
     }
     router = (ROOT / "src/service/server/http/mod.rs").read_text()
     routes = re.findall(r'\.route\(\s*"(/api/[^"]*|/metrics|/healthz)"', router)

@@ -180,12 +180,12 @@ def test_migrations_at_once_and_again_are_applied_once(postgres: Postgres, user:
     made.sql("DROP EXTENSION vector")
     user = user.using(made.settings)
     at_once(lambda _: user.migrate())
-    assert made.rows("SELECT version FROM ares_migrations") == [{"version": 1}, {"version": 2}]
+    assert made.rows("SELECT version FROM ares_migrations") == [{"version": it} for it in (1, 2, 3)]
     assert made.sql("SELECT count(*) - count(DISTINCT edges) FROM edges") == "0"
     # `xmin` changes if a row is written again.
     state = "SELECT xmin::TEXT, id FROM chunks ORDER BY id"
     before = made.rows(state)
-    assert "is at format 2" in user.migrate()
+    assert "is at format 3" in user.migrate()
     assert made.rows(state) == before != []
 
 

@@ -11,9 +11,9 @@ pub(crate) struct Tokens(pub Vec<Token>);
 
 impl Listing for Tokens {
     fn text(&self) -> String {
-        let line = |Token { id, account, name, created_at, revoked_at }: &Token| {
-            let end =
-                revoked_at.map(|at| format!(", revoked {}", timestamp(at))).unwrap_or_default();
+        let line = |Token { id, account, name, created_at, expires_at, revoked_at }: &Token| {
+            let end = revoked_at.map(|at| ("revoked", at)).or(expires_at.map(|at| ("expires", at)));
+            let end = end.map(|(how, at)| format!(", {how} {}", timestamp(at))).unwrap_or_default();
             format!("{id}  {account}  {}  made {}{end}\n", printable(name), timestamp(*created_at))
         };
         let lines: String = self.0.iter().map(line).collect();

@@ -57,6 +57,13 @@ impl Settings {
             billing: if self.is_billed()? { Some(self.billing(false).await?) } else { None },
             limits: Limits {
                 upload_mib: it.count("ARES_MAX_UPLOAD_MIB", 100)?,
+                storage_mib: it.count("ARES_MAX_STORAGE_MIB", 10_240)?,
+                kept_for: it
+                    .parsed::<humantime::Duration>(
+                        "ARES_KEEP_AUDITS",
+                        "give a time such as 90days",
+                    )?
+                    .map(Into::into),
                 active: it.count("ARES_MAX_ACTIVE_AUDITS", 100)?,
                 phases: it.count("ARES_WORKER_SLOTS", 4)?,
                 calls: Semaphore::new(it.count("ARES_LLM_CONCURRENCY", 8)?),

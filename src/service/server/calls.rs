@@ -1,8 +1,7 @@
 //! The calls of an audit to its model. Each is made by whichever process is free, which meters it
 //! and keeps its reply, even if the audit is stopped meanwhile.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -11,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::attempt::{Attempt, PICO_DIGITS};
+use super::gates::Gates;
 use super::{Service, objects};
 use crate::llm::client::{
     ChatReply, Fault, HttpTransport, Replies, RequestKey, Sent, Transport, Usage,
@@ -21,6 +21,8 @@ use crate::system::store::{AuditState, Call};
 /// No real reply comes near these, and sums of them cannot overflow.
 const MAX_PICODOLLARS: i64 = 1_000 * 10_i64.pow(PICO_DIGITS);
 const MAX_TOKENS: u64 = 1 << 40;
+
+static TURNS: Gates = Gates::new(1);
 
 /// Makes a call: here, or on whichever worker is free.
 #[async_trait]
@@ -108,7 +110,7 @@ impl Caller for Arc<Service> {
 impl Service {
     pub(super) async fn make_call(&self, call_id: &CallId) -> Result<()> {
         // A resumed audit waits for the call that its earlier attempt left under way.
-        let _turn = turn_of(call_id.object("outcome")).lock_owned().await;
+        let _turn = TURNS.enter(&call_id.object("outcome")).await;
         let _slot = self.limits.calls.acquire().await?;
         let (replies, key) = (self.replies(call_id)?, &call_id.key);
         if replies.find::<ChatReply>(key).await?.is_some() {
@@ -131,14 +133,15 @@ impl Service {
         if let Some(reply) = reply {
             replies.keep(key, &reply).await?;
         }
-        // The audit may have ended, and been charged, while the call was open.
+        // The audit may have ended, and been charged or deleted, while the call was open.
         let audit = self.store.audit(&call_id.attempt.audit).await?;
-        if let Some(audit) =
-            audit.filter(|it| matches!(it.state, AuditState::Stopped | AuditState::Failed))
-        {
-            self.charge(&audit, false).await?;
+        match audit {
+            Some(audit) if audit.state == AuditState::Deleted => self.delete(audit).await,
+            Some(audit) if matches!(audit.state, AuditState::Stopped | AuditState::Failed) => {
+                self.charge(&audit, false).await.map(drop)
+            }
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     fn replies(&self, call_id: &CallId) -> Result<Replies> {
@@ -161,14 +164,4 @@ impl Service {
         };
         self.note(|batch| batch.add_call(&call)).await
     }
-}
-
-fn turn_of(call: String) -> Arc<tokio::sync::Mutex<()>> {
-    static TURNS: Mutex<BTreeMap<String, Weak<tokio::sync::Mutex<()>>>> =
-        Mutex::new(BTreeMap::new());
-    let mut turns = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
-    turns.retain(|_, turn| turn.strong_count() > 0);
-    let turn = turns.get(&call).and_then(Weak::upgrade).unwrap_or_default();
-    turns.insert(call, Arc::downgrade(&turn));
-    turn
 }

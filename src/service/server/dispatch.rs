@@ -11,6 +11,7 @@ use tokio::sync::Semaphore;
 use super::Service;
 use super::attempt::Attempt;
 use super::calls::CallRouter;
+use super::gates::Gates;
 
 const SWEEP: Duration = Duration::from_secs(20);
 
@@ -28,6 +29,10 @@ pub(super) struct Dispatcher {
 struct InProcess {
     router: CallRouter,
     slots: Semaphore,
+    /// By account. None takes the last slot, and one audit of each waits for a slot, so that they
+    /// take turns.
+    running: Gates,
+    waiting: Gates,
     started: Mutex<HashSet<Attempt>>,
 }
 
@@ -37,7 +42,15 @@ impl Dispatcher {
         let in_process = || {
             let router = CallRouter { service: service.clone(), caller: Arc::new(service.clone()) };
             let slots = Semaphore::new(service.limits.phases);
-            Box::new(Arc::new(InProcess { router, slots, started: Mutex::default() })) as _
+            let (running, waiting) =
+                (Gates::new((service.limits.phases - 1).max(1)), Gates::new(1));
+            Box::new(Arc::new(InProcess {
+                router,
+                slots,
+                running,
+                waiting,
+                started: Mutex::default(),
+            })) as _
         };
         Self { starter: workers.unwrap_or_else(in_process), service }
     }
@@ -60,6 +73,9 @@ impl Dispatcher {
                     }
                 }
                 Err(error) => tracing::warn!("{error:#}"),
+            }
+            if let Err(error) = self.service.sweep().await {
+                tracing::warn!("old audits were not deleted: {error:#}");
             }
             tokio::time::sleep(SWEEP).await;
         }
@@ -93,7 +109,12 @@ impl InProcess {
     }
 
     async fn run(self: Arc<Self>, attempt: Attempt) -> Result<()> {
-        let (_slot, CallRouter { service, .. }) = (self.slots.acquire().await?, &self.router);
+        let service = &self.router.service;
+        let Some(audit) = service.active(&attempt).await? else { return Ok(()) };
+        let _share = self.running.enter(&audit.account).await;
+        let turn = self.waiting.enter(&audit.account).await;
+        let _slot = self.slots.acquire().await?;
+        drop(turn);
         let (attempt, router) = (&attempt, &self.router);
         let run_phase = |position, inputs: Vec<_>| async move {
             service.run_phase(attempt, position, &inputs, router).await

@@ -8,6 +8,7 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use super::archive::{Files, is_needed};
+use super::gates::Gates;
 use super::record::{Pinned, Record, Submission};
 use super::{Service, objects};
 use crate::base::build::Feature;
@@ -24,6 +25,10 @@ const MAX_NAME_CHARS: usize = 200;
 
 /// Each may hold a whole project in memory.
 pub(super) static UNPACKING: Semaphore = Semaphore::const_new(2);
+/// By account, so that two submissions do not both fit into what is left of a quota.
+static SUBMITTING: Gates = Gates::new(1);
+/// By hash. Audits share a source, and one must not lose it to the deletion of another.
+pub(super) static SOURCES: Gates = Gates::new(1);
 static FETCHING: Semaphore = Semaphore::const_new(2);
 
 /// Why a submission is not taken. Any other error is the service's own.
@@ -35,6 +40,16 @@ pub(super) enum Refusal {
     Full(usize),
     #[error("{0}")]
     Unpaid(String),
+    #[error(
+        "this account may store {0} MiB, and this would take more; \
+             delete audits that you no longer need"
+    )]
+    OverQuota(usize),
+    #[error(
+        "this Idempotency-Key came with another request before; \
+             use a new key for new source or options"
+    )]
+    KeyReused,
 }
 
 impl Service {
@@ -46,12 +61,18 @@ impl Service {
         options: Submission,
         upload: Option<File>,
     ) -> Result<(Audit, Vec<String>)> {
-        if let Some(earlier) = self.submitted(account, key).await? {
-            return Ok((earlier, Vec::new()));
-        }
         self.check(&options, upload.is_some()).map_err(Refusal::Unusable)?;
+        if let Some(earlier) = self.submitted(account, key).await? {
+            let hash = match upload {
+                Some(file) => self.pin(&options, Some(file), &mut Vec::new()).await?.0.sha256,
+                None => None,
+            };
+            return self.unless_other(earlier, &options, hash).await.map(|it| (it, Vec::new()));
+        }
         let mut warnings = Vec::from_iter(self.admit(account, options.llm || options.deep).await?);
-        let source = self.pin(&options, upload, &mut warnings).await?;
+        let (source, packed) = self.pin(&options, upload, &mut warnings).await?;
+        let (hash, _turn) = (source.sha256.clone(), SUBMITTING.enter(account).await);
+        self.check_quota(account, packed.len()).await?;
         let named = source
             .git_url
             .as_deref()
@@ -75,19 +96,38 @@ impl Service {
             ended_at: None,
             message: None,
             totals: None,
+            bytes: packed.len() as i64,
         };
-        Record::new(self, source, options)?.write(self, &audit.id).await?;
-        let mut batch = Batch::default();
+        let (record, mut batch) = (Record::new(self, source, options)?, Batch::default());
+        let held = SOURCES.enter(hash.as_deref().unwrap_or_default()).await;
+        if let Some(hash) = &hash {
+            self.objects.put(&objects::of_source(hash), packed).await?;
+        }
+        record.write(self, &audit.id).await?;
         batch.queue_audit(&audit, self.limits.active);
         self.store.write(batch).await?;
-        let queued = match key {
-            Some(_) => self.submitted(account, key).await?,
-            None => self.store.audit(&audit.id).await?,
-        };
-        if queued.as_ref().is_none_or(|it| it.id != audit.id) {
-            self.objects.delete(&objects::of_audit(&audit.id, "record.json")).await?;
+        drop(held);
+        if let Some(queued) = self.store.audit(&audit.id).await? {
+            return Ok((queued, warnings));
         }
-        Ok((queued.ok_or(Refusal::Full(self.limits.active))?, warnings))
+        self.delete(audit).await?;
+        let earlier =
+            self.submitted(account, key).await?.ok_or(Refusal::Full(self.limits.active))?;
+        let hash = hash.filter(|_| record.options.git_url.is_none());
+        self.unless_other(earlier, &record.options, hash).await.map(|it| (it, warnings))
+    }
+
+    /// The audit that has the key, if it was asked for with these options and this upload.
+    async fn unless_other(
+        &self,
+        earlier: Audit,
+        options: &Submission,
+        upload: Option<String>,
+    ) -> Result<Audit> {
+        let first = Record::read(self, &earlier.id).await?;
+        let uploaded = first.source.sha256.filter(|_| first.options.git_url.is_none());
+        ensure!(first.options == *options && uploaded == upload, Refusal::KeyReused);
+        Ok(earlier)
     }
 
     /// Warns if the account cannot pay, and then refuses what would spend money on models.
@@ -159,12 +199,13 @@ impl Service {
         if options.prove { Feature::Vm.require() } else { Ok(()) }
     }
 
+    /// With the files as one archive, which is empty where there is no source.
     async fn pin(
         &self,
         options: &Submission,
         upload: Option<File>,
         warnings: &mut Vec<String>,
-    ) -> Result<Pinned> {
+    ) -> Result<(Pinned, Vec<u8>)> {
         let subdir = join_path("", options.subdir.as_deref().unwrap_or_default());
         let mut pinned =
             Pinned { subdir: subdir.clone(), program: options.program, ..Pinned::default() };
@@ -180,7 +221,7 @@ impl Service {
                 .fetch(url, options.rev.clone(), &mut pinned)
                 .await
                 .context("`git_url` cannot be used"),
-            (None, None) => return Ok(pinned),
+            (None, None) => return Ok((pinned, Vec::new())),
         };
         let files = files.map_err(Refusal::Unusable)?;
         if !files.has_source_in(&subdir) {
@@ -199,8 +240,7 @@ impl Service {
                 .then(|| format!("Links are left out, and the source has {}.", files.links)),
         );
         let (hash, packed) = tokio::task::spawn_blocking(|| files.pack()).await??;
-        self.objects.put(&objects::of_source(&hash), packed).await?;
-        Ok(Pinned { sha256: Some(hash), ..pinned })
+        Ok((Pinned { sha256: Some(hash), ..pinned }, packed))
     }
 
     async fn fetch(

@@ -5,11 +5,13 @@ mod archive;
 mod attempt;
 mod calls;
 mod dispatch;
+mod gates;
 mod http;
 mod intake;
 mod objects;
 mod prepare;
 mod record;
+mod storage;
 #[cfg(feature = "temporal")]
 mod temporal;
 mod tokens;
@@ -57,6 +59,10 @@ pub(crate) struct Service {
 
 pub(crate) struct Limits {
     pub upload_mib: usize,
+    /// For each account.
+    pub storage_mib: usize,
+    /// How long an audit stays once it has ended. `None` is for ever.
+    pub kept_for: Option<std::time::Duration>,
     /// The audits that one account may have queued or running.
     pub active: usize,
     /// The phases that one process runs at once.
@@ -89,10 +95,10 @@ pub(crate) async fn serve(
     let listener = listener
         .with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
     started(listener.local_addr()?).await?;
-    let server = axum::serve(listener, http::router(service, dispatcher.clone()));
+    let server = http::serve(listener, http::router(service, dispatcher.clone()));
     // Nothing needs draining: at the next start, what was under way goes on from its last phase.
     tokio::select! {
-        served = server.into_future() => Ok(served?),
+        () = server => Ok(()),
         () = dispatcher.keep_going() => Ok(()),
         ended = told_to_end() => ended,
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use futures::TryStreamExt;
 use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::prefix::PrefixStore;
@@ -70,8 +71,27 @@ impl Objects {
         self.find(name).await?.with_context(|| format!("the object `{name}` is missing"))
     }
 
+    /// Does nothing if there is none.
     pub(super) async fn delete(&self, name: &str) -> Result<()> {
-        Ok(self.0.delete(&name.into()).await?)
+        match self.0.delete(&name.into()).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(()),
+            deleted => Ok(deleted?),
+        }
+    }
+
+    /// Zero if there is none.
+    pub(super) async fn size(&self, name: &str) -> Result<u64> {
+        match self.0.head(&name.into()).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(0),
+            found => Ok(found?.size),
+        }
+    }
+
+    /// Each with its size.
+    pub(super) async fn below(&self, folder: &str) -> Result<Vec<(String, u64)>> {
+        let listed =
+            self.0.list(Some(&folder.into())).map_ok(|it| (it.location.to_string(), it.size));
+        Ok(listed.try_collect().await?)
     }
 
     pub(super) async fn put_json(&self, name: &str, value: &impl Serialize) -> Result<()> {

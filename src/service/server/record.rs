@@ -12,8 +12,8 @@ const FORMAT: u32 = 1;
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// As JSON, or as the query of an upload.
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "an object of options")]
 pub(super) struct Submission {
     pub git_url: Option<String>,
     pub rev: Option<String>,
@@ -33,7 +33,7 @@ pub(super) struct Submission {
     pub allow_build: bool,
 }
 
-#[derive(Debug, Clone, Copy, strum::IntoStaticStr, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, strum::IntoStaticStr, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(super) enum Cluster {

@@ -180,7 +180,8 @@ impl Service {
     async fn end(&self, audit: Audit) -> Result<()> {
         let Audit { id, account, state, .. } = &audit;
         tracing::info!(audit = id, account, %state, "audit ended");
-        self.note(|batch| batch.end_audit(&Audit { ended_at: Some(system_clock()), ..audit })).await
+        let (bytes, ended_at) = (self.bytes_of(&audit).await?, Some(system_clock()));
+        self.note(|batch| batch.end_audit(&Audit { ended_at, bytes, ..audit })).await
     }
 
     async fn until_over(&self, attempt: &Attempt) {

@@ -10,7 +10,7 @@ use super::sql::{Statement, Value, values};
 use super::{Batch, Store};
 
 const COLUMNS: &str = "id, account, request_key, project, source, state, attempt, created_at, \
-                       ended_at, message, totals";
+                       ended_at, message, totals, bytes";
 const IS_ACTIVE: &str = "state IN ('queued', 'running')";
 
 #[derive(Debug, Clone, Deserialize)]
@@ -27,6 +27,8 @@ pub(crate) struct Audit {
     pub ended_at: Option<i64>,
     pub message: Option<String>,
     pub totals: Option<String>,
+    /// What it keeps among the objects: its source, and once it has ended, all else.
+    pub bytes: i64,
 }
 
 #[derive(
@@ -43,6 +45,8 @@ pub(crate) enum AuditState {
     Unpaid,
     Stopped,
     Failed,
+    /// Only the row is left, since a call that is still open must be charged to it.
+    Deleted,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -93,8 +97,8 @@ impl Batch {
         self.add(
             &format!(
                 "INSERT INTO audits
-                (id, account, request_key, project, source, state, attempt, created_at)
-                SELECT $1, $2, $3, $4, $5, 'queued', 1, $6
+                (id, account, request_key, project, source, state, attempt, created_at, bytes)
+                SELECT $1, $2, $3, $4, $5, 'queued', 1, $6, $8
                 WHERE (SELECT count(*) FROM audits WHERE account = $2 AND {IS_ACTIVE}) < $7
                 ON CONFLICT DO NOTHING"
             ),
@@ -105,7 +109,8 @@ impl Batch {
                 &it.project,
                 &it.source,
                 it.created_at,
-                limit
+                limit,
+                it.bytes
             ],
         );
     }
@@ -116,7 +121,7 @@ impl Batch {
             &format!(
                 "UPDATE audits SET state = 'queued', attempt = attempt + 1,
                 ended_at = NULL, message = NULL, totals = NULL
-                WHERE id = $1 AND attempt = $2
+                WHERE id = $1 AND attempt = $2 AND state <> 'deleted'
                 AND (SELECT count(*) FROM audits WHERE account = $3 AND {IS_ACTIVE}) < $4"
             ),
             values![&it.id, it.attempt, &it.account, limit],
@@ -134,7 +139,7 @@ impl Batch {
     pub(crate) fn end_audit(&mut self, it: &Audit) {
         self.add(
             &format!(
-                "UPDATE audits SET state = $3, ended_at = $4, message = $5, totals = $6
+                "UPDATE audits SET state = $3, ended_at = $4, message = $5, totals = $6, bytes = $7
                 WHERE id = $1 AND attempt = $2 AND {IS_ACTIVE}"
             ),
             values![
@@ -143,9 +148,25 @@ impl Batch {
                 <&str>::from(it.state),
                 Value::Integer(it.ended_at),
                 &it.message,
-                &it.totals
+                &it.totals,
+                it.bytes
             ],
         );
+    }
+
+    /// Its key may be used again.
+    pub(crate) fn delete_audit(&mut self, id: &str) {
+        self.add(
+            "UPDATE audits SET state = 'deleted', request_key = NULL, project = '', message = NULL,
+            totals = NULL WHERE id = $1",
+            values![id],
+        );
+    }
+
+    /// Notes that the objects of a deleted audit are gone.
+    pub(crate) fn clear_audit(&mut self, id: &str) {
+        self.add("UPDATE audits SET source = '', bytes = 0 WHERE id = $1", values![id]);
+        self.add("DELETE FROM phases WHERE audit = $1", values![id]);
     }
 
     /// With `is_new_plan`, what was finished counts for nothing.
@@ -231,7 +252,7 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<Audit>> {
         let (time, id) = after.map_or((i64::MAX, ""), |it| (it.created_at, &it.id));
-        let condition = "account = $1 AND (created_at, id) < ($2, $3)
+        let condition = "account = $1 AND state <> 'deleted' AND (created_at, id) < ($2, $3)
             ORDER BY created_at DESC, id DESC LIMIT $4";
         self.audits_where(condition, values![account, time, id, limit]).await
     }
@@ -239,6 +260,33 @@ impl Store {
     /// The oldest first.
     pub(crate) async fn active_audits(&self) -> Result<Vec<Audit>> {
         self.audits_where(&format!("{IS_ACTIVE} ORDER BY created_at"), Vec::new()).await
+    }
+
+    /// Some that ended before this time, or whose deletion was cut short.
+    pub(crate) async fn audits_to_delete(&self, ended_before: i64) -> Result<Vec<Audit>> {
+        let condition = "source <> '' AND (state = 'deleted' OR ended_at < $1) LIMIT 200";
+        self.audits_where(condition, values![ended_before]).await
+    }
+
+    /// Whether an audit that is not deleted has the source of this hash.
+    pub(crate) async fn has_source(&self, hash: &str) -> Result<bool> {
+        let condition = "state <> 'deleted' AND source LIKE $1 LIMIT 1";
+        let pattern = format!(r#"%"sha256":"{hash}"%"#);
+        Ok(!self.audits_where(condition, values![&pattern]).await?.is_empty())
+    }
+
+    pub(crate) async fn bytes_of(&self, account: &str) -> Result<i64> {
+        #[derive(Deserialize)]
+        struct Sum {
+            bytes: i64,
+        }
+        let sql = "SELECT CAST(coalesce(sum(bytes), 0) AS BIGINT) AS bytes FROM audits
+            WHERE account = $1";
+        Ok(self
+            .rows(Statement::new(sql, values![account]))
+            .await?
+            .pop()
+            .map_or(0, |Sum { bytes }| bytes))
     }
 
     pub(crate) async fn audit_counts(

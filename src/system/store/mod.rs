@@ -41,7 +41,7 @@ use self::sql::{Row, Statement};
 pub(crate) use self::tokens::Token;
 
 /// The newest migration in `db/`, for SQL and for Neo4j.
-pub(crate) const VERSION: i64 = 2;
+pub(crate) const VERSION: i64 = 3;
 pub(crate) const GRAPH_VERSION: i64 = 1;
 const HISTORY: &str = "ares_migrations";
 

@@ -18,9 +18,10 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::sql::{Row, Statement, Value, values};
 use super::{Backend, Batch, Embedding, HISTORY, Query, Server, VERSION, migrations, refuse_newer};
 
-const MIGRATIONS: [(&str, &str); 2] = [
+const MIGRATIONS: [(&str, &str); 3] = [
     ("V1__start", include_str!("../../../db/postgres/V1__start.sql")),
     ("V2__service", include_str!("../../../db/postgres/V2__service.sql")),
+    ("V3__sharing", include_str!("../../../db/postgres/V3__sharing.sql")),
 ];
 const GRANTS: &str = include_str!("../../../db/postgres/grants.sql");
 const TIME_LIMIT: &str = "POSTGRES_TIMEOUT_MS";

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::sql::{Statement, values};
+use super::sql::{Statement, Value, values};
 use super::{Batch, Store};
 
-const SELECT: &str = "SELECT id, account, name, created_at, revoked_at FROM tokens";
+const SELECT: &str = "SELECT id, account, name, created_at, expires_at, revoked_at FROM tokens";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Token {
@@ -15,14 +15,22 @@ pub(crate) struct Token {
     /// Who holds it.
     pub name: String,
     pub created_at: i64,
+    pub expires_at: Option<i64>,
     pub revoked_at: Option<i64>,
 }
 
 impl Batch {
     pub(crate) fn add_token(&mut self, it: &Token, digest: &str) {
-        let row = values![&it.id, digest, &it.account, &it.name, it.created_at];
+        let row = values![
+            &it.id,
+            digest,
+            &it.account,
+            &it.name,
+            it.created_at,
+            Value::Integer(it.expires_at)
+        ];
         self.insert(
-            "INSERT INTO tokens (id, digest, account, name, created_at) VALUES (...)",
+            "INSERT INTO tokens (id, digest, account, name, created_at, expires_at) VALUES (...)",
             [row],
         );
     }
@@ -40,9 +48,12 @@ impl Store {
         self.rows(Statement::new(format!("{SELECT} ORDER BY created_at, id"), Vec::new())).await
     }
 
-    /// `None` if there is none, or it is revoked.
-    pub(crate) async fn token_with(&self, digest: &str) -> Result<Option<Token>> {
-        let sql = format!("{SELECT} WHERE digest = $1 AND revoked_at IS NULL");
-        Ok(self.rows(Statement::new(sql, values![digest])).await?.pop())
+    /// `None` if there is none, or it is revoked or has expired.
+    pub(crate) async fn token_with(&self, digest: &str, now: i64) -> Result<Option<Token>> {
+        let sql = format!(
+            "{SELECT} WHERE digest = $1 AND revoked_at IS NULL
+            AND (expires_at IS NULL OR expires_at > $2)"
+        );
+        Ok(self.rows(Statement::new(sql, values![digest, now])).await?.pop())
     }
 }

@@ -1,4 +1,4 @@
-//! Submitting, listing, following, stopping and resuming audits.
+//! Submitting, listing, following, stopping, resuming and deleting audits.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use super::headers::secret;
-use super::problem::{Answer, Problem};
+use super::problem::{Answer, Problem, parsed};
 use super::{App, MAX_BODY_BYTES};
 use crate::service::server::intake::Refusal;
 use crate::service::server::record::{Record, Submission};
@@ -22,6 +22,7 @@ use crate::service::server::{objects, tokens};
 use crate::system::store::{AuditState, Token};
 
 const UPLOAD_TIME: Duration = Duration::from_secs(600);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const FOLLOW_POLL: Duration = Duration::from_millis(400);
 const MAX_KEY_BYTES: usize = 200;
 const MAX_PAGE: usize = 200;
@@ -53,7 +54,9 @@ pub(super) async fn submit(
     body: Body,
 ) -> Answer {
     let limit = app.service.limits.upload_mib << 20;
-    let Ok(slot) = app.uploads.clone().try_acquire_owned() else {
+    let own = app.own_uploads.try_enter(&token.account);
+    let Some(slot) = own.and_then(|own| Some((own, app.uploads.clone().try_acquire_owned().ok()?)))
+    else {
         receive(body, limit, &mut tokio::io::sink()).await?;
         return Err(Problem::new(
             StatusCode::TOO_MANY_REQUESTS,
@@ -69,11 +72,7 @@ pub(super) async fn submit(
         if uri.query().is_some() {
             return Err(bad("with a JSON body, give the options in it, and none in the query"));
         }
-        (
-            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(&json))
-                .map_err(bad)?,
-            None,
-        )
+        (parsed(&json, StatusCode::BAD_REQUEST)?, None)
     } else {
         let mut file = tokio::fs::File::from_std(tempfile::tempfile()?);
         let size = receive(body, limit, &mut file).await?;
@@ -117,7 +116,15 @@ pub(super) async fn submit(
 async fn receive(body: Body, limit: usize, to: &mut (impl AsyncWrite + Unpin)) -> Answer<usize> {
     let copy = async {
         let (mut chunks, mut size) = (body.into_data_stream(), 0);
-        while let Some(chunk) = chunks.next().await {
+        let stalled = |_| {
+            Problem::new(
+                StatusCode::REQUEST_TIMEOUT,
+                format!("nothing was sent for {} s", LONGEST_PAUSE.as_secs()),
+            )
+        };
+        while let Some(chunk) =
+            tokio::time::timeout(LONGEST_PAUSE, chunks.next()).await.map_err(stalled)?
+        {
             let chunk = chunk.map_err(|_| bad("the body broke off"))?;
             size += chunk.len();
             if size <= limit {
@@ -239,6 +246,18 @@ pub(super) async fn resume(
         app.dispatcher.start((&queued.ok_or(Refusal::Full(service.limits.active))?).into()).await;
     }
     app.view(&token, &id).await.map(Json)
+}
+
+pub(super) async fn delete(
+    State(app): App,
+    Extension(token): Extension<Token>,
+    Path(id): Path<String>,
+) -> Answer<StatusCode> {
+    let (audit, service) = (app.own(&token, &id).await?, app.service.clone());
+    tracing::info!(audit = audit.id, account = audit.account, "audit deleted");
+    // In a task of its own, so that it ends even if the client hangs up.
+    tokio::spawn(async move { service.delete(audit).await }).await??;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 pub(super) async fn record(

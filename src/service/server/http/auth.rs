@@ -24,7 +24,7 @@ pub(super) async fn guard(State(app): App, mut request: Request, next: Next) -> 
     let Some(token) = holder(&app.service.store, secret(request.headers())).await? else {
         let refusal = Problem::new(
             StatusCode::UNAUTHORIZED,
-            "give a token that is not revoked, as `Authorization: Bearer TOKEN`",
+            "give a token that has not ended, as `Authorization: Bearer TOKEN`",
         );
         return if dashboard::is_wanted(request.headers()) {
             dashboard::sign_in_page(StatusCode::UNAUTHORIZED, None)
@@ -67,7 +67,7 @@ pub(super) async fn sign_in(
         Some(_) => Ok(with_cookie(&headers, form.token.trim(), COOKIE_SECONDS, &next)),
         None => dashboard::sign_in_page(
             StatusCode::UNAUTHORIZED,
-            Some("That token is unknown, or has been revoked."),
+            Some("That token is unknown, has expired, or has been revoked."),
         ),
     }
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod auth;
+mod connections;
 mod dashboard;
 mod headers;
 mod metrics;
@@ -20,14 +21,17 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
+pub(super) use self::connections::serve;
 use self::metrics::Metrics;
 use self::problem::{Answer, Problem};
 use super::Service;
 use super::dispatch::Dispatcher;
+use super::gates::Gates;
 
 /// For every body but an archive.
 const MAX_BODY_BYTES: usize = 256 << 10;
 const MAX_UPLOADS: usize = 64;
+const MAX_UPLOADS_OF_ACCOUNT: usize = 32;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; \
                       connect-src 'self'; form-action 'self'; base-uri 'none'; \
@@ -39,6 +43,8 @@ struct Shared {
     metrics: Metrics,
     /// One for each submission that is being received.
     uploads: Arc<Semaphore>,
+    /// The same, by account.
+    own_uploads: Gates,
 }
 
 type App = State<Arc<Shared>>;
@@ -49,11 +55,12 @@ pub(super) fn router(service: Arc<Service>, dispatcher: Arc<Dispatcher>) -> Rout
         dispatcher,
         metrics: Metrics::new(),
         uploads: Semaphore::new(MAX_UPLOADS).into(),
+        own_uploads: Gates::new(MAX_UPLOADS_OF_ACCOUNT),
     });
     let guarded = Router::new()
         .route("/api/v1/openapi.json", get(api::description))
         .route("/api/v1/audits", get(api::list).post(api::submit))
-        .route("/api/v1/audits/{id}", get(api::show))
+        .route("/api/v1/audits/{id}", get(api::show).delete(api::delete))
         .route("/api/v1/audits/{id}/events", get(api::follow))
         .route("/api/v1/audits/{id}/stop", post(api::stop))
         .route("/api/v1/audits/{id}/resume", post(api::resume))

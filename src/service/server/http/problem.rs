@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::service::server::intake::Refusal;
@@ -30,6 +31,12 @@ impl<E: Into<anyhow::Error>> From<E> for Problem {
             Ok(refusal @ Refusal::Unusable(_)) => Self::new(StatusCode::BAD_REQUEST, refusal),
             Ok(refusal @ Refusal::Full(_)) => Self::new(StatusCode::TOO_MANY_REQUESTS, refusal),
             Ok(refusal @ Refusal::Unpaid(_)) => Self::new(StatusCode::PAYMENT_REQUIRED, refusal),
+            Ok(refusal @ Refusal::OverQuota(_)) => {
+                Self::new(StatusCode::PAYLOAD_TOO_LARGE, refusal)
+            }
+            Ok(refusal @ Refusal::KeyReused) => {
+                Self::new(StatusCode::UNPROCESSABLE_ENTITY, refusal)
+            }
             Err(error) => {
                 tracing::error!("{error:#}");
                 Self::new(
@@ -65,6 +72,16 @@ impl IntoResponse for Problem {
         response.extensions_mut().insert(self);
         response
     }
+}
+
+/// A JSON body. The parser names the field at fault, and what it takes.
+pub(super) fn parsed<T: DeserializeOwned>(json: &[u8], status: StatusCode) -> Answer<T> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json)).map_err(
+        |error| {
+            let cause = error.to_string().replace("unknown variant", "unknown value");
+            Problem::new(status, format!("the body cannot be used: {cause}"))
+        },
+    )
 }
 
 /// The framework words its own refusals, such as of a malformed query, as plain text.

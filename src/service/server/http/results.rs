@@ -7,7 +7,7 @@ use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::problem::{Answer, Problem};
+use super::problem::{Answer, Problem, parsed};
 use super::{App, Shared};
 use crate::base::finding::{Earlier, Finding, successors};
 use crate::base::text::spaced;
@@ -25,7 +25,7 @@ pub(super) struct Form {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "an object with `decision` and `reason`")]
 pub(super) struct Triage {
     decision: Ruling,
     reason: String,
@@ -135,7 +135,17 @@ pub(super) async fn report(
     let (name, _, media) = known.ok_or_else(|| {
         Problem::new(StatusCode::BAD_REQUEST, "`format` is json, sarif, markdown, html or text")
     })?;
-    Ok(([(header::CONTENT_TYPE, *media)], app.report(&audit, name).await?).into_response())
+    let extension = match *name {
+        "markdown" => "md",
+        "text" => "txt",
+        name => name,
+    };
+    let project: String =
+        audit.project.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '-' }).collect();
+    let saved = format!("attachment; filename=\"ares-{project:.60}-{}.{extension}\"", audit.id);
+    let headers =
+        [(header::CONTENT_TYPE, (*media).to_owned()), (header::CONTENT_DISPOSITION, saved)];
+    Ok((headers, app.report(&audit, name).await?).into_response())
 }
 
 pub(super) async fn findings(
@@ -158,8 +168,10 @@ pub(super) async fn triage(
     State(app): App,
     Extension(token): Extension<Token>,
     Path((id, name)): Path<(String, String)>,
-    Json(Triage { decision, reason }): Json<Triage>,
+    Json(body): Json<Value>,
 ) -> Answer<Json<Value>> {
+    let Triage { decision, reason } =
+        parsed(body.to_string().as_bytes(), StatusCode::UNPROCESSABLE_ENTITY)?;
     let (audit, reason) = (app.own(&token, &id).await?, spaced(&reason.replace('\0', " ")));
     let finding = app.finding(&audit, &name).await?;
     if !(1..=MAX_REASON_CHARS).contains(&reason.chars().count()) {

@@ -13,12 +13,10 @@ use crate::system::store::{Audit, AuditState, Token};
 impl Shared {
     /// Another account's audit is answered like one that does not exist.
     pub(super) async fn own(&self, token: &Token, id: &str) -> Answer<Audit> {
-        let audit = self
-            .service
-            .store
-            .audit(&id.replace('\0', " "))
-            .await?
-            .filter(|audit| audit.account == token.account);
+        let audit =
+            self.service.store.audit(&id.replace('\0', " ")).await?.filter(|audit| {
+                audit.account == token.account && audit.state != AuditState::Deleted
+            });
         audit.ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "this account has no such audit"))
     }
 

@@ -19,9 +19,10 @@ use tokio::sync::Mutex;
 use super::sql::{Row, Statement, Value, values};
 use super::{Backend, Batch, Embedding, HISTORY, Query, VERSION, migrations, refuse_newer};
 
-const MIGRATIONS: [(&str, &str); 2] = [
+const MIGRATIONS: [(&str, &str); 3] = [
     ("V1__start", include_str!("../../../../db/sqlite/V1__start.sql")),
     ("V2__service", include_str!("../../../../db/sqlite/V2__service.sql")),
+    ("V3__sharing", include_str!("../../../../db/sqlite/V3__sharing.sql")),
 ];
 
 /// How long to wait for another process's write.
