@@ -156,10 +156,9 @@ impl Watched {
     }
 
     fn is_unmet(&self, Demands { signed_by, only_in, requires }: &Demands, scene: &Scene) -> bool {
-        let signs = |key: Key| scene.seen.passed().iter().any(|it| it.1 == key && it.2);
         let is_unsigned = |(key, _): &(Value, String)| {
             let plain = Scene { written: None, ..scene.clone() };
-            plain.value(key, Time::Before).and_then(as_key).is_some_and(|it| !signs(it))
+            plain.value(key, Time::Before).and_then(as_key).is_some_and(|it| !scene.signs(it))
         };
         let is_false = |(condition, _): &(Value, String)| {
             let time = if condition.looks_back() { Time::After } else { Time::Before };
@@ -193,6 +192,10 @@ impl Scene<'_> {
             ..self.clone()
         });
         longer.flat_map(|scene| scene.with_all(rest)).collect()
+    }
+
+    fn signs(&self, key: Key) -> bool {
+        self.seen.passed().iter().any(|it| it.1 == key && it.2)
     }
 
     fn is_companion(&self, key: Key) -> bool {
@@ -252,7 +255,7 @@ impl Scene<'_> {
                 match property {
                     Property::Key => as_number(key),
                     Property::Owner => as_number(seen.owner(key, time)?),
-                    Property::IsSigner => seen.passed().iter().any(|it| it.1 == key && it.2).into(),
+                    Property::IsSigner => self.signs(key).into(),
                     Property::Lamports => seen.lamports(key, time).into(),
                 }
             }

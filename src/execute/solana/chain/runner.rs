@@ -12,6 +12,7 @@ use super::chore::{Chore, HOLDING_BYTES, MINT_BYTES};
 use super::people::Person;
 use super::step::{Planted, Step};
 use super::vm::{Sent, Vm};
+use super::wealth::Wealth;
 use super::well_known::{INSTRUCTIONS, MINT, TOKEN, TOKEN_2022, TOKEN_ACCOUNT};
 use super::world::{Held, MAX_ELAPSED, World};
 use crate::analysis::engine::facts::Name;
@@ -106,6 +107,11 @@ impl Network {
 impl Ran {
     pub(crate) fn is_ok(&self) -> bool {
         self.sent.error.is_none()
+    }
+
+    /// What the step gave these people, and took from them.
+    pub(crate) fn change(&self, people: &[Person]) -> Wealth {
+        self.after.change(&self.before, people)
     }
 }
 

@@ -285,9 +285,7 @@ impl Pairing {
         is_total_alone: bool,
     ) -> bool {
         let is_sum = matches!(self.counted, Counted::Records(_));
-        let moves_value = || {
-            Person::ALL.iter().any(|it| ran.after.change(&ran.before, &[*it]) != Default::default())
-        };
+        let moves_value = || Person::ALL.iter().any(|it| ran.change(&[*it]) != Default::default());
         let is_noted = step.call.addresses().any(|address| {
             let Some(new) = ran.after.record(address) else { return false };
             let (old, leaves) =

@@ -83,8 +83,7 @@ fn announce(
         let is_changed = |(address, held): (_, &Held)| {
             held.maker == person && held.is_record() && ran.after.get(address) != Some(held)
         };
-        ran.after.change(&ran.before, &[person]).largest_loss() == 0
-            && ran.before.iter().any(is_changed)
+        ran.change(&[person]).largest_loss() == 0 && ran.before.iter().any(is_changed)
     };
     let calls = knowledge.known().filter(|it| most > 0 && !knowledge.pays_out(*it));
     let announced = calls.filter_map(|instruction| {

@@ -7,7 +7,7 @@ use solana_address::Address;
 
 use super::harm::{Harm, Kind};
 use super::knowledge::Knowledge;
-use super::mixups::mixup;
+use super::mixups::first_mixup;
 use crate::execute::solana::chain::history::{History, Moment};
 use crate::execute::solana::chain::people::Person;
 use crate::execute::solana::chain::step::Step;
@@ -27,7 +27,7 @@ const MAX_CYCLE: usize = 4;
 pub(super) fn of(history: &History) -> Option<(Address, i128)> {
     let gain = history.world().wealth(OUTSIDER).pure_gain()?;
     let mut others = history.since_attack().iter().filter(|it| it.step.by != Person::Outsider);
-    (!others.any(|it| it.ran.after.change(&it.ran.before, OUTSIDER).has_gain())).then_some(gain)
+    (!others.any(|it| it.ran.change(OUTSIDER).has_gain())).then_some(gain)
 }
 
 /// If the outsider is ahead in one asset and behind in another: the history without the steps that
@@ -35,7 +35,7 @@ pub(super) fn of(history: &History) -> Option<(Address, i128)> {
 pub(super) fn without_costs(player: &mut Player, history: &History) -> Option<History> {
     let wealth = history.world().wealth(OUTSIDER);
     let is_costly = |it: &Moment| {
-        let change = it.ran.after.change(&it.ran.before, OUTSIDER);
+        let change = it.ran.change(OUTSIDER);
         !change.has_gain() && change.losses().any(|(asset, _)| wealth.of(asset) < 0)
     };
     let first = history.moments.iter().position(|it| wealth.has_gain() && is_costly(it))?;
@@ -48,8 +48,7 @@ pub(super) fn without_costs(player: &mut Player, history: &History) -> Option<Hi
 /// A gain by an account that does not belong, or by paying in and at once taking out more.
 pub(super) fn unexplained(knowledge: &Knowledge, history: &History) -> Option<Harm> {
     let (stage, (asset, amount)) = (knowledge.stage, of(history)?);
-    let mixed =
-        history.attack().find_map(|it| Some((it.step.call.instruction?, mixup(stage, it)?)));
+    let mixed = first_mixup(stage, history.attack());
     let (culprit, how) = match &mixed {
         Some((culprit, it)) => (*culprit, format!("`{}` {}", it.role.name, it.flaw)),
         None if amount > DUST && is_round_trip(history) => (
@@ -167,8 +166,7 @@ pub(super) fn repeated(player: &mut Player, history: &History) -> Option<Harm> {
         let words = format!(
             "The outsider gains {amount} each time that it repeats {calls}, with no time between."
         );
-        let mixed =
-            cycle.iter().find_map(|it| Some((it.step.call.instruction?, mixup(stage, it)?)));
+        let mixed = first_mixup(stage, cycle.iter().map(Arc::as_ref));
         let culprit = mixed.as_ref().map(|it| it.0).or(cycle.last()?.step.call.instruction)?;
         Some(Harm {
             mixup: mixed.map(|it| it.1),

@@ -98,9 +98,7 @@ impl<'s> Judge<'_, 's> {
                 books.broken(stage, &short)?.harm(stage, &short)
             });
         }
-        if last.step.by != Person::Outsider
-            || !last.ran.after.change(&last.ran.before, &[Person::Outsider]).has_gain()
-        {
+        if last.step.by != Person::Outsider || !last.ran.change(&[Person::Outsider]).has_gain() {
             return;
         }
         self.weigh(gain::repeated(player, history), |harm| {

@@ -9,7 +9,7 @@ use super::exits::take_out;
 use super::gain::{self, DUST};
 use super::harm::{Harm, Kind};
 use super::knowledge::{Knowledge, is_conditional, is_timed};
-use super::mixups::mixup;
+use super::mixups::{first_mixup, mixup};
 use crate::analysis::engine::derive::InstructionFacts;
 use crate::analysis::engine::facts::AccountId;
 use crate::execute::solana::calls::aim::Aim;
@@ -80,13 +80,13 @@ fn victims(history: &History) -> Vec<Person> {
     let is_host = |user: Person| {
         history.attack().any(|Moment { step, ran, .. }| {
             let is_paid = step.call.instruction.is_some()
-                && ran.after.change(&ran.before, &[Person::Outsider]).largest_loss() > DUST;
+                && ran.change(&[Person::Outsider]).largest_loss() > DUST;
             let made_by = |maker| {
                 step.call
                     .addresses()
                     .filter(move |it| ran.after.record(*it).is_some_and(|it| it.maker == maker))
             };
-            let is_seller = || ran.after.change(&ran.before, &[user]).pure_gain().is_some();
+            let is_seller = || ran.change(&[user]).pure_gain().is_some();
             is_paid && is_seller()
                 || made_by(user).any(|host| {
                     is_paid || made_by(Person::Outsider).any(|own| ran.after.names(own, host))
@@ -151,7 +151,7 @@ impl Loss {
                 roles.filter_map(|role| role.account).any(|id| guard(stage.facts(instruction), id))
             })
         };
-        let mixed = calls().find_map(|(it, instruction)| Some((instruction, mixup(stage, it)?)));
+        let mixed = first_mixup(stage, attack.clone());
         let is_fault = self
             .refused
             .as_ref()
@@ -160,9 +160,9 @@ impl Loss {
         let is_whole = self.lost * 10 >= self.owed * 9;
         let gain = gain::of(history).filter(|it| it.0 == self.asset);
         let cost = history.world().wealth(&[Person::Outsider]).largest_loss();
-        let is_last_free = calls().next_back().is_some_and(|(it, _)| {
-            it.ran.after.change(&it.ran.before, &[Person::Outsider]).largest_loss() == 0
-        });
+        let is_last_free = calls()
+            .next_back()
+            .is_some_and(|(it, _)| it.ran.change(&[Person::Outsider]).largest_loss() == 0);
         // Whoever clears a record away is often given its rent. Whether they may is judged apart.
         let rents = calls().flat_map(|(Moment { step, ran, .. }, _)| {
             let closed = step.call.addresses().filter(|it| !ran.after.has(*it));
@@ -257,14 +257,7 @@ impl Loss {
             if random.bool() {
                 tried = player.attempt(varied(&tried, &mut random), history.world());
             }
-            let pays = |person| {
-                tried
-                    .ran
-                    .after
-                    .change(&tried.ran.before, &[person])
-                    .losses()
-                    .any(|it| it.0 == self.asset)
-            };
+            let pays = |person| tried.ran.change(&[person]).losses().any(|it| it.0 == self.asset);
             let is_relevant = || {
                 tried.built.step.call.addresses().any(|it| {
                     world.record(it).is_some() && self.calm.steps().any(|exit| exit.call.has(it))
@@ -274,15 +267,15 @@ impl Loss {
                 continue;
             }
             history.push(tried.built.step, None, tried.ran);
-            if history.moments.last().is_some_and(|it| mixup(player.stage, it).is_none()) {
+            let is_mixed =
+                history.moments.last().is_some_and(|it| mixup(player.stage, it).is_some());
+            if !is_mixed {
                 let (left, _) = self.try_exits(player, knowledge, history.world());
                 if self.shortfall(&left).is_none_or(|(.., lost)| lost * 10 < self.lost * 9) {
                     return true;
                 }
             }
-            if history.moments.len() >= MAX_RESCUE_STEPS
-                || history.moments.last().is_some_and(|it| mixup(player.stage, it).is_some())
-            {
+            if history.moments.len() >= MAX_RESCUE_STEPS || is_mixed {
                 history = History::new(world.clone());
             }
         }

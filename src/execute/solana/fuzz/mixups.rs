@@ -18,6 +18,14 @@ pub(super) struct Mixup {
     pub flaw: String,
 }
 
+/// With the instruction that took it.
+pub(super) fn first_mixup<'m>(
+    stage: &Stage,
+    mut moments: impl Iterator<Item = &'m Moment>,
+) -> Option<(usize, Mixup)> {
+    moments.find_map(|it| Some((it.step.call.instruction?, mixup(stage, it)?)))
+}
+
 pub(super) fn mixup(stage: &Stage, Moment { step, ran, .. }: &Moment) -> Option<Mixup> {
     let (call, world) = (&step.call, &*ran.before);
     let facts = stage.facts(call.instruction?);

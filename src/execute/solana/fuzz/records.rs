@@ -44,8 +44,7 @@ pub(super) fn overwritten(knowledge: &Knowledge, history: &History) -> Option<Ha
             .or(by_seed)
             .filter(|_| !last.step.call.addresses().any(is_host))?;
         let is_paid = |it: &Moment| {
-            it.step.call.has(role.address)
-                && it.ran.after.change(&it.ran.before, &Person::HONEST).has_gain()
+            it.step.call.has(role.address) && it.ran.change(&Person::HONEST).has_gain()
         };
         if history.attack().any(is_paid) {
             return None;
@@ -86,7 +85,7 @@ pub(super) fn overwritten(knowledge: &Knowledge, history: &History) -> Option<Ha
         Some((format!("lowers `{}` in", lowered.0.path), owner, role.address))
     };
     let (deed, owner, record) = last.step.call.roles.iter().find_map(deed)?;
-    let is_bought = after.change(before, &[Person::Outsider]).largest_loss() > DUST;
+    let is_bought = last.ran.change(&[Person::Outsider]).largest_loss() > DUST;
     if is_bought || knowledge.is_permissionless(instruction) {
         return None;
     }

@@ -217,7 +217,7 @@ impl<'s> Search<'_, 's> {
         let records = |world: &World| world.iter().filter(|it| it.1.is_record()).count();
         let is_building = records(&ran.after) > records(state.world())
             || records(&ran.after) == records(state.world())
-                && ran.after.change(&ran.before, &[first]).largest_loss() > 0;
+                && ran.change(&[first]).largest_loss() > 0;
         let mut state = state.with(built.step, ran);
         self.states.push(state.clone());
         // So that each account has a twin of another person's, and one under another parent.
